@@ -1,0 +1,1 @@
+"""Detection and prediction. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,14 @@
+"""The one exception that stands for a user's mistake, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad usage, configuration or input. The message is one line: place, cause and remedy."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence to append that names the nearest choice, or nothing if none is near."""
+    nearest = get_close_matches(word, list(choices), n=1)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""

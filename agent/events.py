@@ -1,0 +1,69 @@
+"""What the agent says. Each class is one JSON payload, field for field."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, Self
+
+EventType = Literal["change", "new_concept", "recurring_concept"]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """The label expected for one reading, made before that reading's label was learned."""
+
+    seq: int
+    time: str | None
+    stream: str | None
+    device: str | None
+    concept: int
+    prediction: str | None
+    confidence: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureChange:
+    """One feature's typical value before and after a change."""
+
+    feature: str
+    before: float | str
+    after: float | str
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """A `change`, or the verdict that follows it and names it in `change_id`."""
+
+    id: str
+    change_id: str
+    event_type: EventType
+    seq: int
+    time: str | None
+    stream: str | None
+    device: str | None
+    concept: int | None
+    previous: int
+    divergence: float
+    threshold: float
+    changes: tuple[FeatureChange, ...]
+    summary: str
+
+    @classmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """Build an alarm from its decoded JSON, ignoring fields that a later release adds."""
+        known = _known_fields(cls, payload)
+        changes = (FeatureChange(**_known_fields(FeatureChange, c)) for c in known["changes"])
+        return cls(**known | {"changes": tuple(changes)})
+
+
+def _known_fields(kind: Any, payload: dict[str, Any]) -> dict[str, Any]:
+    return {name: payload[name] for name in kind.__dataclass_fields__ if name in payload}
+
+
+def format_time(seconds: float) -> str | None:
+    """Return Unix time as RFC 3339 in UTC. NaN stands for a reading that has no time."""
+    if math.isnan(seconds):
+        return None
+    return (EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
