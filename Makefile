@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# Debian installs the broker here, off an ordinary user's path.
+export PATH := $(PATH):/usr/sbin
+
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+ENGINE_SOURCES := setup.py $(shell find agent/engine -name '*.py' -o -name '*.pxd')
+
+.PHONY: demo test lint mosquitto clean
+
+demo: $(VENV)/installed-demo $(VENV)/compiled
+	$(BIN)/ecd-agent demo
+
+test: $(VENV)/installed-dev $(VENV)/compiled mosquitto
+	$(BIN)/pytest
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+mosquitto:
+	@command -v mosquitto >/dev/null || { \
+		echo "The tests need the Mosquitto broker: installing it with apt-get."; \
+		$(AS_ROOT) apt-get update && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y mosquitto; }
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+	find agent -name '*.so' -delete
+
+# Debian splits virtual environments and the C headers off from Python itself.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "ecd-agent needs Python 3.11 or newer. Name one: make PYTHON=python3.11"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, os, sysconfig; \
+		os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null || { \
+		echo "Python lacks its venv module or its headers: installing them with apt-get."; \
+		$(AS_ROOT) apt-get update && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y python3-venv python3-dev; }
+	$(PYTHON) -m venv $(VENV)
+
+# Installing also compiles the engine.
+$(VENV)/installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@ $(VENV)/compiled
+
+$(VENV)/compiled: $(ENGINE_SOURCES)
+	$(BIN)/pip install --quiet --disable-pip-version-check 'Cython>=3.1,<4' 'setuptools>=77'
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
