@@ -1,0 +1,78 @@
+"""What a model is asked to do. Kept free of numpy, so that checking a configuration is cheap."""
+
+from dataclasses import dataclass
+
+from agent.errors import InputError, did_you_mean
+
+METHODS = ("ecd", "ecd-paper", "ht")
+
+# Squares of values up to this size, summed over a year of readings, stay finite.
+MAX_MAGNITUDE = 1e30
+# Five times the widest stream in the literature that the methods come from.
+MAX_FEATURES = 5000
+# Fewer readings than this say nothing about a distribution; more overflow the 16-bit counts.
+MIN_WINDOW, MAX_WINDOW = 16, 50_000
+MAX_POOL = 256
+MAX_CLASSES = 1024
+# A nominal feature takes one column for each value. Further values all count as "other".
+NOMINAL_VALUES = 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    features: tuple[str, ...]
+    watch: tuple[str, ...] = ()
+    nominal: tuple[str, ...] = ()
+    window: int = 1000
+    pool: int = 15
+    method: str = "ecd"
+    max_classes: int | None = None
+    labelled: bool = True
+
+    def __post_init__(self) -> None:
+        _check_range("the number of features", len(self.features), 1, MAX_FEATURES)
+        _check_range("window", self.window, MIN_WINDOW, MAX_WINDOW)
+        _check_range("pool", self.pool, 2, MAX_POOL)
+        if self.max_classes is not None:
+            _check_range("max_classes", self.max_classes, 2, MAX_CLASSES)
+        if len(set(self.features)) < len(self.features):
+            twice = next(name for name in self.features if self.features.count(name) > 1)
+            raise InputError(f'features names "{twice}" twice.')
+        self._check_features("watch", self.watch)
+        self._check_features("nominal", self.nominal)
+        _check_choice("method", self.method, METHODS)
+
+    @property
+    def detects(self) -> bool:
+        return self.method in ("ecd", "ecd-paper")
+
+    @property
+    def warm_up(self) -> int:
+        """Return how many readings pass before the first alarm can fire."""
+        return {"ecd": self.window, "ecd-paper": 2 * self.window}.get(self.method, 0)
+
+    @property
+    def columns(self) -> int:
+        return len(self.features) + (NOMINAL_VALUES - 1) * len(set(self.nominal))
+
+    @property
+    def class_limit(self) -> int:
+        """A leaf costs columns times classes, so wide streams get fewer classes by default."""
+        return self.max_classes or max(4, min(64, 4096 // self.columns))
+
+    def _check_features(self, key: str, names: tuple[str, ...]) -> None:
+        known = set(self.features)
+        for name in names:
+            if name not in known:
+                hint = did_you_mean(name, self.features)
+                raise InputError(f'{key} names "{name}", which is not a feature.{hint}')
+
+
+def _check_range(key: str, value: int, least: int, most: int) -> None:
+    if not isinstance(value, int) or not least <= value <= most:
+        raise InputError(f"{key} must be a whole number from {least} to {most}, not {value!r}.")
+
+
+def _check_choice(key: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f'{key} must be one of {", ".join(choices)}, not "{value}".')
