@@ -1,0 +1,79 @@
+"""The ecd-agent command.
+
+Each subcommand is a module here with `add_arguments(parser)` and `run(args) -> int`. Only the
+chosen one is imported, so the daemon never pays for what replay needs.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from agent.errors import InputError
+
+COMMANDS = {
+    "run": "Run the daemon: MQTT in, predictions and alarms out",
+    "replay": "Run the same pipeline over recorded logs",
+    "feed": "Publish a log to a broker",
+    "demo": "Watch the daemon at work on a simulated lab",
+    "check": "Validate a configuration and say what it will do",
+    "inspect": "Show what a state directory holds",
+}
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that text from outside stays one harmless line."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f'{message}. See "{self.prog} --help".')
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("ecd-agent", version("ecd-agent"))
+        parser.exit()
+
+
+def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="ecd-agent", description="Label-free change alarms and predictions for MQTT sensors."
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, job in COMMANDS.items():
+        command = commands.add_parser(name, help=job, description=f"{job}.", allow_abbrev=False)
+        if name in chosen:
+            module = import_module(f"agent.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Nothing here multiplies matrices, and each idle BLAS thread costs memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        args = _parser(chosen=argv[:1]).parse_args(argv)
+        status: int = args.run(args)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        print(f"ecd-agent: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Keep the interpreter's last flush quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"ecd-agent: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 1

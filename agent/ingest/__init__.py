@@ -1,0 +1,1 @@
+"""Messages to readings. No I/O and no clock."""

@@ -1,0 +1,120 @@
+"""One file that holds nested state, numpy arrays included.
+
+    magic (8 bytes) | version (u32) | outline size (u64) | outline | arrays | SHA-256 of all that
+
+The outline is the state as msgpack, with an extension value `[dtype, shape]` in place of each
+array. The arrays follow in the same order, row by row. Every number is little-endian. The magic,
+the version and the checksum keep their places in every version.
+"""
+
+import hashlib
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.errors import InputError
+
+MAGIC = b"ECDSTATE"
+VERSION = 1
+HEADER = struct.Struct("<8sIQ")
+CHECKSUM_BYTES = hashlib.sha256().digest_size
+ARRAY_EXTENSION = 1
+
+# Small beside any model, so that saving and checking cost next to no memory.
+CHUNK = 16 * 1024
+
+
+def write(path: str | Path, state: dict[str, Any]) -> None:
+    """Replace the file in one step: after a crash it holds the old state or the new."""
+    path = Path(path)
+    partial = path.with_name(f"{path.name}.partial")
+    checksum = hashlib.sha256()
+    try:
+        with partial.open("wb") as file:
+            for chunk in _encode(state):
+                checksum.update(chunk)
+                file.write(chunk)
+            file.write(checksum.digest())
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync_directory(path.parent)
+
+
+def read(path: str | Path) -> dict[str, Any]:
+    """Return the state, with writable arrays. Nothing is decoded until the checksum holds."""
+    try:
+        with Path(path).open("rb") as file:
+            if not _is_intact(file):
+                raise InputError(
+                    f"{path}: damaged, or not a checkpoint. "
+                    "Restore it from a backup, or move it away to start afresh."
+                )
+            file.seek(0)
+            _, version, outline_bytes = HEADER.unpack(file.read(HEADER.size))
+            if version > VERSION:
+                raise InputError(
+                    f"{path}: written in format {version}, and this release reads up to "
+                    f"{VERSION}. Upgrade ecd-agent."
+                )
+            state: dict[str, Any] = msgpack.unpackb(
+                file.read(outline_bytes), ext_hook=lambda _, spec: _read_array(file, spec)
+            )
+            return state
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+
+
+def sync_directory(path: Path) -> None:
+    """Make the names in a directory survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _encode(state: dict[str, Any]) -> Iterator[bytes]:
+    arrays: list[NDArray[Any]] = []
+
+    def stand_in(value: object) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+            raise TypeError(f"a checkpoint cannot hold {value!r}")
+        arrays.append(value)
+        spec = [value.dtype.newbyteorder("<").str, value.shape]
+        return msgpack.ExtType(ARRAY_EXTENSION, msgpack.packb(spec))
+
+    outline = msgpack.packb(state, default=stand_in)
+    yield HEADER.pack(MAGIC, VERSION, len(outline))
+    yield outline
+    for array in arrays:
+        little_endian = array.dtype.newbyteorder("<")
+        items = array.reshape(-1) if array.flags.c_contiguous else array.flat
+        for start in range(0, array.size, CHUNK):
+            yield items[start : start + CHUNK].astype(little_endian, copy=False).tobytes()
+
+
+def _read_array(file: BinaryIO, spec: bytes) -> NDArray[Any]:
+    dtype, shape = msgpack.unpackb(spec)
+    array = np.fromfile(file, dtype, count=int(np.prod(shape))).reshape(shape)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _is_intact(file: BinaryIO) -> bool:
+    covered = os.fstat(file.fileno()).st_size - CHECKSUM_BYTES
+    if covered < HEADER.size or file.read(len(MAGIC)) != MAGIC:
+        return False
+    checksum = hashlib.sha256(MAGIC)
+    for start in range(len(MAGIC), covered, CHUNK):
+        checksum.update(file.read(min(CHUNK, covered - start)))
+    return file.read() == checksum.digest()

@@ -1,0 +1,173 @@
+"""Real parts for tests: a Mosquitto, MQTT clients, ecd-agent as a process, and public data."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import paho.mqtt.client as mqtt
+import pytest
+
+COMMAND = [sys.executable, "-m", "agent"]
+PATIENCE = 60
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+class Client:
+    """Publishes at QoS 1, and keeps every message of its subscriptions in `messages`."""
+
+    def __init__(self, port, topics):
+        self.messages = []
+        subscribed = []
+        self.paho = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        self.paho.on_message = lambda _client, _data, message: self.messages.append(message)
+        self.paho.on_subscribe = lambda *_: subscribed.append(True)
+        self.paho.connect("127.0.0.1", port)
+        self.paho.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.paho.loop_start()
+        if topics:
+            self.paho.subscribe([(topic, 1) for topic in topics])
+            wait_until(lambda: subscribed, "a subscription")
+
+    def publish(self, topic, *payloads, retain=False):
+        """Send bytes and text as they are, anything else as JSON, and wait for the broker."""
+        for payload in payloads:
+            encoded = payload if isinstance(payload, bytes | str) else json.dumps(payload)
+            sent = self.paho.publish(topic, encoded, qos=1, retain=retain)
+        sent.wait_for_publish(PATIENCE)
+
+    def on(self, topic):
+        return [m for m in list(self.messages) if mqtt.topic_matches_sub(topic, m.topic)]
+
+    def payloads(self, topic, at_least=0):
+        """Wait for so many messages on a topic filter, and return them all, decoded from JSON."""
+        wait_until(lambda: len(self.on(topic)) >= at_least, f"{at_least} messages on {topic}")
+        return [json.loads(message.payload) for message in self.on(topic)]
+
+    def close(self):
+        self.paho.disconnect()
+        self.paho.loop_stop()
+
+
+class Broker:
+    """A Mosquitto on a free loopback port, which queues without limit for a slow client."""
+
+    host = "127.0.0.1"
+
+    def __init__(self, directory):
+        self.program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert self.program, "these tests need Mosquitto, which `make test` sets up"
+        with socket.socket() as probe:
+            probe.bind((self.host, 0))
+            self.port = probe.getsockname()[1]
+        self.config = directory / "mosquitto.conf"
+        self.config.write_text(
+            f"listener {self.port} {self.host}\n"
+            "allow_anonymous true\nmax_queued_messages 0\nset_tcp_nodelay true\nlog_dest none\n"
+        )
+        self.clients = []
+
+    def start(self):
+        self.process = subprocess.Popen([self.program, "-c", self.config])
+        wait_until(self._is_listening, "Mosquitto")
+
+    def stop(self):
+        while self.clients:
+            self.clients.pop().close()
+        self.process.terminate()
+        self.process.wait()
+
+    def client(self, *topics):
+        self.clients.append(Client(self.port, topics))
+        return self.clients[-1]
+
+    def _is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex((self.host, self.port)) == 0
+
+
+class Daemon:
+    """`ecd-agent run` as a process."""
+
+    def __init__(self, config, log_path):
+        self.log_path = log_path
+        with log_path.open("w") as log:
+            self.process = subprocess.Popen([*COMMAND, "run", config], stderr=log)
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def wait_for_log(self, text, times=1):
+        def logged():
+            ended = self.process.poll() is not None
+            found = self.log.count(text) >= times
+            assert found or not ended, f"the daemon ended:\n{self.log}"
+            return found
+
+        wait_until(logged, f'"{text}" in the log')
+
+    def stop(self):
+        """Send SIGTERM and return the exit status."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+
+@pytest.fixture(name="wait_until")
+def wait_until_fixture():
+    return wait_until
+
+
+@pytest.fixture
+def broker(tmp_path_factory):
+    broker = Broker(tmp_path_factory.mktemp("broker"))
+    broker.start()
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
+def ecd_agent():
+    """Run a command to its end: `ecd_agent("check", path).stdout`."""
+
+    def run(*args, **options):
+        options = {"capture_output": True, "text": True, "timeout": 300} | options
+        return subprocess.run([*COMMAND, *map(str, args)], **options)
+
+    return run
+
+
+@pytest.fixture
+def start_daemon(tmp_path_factory):
+    """Start the daemon on a configuration file and, unless told not to, wait until it is online."""
+    daemons = []
+
+    def start(config, wait=True):
+        daemons.append(Daemon(config, tmp_path_factory.mktemp("daemon") / "log"))
+        if wait:
+            daemons[-1].wait_for_log("online")
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        daemon.process.kill()
+        daemon.process.wait()
+
+
+@pytest.fixture(scope="session")
+def ecd_data():
+    """The directory of public data sets, which are too large to keep in the repository."""
+    if not os.environ.get("ECD_DATA"):
+        pytest.skip("set ECD_DATA to the directory of the public data sets")
+    return Path(os.environ["ECD_DATA"])
