@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -54,9 +55,14 @@ def _check_filter(topic: str) -> str:
     return topic
 
 
+def _zone(name: str) -> tzinfo:
+    # UTC must work on a system that has no time zone database.
+    return UTC if name == "UTC" else ZoneInfo(name)
+
+
 def _check_timezone(name: str) -> str:
     try:
-        ZoneInfo(name)
+        _zone(name)
     except (KeyError, ValueError, OSError):
         hint = did_you_mean(name, available_timezones()) or ' Write it like "Europe/Berlin".'
         raise InputError(f'"{name}" is not a known time zone.{hint}') from None
@@ -126,6 +132,10 @@ class StreamConfig(Table):
     method: str = "ecd"
     max_classes: int | None = None
     prediction_qos: Annotated[int, Field(ge=0, le=1)] = 0
+
+    @property
+    def zone(self) -> tzinfo:
+        return _zone(self.timezone)
 
     def settings(self) -> Settings:
         """Return what the engine needs to know, which never includes a path or a topic."""

@@ -4,6 +4,7 @@ The daemon and replay both drive this, so the same readings give the same events
 I/O and reads no clock.
 """
 
+import json
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -133,11 +134,10 @@ class Pipeline:
 
     def restore(self, state: dict[str, Any]) -> list[str]:
         """Resume each stream whose stored state fits it, and return why the others' does not."""
-        misfits = []
+        misfits = find_misfits(state, self._settings)
         self.daemon_state = state["daemon"]
         for name, stored in state["streams"].items():
-            if misfit := self._misfit(name, stored["settings"]):
-                misfits.append(f'stream "{name}": {misfit}')
+            if name in misfits:
                 continue
             (model,) = stored["models"]
             # Let go of the fresh model first, so that the cap also holds while loading.
@@ -149,22 +149,32 @@ class Pipeline:
                 raise InputError(f'stream "{name}": {error}') from None
             self.rejected[name] = Counter(stored["rejected"])
         self._engines = {name: self._engines[name] for name in self._settings}
-        return misfits
+        return list(misfits.values())
 
     def _new_engine(self, stream: str, identity: str) -> Engine:
         return Engine(self._settings[stream], self._shares[stream], Source(identity, stream, None))
 
-    def _misfit(self, stream: str, stored: dict[str, Any]) -> str:
-        if stream not in self._settings:
-            return "stored, but no longer configured"
-        now = {
-            key: list(value) if isinstance(value, tuple) else value
-            for key, value in asdict(self._settings[stream]).items()
-        }
-        stored = {k: list(v) if isinstance(v, tuple) else v for k, v in stored.items()}
-        changes = (
-            f"{key} was {was} and is now {now[key]}"
-            for key, was in stored.items()
-            if was != now[key]
-        )
-        return "; ".join(changes)
+
+def find_misfits(state: dict[str, Any], streams: Mapping[str, Settings]) -> dict[str, str]:
+    """Return the stored streams that cannot be resumed with these settings, and why."""
+    misfits = {}
+    for name, stored in state["streams"].items():
+        if name not in streams:
+            misfits[name] = f'stream "{name}" is stored, but no longer configured'
+            continue
+        before, now = _plain(stored["settings"]), _plain(asdict(streams[name]))
+        if key := next((key for key in before if before[key] != now[key]), None):
+            was, is_now = (json.dumps(s[key], ensure_ascii=False) for s in (before, now))
+            misfits[name] = f'stream "{name}": {key} was {was} and is now {is_now}'
+    return misfits
+
+
+def _plain(settings: dict[str, Any]) -> dict[str, Any]:
+    """Spell settings so that those which mean the same are equal, stored or not."""
+    features = settings["features"]
+    watched = set(settings["watch"] or features)
+    return settings | {
+        "features": list(features),
+        "watch": [name for name in features if name in watched],
+        "nominal": sorted(settings["nominal"]),
+    }

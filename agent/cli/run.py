@@ -1,0 +1,63 @@
+"""ecd-agent run: the daemon."""
+
+import argparse
+import logging
+import os
+import signal
+from pathlib import Path
+
+from agent.cli import printable
+from agent.config import load_config
+from agent.daemon.loop import Daemon
+from agent.errors import InputError
+from agent.pipeline import Pipeline
+from agent.store.directory import StateDirectory
+
+log = logging.getLogger(__name__)
+
+
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", type=Path, help="a TOML configuration file")
+
+
+def run(args: argparse.Namespace) -> int:
+    config = load_config(args.config)
+    state_path = config.state_path(args.config)
+    if state_path is None:
+        raise InputError(
+            f"{args.config}: there is nowhere to keep what is learned. "
+            'Add state_dir = "state" at the top, or set $STATE_DIRECTORY.'
+        )
+    try:
+        pipeline = Pipeline(config.settings(), config.memory)
+    except InputError as error:
+        raise InputError(f"{args.config}: {error}") from None
+    _log_to_stderr()
+    with StateDirectory(state_path) as directory:
+        for warning in directory.load(pipeline):
+            log.warning(warning)
+        daemon = Daemon(config, pipeline, directory)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            # One that is ignored, as under nohup, stays so.
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, lambda *_: daemon.stop())
+        for engine in pipeline.engines():
+            start = f"resumes after {engine.readings:,} readings" if engine.readings else "is new"
+            log.info('stream "%s" %s', engine.source.stream, start)
+        if not daemon.run():
+            return 1
+    log.info("stopped, with the state saved in %s", state_path)
+    return 0
+
+
+def _log_to_stderr() -> None:
+    # The journal adds its own times.
+    time = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine(f"{time}%(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(level=logging.INFO, handlers=[handler])

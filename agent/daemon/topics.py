@@ -1,0 +1,66 @@
+"""The topics that the agent publishes, and the filters that it subscribes to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import zip_longest
+
+
+@dataclass(frozen=True)
+class Topics:
+    name: str
+
+    @property
+    def status(self) -> str:
+        return f"ecd/{self.name}/status"
+
+    @property
+    def health(self) -> str:
+        return f"ecd/{self.name}/health"
+
+    def alarm(self, stream: str) -> str:
+        return f"ecd/{self.name}/alarm/{stream}"
+
+    def prediction(self, stream: str) -> str:
+        return f"ecd/{self.name}/prediction/{stream}"
+
+    def state(self, stream: str) -> str:
+        return f"ecd/{self.name}/state/{stream}"
+
+    def is_alarm(self, topic: str) -> bool:
+        return topic.startswith(self.alarm(""))
+
+    def is_own(self, topic: str) -> bool:
+        return topic.startswith(f"ecd/{self.name}/")
+
+
+def matches(topic_filter: str, topic: str) -> bool:
+    # A topic is a filter that matches only itself.
+    return _cover(topic_filter, topic) is not None
+
+
+def without_overlaps(filters: Iterable[str]) -> list[str]:
+    """Return filters that match all that these do, and of which no two match the same topic.
+
+    A broker may send a message once for each filter that matches it.
+    """
+    disjoint: list[str] = []
+    for new in filters:
+        while overlap := next((old for old in disjoint if _cover(old, new)), None):
+            disjoint.remove(overlap)
+            new = _cover(overlap, new) or new
+        disjoint.append(new)
+    return disjoint
+
+
+def _cover(one: str, other: str) -> str | None:
+    """Return one filter that stands for both, or None if no topic matches both."""
+    if one.startswith("$") != other.startswith("$"):
+        return None
+    cover = []
+    for ours, theirs in zip_longest(one.split("/"), other.split("/")):
+        if "#" in (ours, theirs):
+            return "/".join([*cover, "#"])
+        if ours != theirs and (None in (ours, theirs) or "+" not in (ours, theirs)):
+            return None
+        cover.append(ours if ours == theirs else "+")
+    return "/".join(cover)

@@ -1,0 +1,75 @@
+"""A field's value as a number, a text or a time. Each raises a Reject that says what is wrong."""
+
+import math
+import re
+import reprlib
+from datetime import datetime, tzinfo
+
+from agent.engine.labels import label_text
+from agent.engine.settings import MAX_MAGNITUDE
+from agent.ingest.rejects import Reason, Reject
+
+# What firmware and home-automation hubs send in place of a number.
+WORDS = {
+    **dict.fromkeys(("", "nan", "null", "none", "unavailable", "unknown"), math.nan),
+    **dict.fromkeys(("true", "on"), 1.0),
+    **dict.fromkeys(("false", "off"), 0.0),
+}
+DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+
+# Labels and nominal values are kept in the model and repeated in payloads.
+MAX_TEXT_CHARACTERS = 256
+
+# The year 5138 in seconds is 1973 in milliseconds, so the size of an epoch time tells its unit.
+MAX_EPOCH_SECONDS = 1e11
+
+
+def to_number(value: object) -> float:
+    """Return NaN for a missing value."""
+    if value is None:
+        return math.nan
+    if isinstance(value, str):
+        word = value.strip().lower()
+        value = float(word) if DECIMAL.fullmatch(word) else WORDS.get(word, value)
+    if not isinstance(value, int | float):
+        raise Reject(Reason.BAD_VALUE, f"{reprlib.repr(value)} is not a number")
+    if abs(value) > MAX_MAGNITUDE:
+        raise Reject(Reason.OUT_OF_RANGE, f"the value is beyond {MAX_MAGNITUDE:g}")
+    return float(value)
+
+
+def to_text(value: object, reason: Reason) -> str | None:
+    """Return None for a missing value."""
+    if not isinstance(value, str | int | float | None):
+        raise Reject(reason, f"{reprlib.repr(value)} is neither text nor a number")
+    text = label_text(value)
+    if text is not None and len(text) > MAX_TEXT_CHARACTERS:
+        raise Reject(reason, f"the text is over {MAX_TEXT_CHARACTERS} characters long")
+    # JSON can spell half a surrogate pair, which no UTF-8 file can hold.
+    if text is not None and re.search("[\ud800-\udfff]", text):
+        raise Reject(reason, f"{reprlib.repr(value)} is not valid Unicode")
+    return text
+
+
+def to_time(value: object, zone: tzinfo) -> float | None:
+    """Return Unix seconds, or None for a missing value. `zone` is for times that name none."""
+    if value is None or value == "":
+        return None
+    try:
+        seconds = _unix_seconds(value, zone)
+    except (ValueError, OverflowError):
+        seconds = math.nan
+    if not -86400 <= seconds < MAX_EPOCH_SECONDS:
+        raise Reject(Reason.BAD_TIME, f"{reprlib.repr(value)} is neither RFC 3339 nor epoch time")
+    return seconds
+
+
+def _unix_seconds(value: object, zone: tzinfo) -> float:
+    if isinstance(value, str) and not DECIMAL.fullmatch(value.strip()):
+        moment = datetime.fromisoformat(value.strip().upper())
+        return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return math.nan
+    count = float(value)
+    in_each_unit = (count / per_second for per_second in (1, 1e3, 1e6, 1e9))
+    return next((s for s in in_each_unit if 0 <= s < MAX_EPOCH_SECONDS), math.nan)
