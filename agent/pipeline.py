@@ -114,7 +114,7 @@ class Pipeline:
         if (unusable := empty | huge).any():
             self.reject(stream, Reason.NO_FEATURES, int(empty.sum()))
             self.reject(stream, Reason.OUT_OF_RANGE, int(huge.sum()))
-            readings = readings.where(~unusable)
+            readings = readings.where(np.asarray(~unusable))
         engine = self.engine(stream)
         results = engine.step_many(readings.values, readings.labels, readings.times)
         return Events(engine.source, readings, results)

@@ -1,5 +1,6 @@
 """Real parts for tests: a Mosquitto, MQTT clients, ecd-agent as a process, and public data."""
 
+import functools
 import json
 import os
 import shutil
@@ -47,8 +48,12 @@ class Client:
             sent = self.paho.publish(topic, encoded, qos=1, retain=retain)
         sent.wait_for_publish(PATIENCE)
 
+    def wait_for(self, count):
+        wait_until(lambda: len(self.messages) >= count, f"{count} messages")
+
     def on(self, topic):
-        return [m for m in list(self.messages) if mqtt.topic_matches_sub(topic, m.topic)]
+        matches = functools.cache(functools.partial(mqtt.topic_matches_sub, topic))
+        return [message for message in list(self.messages) if matches(message.topic)]
 
     def payloads(self, topic, at_least=0):
         """Wait for so many messages on a topic filter, and return them all, decoded from JSON."""

@@ -210,7 +210,9 @@ class Link:
     def _on_message(self, _client: object, _data: object, message: mqtt.MQTTMessage) -> None:
         if self._closing:
             return
-        self.inbox.append(Message(message.topic, message.payload, time.time(), message.retain))
+        self.inbox.append(
+            Message(message.topic, bytes(message.payload), time.time(), message.retain)
+        )
         self._inbox_bytes += len(message.payload)
         if message.qos:
             self._unacknowledged.append(message.mid)

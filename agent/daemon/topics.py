@@ -56,7 +56,7 @@ def _cover(one: str, other: str) -> str | None:
     """Return one filter that stands for both, or None if no topic matches both."""
     if one.startswith("$") != other.startswith("$"):
         return None
-    cover = []
+    cover: list[str] = []
     for ours, theirs in zip_longest(one.split("/"), other.split("/")):
         if "#" in (ours, theirs):
             return "/".join([*cover, "#"])

@@ -1,0 +1,224 @@
+"""The daemon as a process, against a real Mosquitto."""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+
+import msgpack
+import pytest
+
+ROOM = """
+[[stream]]
+name = "room"
+topic = "lab/+/reading"
+features = ["heat"]
+label = "who"
+window = 50
+prediction_qos = 1
+"""
+SENSOR = "lab/1/reading"
+PREDICTIONS = "ecd/lab/prediction/room"
+
+
+@pytest.fixture
+def configure(tmp_path, broker):
+    def write(streams=ROOM, top="", protocol="3.1.1"):
+        path = tmp_path / "lab.toml"
+        path.write_text(
+            f'name = "lab"\nstate_dir = "state"\n{top}\n'
+            f'[mqtt]\nhost = "{broker.host}"\nport = {broker.port}\nprotocol = "{protocol}"\n'
+            f"{streams}"
+        )
+        return path
+
+    return write
+
+
+@pytest.fixture
+def stored(tmp_path, ecd_agent):
+    return lambda: json.loads(ecd_agent("inspect", tmp_path / "state", "--json").stdout)["streams"]
+
+
+def readings(count, around=20):
+    noise = random.Random(around)
+    return [{"heat": noise.gauss(around, 1), "who": "cat"} for _ in range(count)]
+
+
+def retained(broker, topic):
+    return broker.client(topic).payloads(topic, 1)[0]
+
+
+def test_prediction_comes_before_its_label_is_learned(broker, configure, start_daemon):
+    start_daemon(configure(ROOM + 'time = "t"'))
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, {"heat": 1, "who": 19, "t": 60}, msgpack.packb({"heat": 1}))
+    first, second = client.payloads(PREDICTIONS, 2)
+    assert first == {
+        "seq": 1,
+        "time": "1970-01-01T00:01:00Z",
+        "stream": "room",
+        "device": None,
+        "concept": 0,
+        "prediction": None,
+        "confidence": None,
+    }
+    assert (second["seq"], second["prediction"]) == (2, "19")
+
+
+def test_step_in_an_unlabelled_stream_raises_alarms(broker, configure, start_daemon):
+    daemon = start_daemon(configure(ROOM.replace('label = "who"', "")))
+    client = broker.client("ecd/#")
+    client.publish(SENSOR, *readings(200), *readings(200, around=40))
+    change, verdict = client.payloads("ecd/lab/alarm/room", 2)
+    daemon.stop()
+    assert (change["event_type"], verdict["event_type"]) == ("change", "new_concept")
+    assert verdict["change_id"] == change["id"]
+    assert client.on("ecd/lab/alarm/room")[0].qos == 1
+    assert client.on(PREDICTIONS) == []
+    state = retained(broker, "ecd/lab/state/room")
+    assert (state["concept"], state["warm_up"], state["last_alarm"]) == (1, 1, verdict)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_status_goes_from_online_to_offline(broker, configure, start_daemon, wait_until, ending):
+    client = broker.client("ecd/lab/status")
+    daemon = start_daemon(configure())
+    wait_until(lambda: client.messages, "online")
+    daemon.process.send_signal(ending)
+    wait_until(lambda: len(client.messages) == 2, "offline")
+    assert [message.payload for message in client.messages] == [b"online", b"offline"]
+    latecomer = broker.client("ecd/lab/status")
+    assert wait_until(lambda: latecomer.messages, "the retained status")[0].payload == b"offline"
+
+
+def test_bad_messages_are_counted_and_do_not_fill_the_log(broker, configure, start_daemon):
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, {"heat": 1}, retain=True)
+    daemon = start_daemon(configure())
+    client.publish(SENSOR, *["???"] * 150, {"heat": "N"}, {}, " " * 2**21, {"heat": 2})
+    assert client.payloads(PREDICTIONS, 1)[0]["seq"] == 1
+    assert daemon.stop() == 0
+    assert retained(broker, "ecd/lab/health")["rejects"] == {
+        "retained": 1,
+        "malformed": 150,
+        "bad_value": 1,
+        "no_features": 1,
+        "too_large": 1,
+    }
+    assert daemon.log.count("malformed") == 3
+
+
+@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
+def test_overlapping_streams_each_read_a_message_once(
+    broker, configure, start_daemon, stored, protocol
+):
+    # This stream also matches the agent's own topics, and has a feature that they carry.
+    everything = '[[stream]]\nname = "all"\ntopic = "#"\nfeatures = ["heat", "seq"]\n'
+    daemon = start_daemon(configure(ROOM + everything, protocol=protocol))
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, *readings(5))
+    client.payloads(PREDICTIONS, 5)
+    client.publish(SENSOR, *readings(1))
+    client.payloads(PREDICTIONS, 6)
+    daemon.stop()
+    assert {name: stream["readings"] for name, stream in stored().items()} == {"room": 6, "all": 6}
+
+
+def test_changed_topic_leaves_no_subscription_behind(broker, configure, start_daemon):
+    start_daemon(configure(ROOM.replace("lab/+/reading", "lab/#"))).stop()
+    daemon = start_daemon(configure())
+    client = broker.client(PREDICTIONS)
+    client.publish("lab/other", {"heat": 1})
+    client.publish(SENSOR, {"heat": 1})
+    client.payloads(PREDICTIONS, 1)
+    daemon.stop()
+    assert retained(broker, "ecd/lab/health")["messages"] == 1
+
+
+@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
+def test_stops_under_load_lose_and_double_nothing(
+    broker, configure, start_daemon, stored, protocol
+):
+    # These messages carry no time, so a second delivery would count as a reading.
+    config, total = configure(protocol=protocol), 4000
+    start_daemon(config).stop()
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, *readings(total))
+    for progress in (300, 1500, total):
+        daemon = start_daemon(config)
+        client.payloads(PREDICTIONS, progress)
+        assert daemon.stop() == 0
+    assert [p["seq"] for p in client.payloads(PREDICTIONS)] == list(range(1, total + 1))
+    assert stored()["room"]["readings"] == total
+
+
+def test_timed_checkpoint_survives_a_kill(broker, configure, start_daemon, wait_until, tmp_path):
+    config = configure(top='checkpoint_every = "0.1s"')
+    daemon = start_daemon(config)
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, {"heat": 1, "who": "cat"})
+    wait_until((tmp_path / "state" / "checkpoint").exists, "a checkpoint")
+    daemon.process.kill()
+    daemon.process.wait()
+    start_daemon(config)
+    client.publish(SENSOR, {"heat": 1})
+    last = client.payloads(PREDICTIONS, 2)[-1]
+    assert (last["seq"], last["prediction"]) == (2, "cat")
+
+
+def test_failing_checkpoints_do_not_stop_predictions(broker, configure, start_daemon, tmp_path):
+    (tmp_path / "state" / "checkpoint.partial").mkdir(parents=True)
+    daemon = start_daemon(configure(top='checkpoint_every = "0.1s"'))
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, {"heat": 1})
+    daemon.wait_for_log("cannot write a checkpoint")
+    client.publish(SENSOR, {"heat": 1})
+    client.payloads(PREDICTIONS, 2)
+    assert daemon.stop() == 1
+    assert "checkpoint.partial" in retained(broker, "ecd/lab/health")["checkpoint_error"]
+
+
+def test_damaged_checkpoint_is_refused_and_left_alone(configure, ecd_agent, tmp_path):
+    checkpoint = tmp_path / "state" / "checkpoint"
+    checkpoint.parent.mkdir()
+    checkpoint.write_bytes(bytes(100))
+    result = ecd_agent("run", configure())
+    assert result.returncode == 2
+    assert "damaged" in result.stderr
+    assert checkpoint.read_bytes() == bytes(100)
+
+
+def test_check_warns_before_run_sets_state_aside(configure, start_daemon, ecd_agent):
+    start_daemon(configure()).stop()
+    changed = configure(ROOM.replace("heat", "light"))
+    assert "will be set aside" in ecd_agent("check", changed).stdout
+    assert "set-aside-1" in start_daemon(changed).log
+
+
+def test_daemon_waits_for_a_broker_and_outlasts_its_restart(broker, configure, start_daemon):
+    broker.stop()
+    daemon = start_daemon(configure(), wait=False)
+    daemon.wait_for_log("cannot reach the broker")
+    broker.start()
+    daemon.wait_for_log("online")
+    broker.stop()
+    broker.start()
+    daemon.wait_for_log("online", times=2)
+    assert retained(broker, "ecd/lab/state/room")["readings"] == 0
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, {"heat": 1})
+    assert client.payloads(PREDICTIONS, 1)[0]["seq"] == 1
+
+
+def test_daemon_imports_only_its_four_libraries():
+    program = (
+        "import sys; before = set(sys.modules); import agent.cli.run\n"
+        "from importlib.metadata import packages_distributions as owners\n"
+        "names = {name.split('.')[0] for name in set(sys.modules) - before}\n"
+        "print(*names & set(owners()))"
+    )
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    of_pydantic = {"annotated_types", "pydantic_core", "typing_extensions", "typing_inspection"}
+    assert set(imported) - of_pydantic - {"agent"} == {"msgpack", "numpy", "paho", "pydantic"}
