@@ -1,0 +1,67 @@
+"""ecd-agent feed: publish a log to a broker."""
+
+import argparse
+import sys
+
+from pydantic import ValidationError
+
+from agent.cli import printable
+from agent.cli.log_options import add_log_arguments, configured_stream, open_log
+from agent.config import MqttConfig
+from agent.errors import InputError
+from agent.replay.messages import concrete_topic, payloads
+from agent.replay.progress import progress_bar
+from agent.replay.publisher import Publisher
+from agent.replay.text import describe_rejects, describe_roles
+
+# A broker drops what a subscriber cannot keep up with, so the default is a gentle one.
+DEFAULT_RATE = 500
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_log_arguments(parser)
+    add = parser.add_argument_group("publishing").add_argument
+    add("--host", help="the broker (default: as in --config, or localhost)")
+    add("--port", type=int, help="its port (default: as in --config, or 1883)")
+    add("--topic", help="where to publish (default: a topic of the stream in --config)")
+    add(
+        "--rate",
+        type=float,
+        default=DEFAULT_RATE,
+        metavar="N",
+        help=f"readings a second, or 0 for no limit (default: {DEFAULT_RATE})",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.rate >= 0:
+        raise InputError("--rate must be a number of readings a second, or 0 for no limit.")
+    config, stream = configured_stream(args)
+    broker = _broker(args, config.mqtt if config else MqttConfig())
+    topic = concrete_topic(args.topic or (stream.topic if stream else ""))
+    if not topic:
+        raise InputError("there is no topic to publish on. Pass --topic or --config.")
+    if "+" in topic or "#" in topic or not topic.isprintable() or len(topic) > 1024:
+        raise InputError(f'--topic: "{topic[:80]}" is not a topic. Write it like lab/1/reading.')
+    log = open_log(args, stream)
+    for line in describe_roles(log.roles):
+        print(printable(line), file=sys.stderr)
+    with Publisher(broker, args.rate) as publisher, progress_bar(log) as show:
+        for payload in payloads(log, stream):
+            publisher.publish(topic, payload)
+            show(publisher.acknowledged)
+    if not publisher.acknowledged:
+        raise log.no_readings()
+    print(f"Published {publisher.acknowledged:,} readings on {topic}")
+    print(describe_rejects(log.rejected))
+    return 0
+
+
+def _broker(args: argparse.Namespace, configured: MqttConfig) -> MqttConfig:
+    flags = {key: value for key in ("host", "port") if (value := getattr(args, key)) is not None}
+    try:
+        return MqttConfig.model_validate(configured.model_dump() | flags)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        example = "--host localhost --port 1883"
+        raise InputError(f'--{key}: "{flags[key]}" is not a {key}. Write {example}.') from None

@@ -1,0 +1,150 @@
+"""ecd-agent replay: the daemon's pipeline over recorded logs."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+from agent.cli import printable
+from agent.cli.log_options import add_log_arguments, configured_stream, names, open_log
+from agent.config import StreamConfig
+from agent.engine.settings import METHODS, Settings
+from agent.errors import InputError
+from agent.events import Alarm, Prediction
+from agent.logs.files import STDIN
+from agent.logs.roles import Roles
+from agent.pipeline import Pipeline
+from agent.replay.progress import progress_bar
+from agent.replay.run import replay
+from agent.replay.summary import Tally
+from agent.replay.text import describe_roles, describe_run
+from agent.sizes import DEFAULT_MEMORY, parse_size
+from agent.store import checkpoint
+from agent.store.directory import CHECKPOINT, StateDirectory
+
+DEFAULT_STREAM = "log"
+
+# Several times faster than dataclasses.asdict, which copies every value.
+ENCODER = json.JSONEncoder(
+    allow_nan=False,
+    ensure_ascii=False,
+    default=lambda event: {name: getattr(event, name) for name in event.__dataclass_fields__},
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_log_arguments(parser)
+    add = parser.add_argument_group("the model").add_argument
+    add(
+        "--watch",
+        type=names,
+        metavar="A,B",
+        help="the features to detect changes in (default: all)",
+    )
+    add("--window", type=int, metavar="N", help=f"readings compared (default: {Settings.window})")
+    add("--pool", type=int, metavar="K", help=f"concepts remembered (default: {Settings.pool})")
+    add("--memory", metavar="SIZE", help=f"the cap on the model (default: {DEFAULT_MEMORY})")
+    add("--method", metavar="M", help=f"{', '.join(METHODS)} (default: {Settings.method})")
+    add = parser.add_argument_group("output").add_argument
+    add("--alarms", metavar="FILE", help="write the alarms as JSON lines")
+    add("--predictions", metavar="FILE", help="write a JSON line for each reading")
+    add("--state-dir", metavar="DIR", help="resume from and save to a state directory")
+    add("--json", action="store_true", help="print the summary as one JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    started = time.monotonic()
+    _check_outputs(args)
+    config, stream = configured_stream(args)
+    log = open_log(args, stream)
+    name = stream.name if stream else args.stream or DEFAULT_STREAM
+    # The other streams are there too, so that this one gets the memory it would get live.
+    streams = (config.settings() if config else {}) | {name: _settings(args, log.roles, stream)}
+    memory = parse_size(args.memory or (config.memory if config else DEFAULT_MEMORY))
+    pipeline = Pipeline(streams, memory)
+
+    with ExitStack() as stack:
+        directory = stack.enter_context(StateDirectory(args.state_dir)) if args.state_dir else None
+        if directory:
+            _resume(directory, pipeline)
+        alarms, predictions = (_create(path, stack) for path in (args.alarms, args.predictions))
+        _show(describe_roles(log.roles), sys.stderr if args.json else sys.stdout)
+        tally = Tally(log, pipeline, name)
+        with progress_bar(log) as show:
+            for events in replay(log, pipeline, name):
+                tally.add(events)
+                _write(alarms, events.alarms)
+                _write(predictions, events.predictions())
+                show(tally.readings)
+        if not tally.readings:
+            raise log.no_readings()
+        if directory:
+            directory.save(pipeline)
+
+    summary = tally.summary(time.monotonic() - started)
+    if args.json:
+        print(json.dumps(summary, allow_nan=False))
+    else:
+        _show(describe_run(summary, tally), sys.stdout)
+    return 0
+
+
+def _settings(args: argparse.Namespace, roles: Roles, stream: StreamConfig | None) -> Settings:
+    features = tuple(roles.features)
+    base = stream.settings() if stream else Settings(features, labelled=False)
+    flags = {key: getattr(args, key) for key in ("window", "pool", "method")}
+    return replace(
+        base,
+        features=features,
+        nominal=roles.nominal,
+        watch=args.watch or tuple(name for name in base.watch if name in features),
+        labelled=base.labelled or roles.label is not None,
+        **{key: value for key, value in flags.items() if value is not None},
+    )
+
+
+def _resume(directory: StateDirectory, pipeline: Pipeline) -> None:
+    """A daemon has to start somehow, but here a slip in a flag must not displace stored state."""
+    stored = directory.path / CHECKPOINT
+    if stored.exists() and (misfits := pipeline.restore(checkpoint.read(stored))):
+        raise InputError(
+            f"{directory.path}: {misfits[0]}. Pass the flags or the --config that the state was "
+            "learned with, or choose another directory."
+        )
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    inputs = [*args.logs, args.config]
+    taken = {Path(path).resolve() for path in inputs if path}
+    for flag, path in (("--alarms", args.alarms), ("--predictions", args.predictions)):
+        if path == STDIN:
+            raise InputError(f"{flag} needs the name of a file, or /dev/stdout.")
+        if path and not path.startswith("/dev/"):
+            if Path(path).resolve() in taken:
+                raise InputError(
+                    f"{flag} would overwrite {path}, which is in use. Name a new file."
+                )
+            taken.add(Path(path).resolve())
+
+
+def _create(path: str | None, stack: ExitStack) -> TextIO | None:
+    if path is None:
+        return None
+    try:
+        return stack.enter_context(Path(path).open("w", encoding="utf-8"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a file that can be written.") from None
+
+
+def _write(file: TextIO | None, events: Iterable[Alarm | Prediction]) -> None:
+    if file:
+        file.writelines(f"{ENCODER.encode(event)}\n" for event in events)
+
+
+def _show(lines: Iterable[str], file: TextIO) -> None:
+    print(*map(printable, lines), sep="\n", file=file, flush=True)

@@ -1,0 +1,1 @@
+"""A simulated lab, an embedded broker and the real daemon."""

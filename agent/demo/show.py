@@ -1,0 +1,170 @@
+"""Play the lab to a real daemon, and tell what it publishes as a subscriber sees it."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import paho.mqtt.client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+
+from agent.demo import lab
+from agent.demo.broker import HOST, embedded_broker
+from agent.events import Alarm
+
+READINGS_A_SECOND = 300
+PATIENCE_SECONDS = 60
+# On a slow machine the lab waits for the daemon, so that the story stays in order.
+MOST_UNANSWERED = 30
+HOURS_OF_PREDICTIONS = (4, 13)
+
+CONFIG = """\
+name = "demo"
+state_dir = "state"
+
+[mqtt]
+host = "{host}"
+port = {port}
+
+[[stream]]
+name = "lab"
+topic = "lab/sensors"
+features = ["temperature", "light", "co2"]
+watch = ["temperature", "light"]
+label = "room"
+time = "time"
+window = 120
+"""
+
+INTRODUCTION = """\
+A simulated lab reports temperature, light and CO2 once a minute, and a day passes in five
+seconds. The daemon learns to predict whether the room is occupied, and watches temperature
+and light for changes. Nobody tells it about days, nights or boilers.
+
+To listen in: mosquitto_sub -h {host} -p {port} -v -t 'ecd/+/alarm/#'
+"""
+
+
+class Audience:
+    """Publishes the lab's samples and prints what comes back, all from one thread."""
+
+    def __init__(self, port: int) -> None:
+        self.samples: list[lab.Sample] = []
+        self.answered = self.correct = 0
+        self.alarms: Counter[str] = Counter()
+        self.status = ""
+        self._client = mqtt.Client(CallbackAPIVersion.VERSION2)
+        self._client.on_connect = lambda client, *_: client.subscribe("ecd/demo/#")
+        self._client.on_message = self._on_message
+        self._client.connect(HOST, port)
+
+    def send(self, sample: lab.Sample) -> None:
+        self.samples.append(sample)
+        payload = json.dumps(asdict(sample) | {"time": sample.time.isoformat()})
+        self._client.publish("lab/sensors", payload)
+
+    def listen(self, seconds: float) -> None:
+        self._client.loop(seconds)
+
+    def close(self) -> None:
+        self._client.disconnect()
+
+    def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
+        kind = message.topic.split("/")[2]
+        if kind == "status":
+            self.status = message.payload.decode()
+        elif kind == "alarm":
+            self._tell_alarm(Alarm.from_dict(json.loads(message.payload)))
+        elif kind == "prediction":
+            self._tell_prediction(json.loads(message.payload))
+
+    def _tell_alarm(self, alarm: Alarm) -> None:
+        self.alarms[alarm.event_type] += 1
+        if alarm.event_type != "change":
+            _tell(self.samples[alarm.seq - 1].time, alarm.event_type, alarm.summary)
+
+    def _tell_prediction(self, payload: dict[str, Any]) -> None:
+        self.answered = payload["seq"]
+        sample = self.samples[self.answered - 1]
+        self.correct += payload["prediction"] == sample.room
+        if sample.time == lab.FAILURE:
+            _tell(sample.time, "(in the lab)", "The heating fails. The daemon is not told.")
+        if sample.time.hour in HOURS_OF_PREDICTIONS and sample.time.minute == 0:
+            guess = f"{payload['prediction']} ({payload['confidence']:.0%} sure)"
+            _tell(sample.time, "prediction", f"{guess}; the room is {sample.room}")
+
+
+def show_demo() -> None:
+    with embedded_broker() as port, tempfile.TemporaryDirectory(prefix="ecd-demo-") as directory:
+        print(INTRODUCTION.format(host=HOST, port=port), flush=True)
+        audience = Audience(port)
+        with _daemon(Path(directory), port) as check_daemon:
+
+            def wait_until(condition: Callable[[], bool]) -> None:
+                deadline = time.monotonic() + PATIENCE_SECONDS
+                while not condition():
+                    audience.listen(0.005)
+                    check_daemon()
+                    if time.monotonic() > deadline:
+                        raise TimeoutError("the demo's daemon does not answer.")
+
+            wait_until(lambda: audience.status == "online")
+            _play(audience, wait_until)
+        audience.close()
+    print(_conclusion(audience))
+
+
+def _play(audience: Audience, wait_until: Callable[[Callable[[], bool]], None]) -> None:
+    start = time.monotonic()
+
+    def is_due() -> bool:
+        sent = len(audience.samples)
+        in_time = time.monotonic() >= start + sent / READINGS_A_SECOND
+        return in_time and sent - audience.answered < MOST_UNANSWERED
+
+    for sample in lab.simulate():
+        wait_until(is_due)
+        audience.send(sample)
+    wait_until(lambda: audience.answered == len(audience.samples))
+
+
+@contextmanager
+def _daemon(directory: Path, port: int) -> Iterator[Callable[[], None]]:
+    """Run `ecd-agent run`, and give a function that raises its last words if it has ended."""
+    config, log_path = directory / "demo.toml", directory / "daemon.log"
+    config.write_text(CONFIG.format(host=HOST, port=port), encoding="utf-8")
+    command = [sys.executable, "-P", "-m", "agent", "run", str(config)]
+    with log_path.open("wb") as log, subprocess.Popen(command, stderr=log) as process:
+
+        def check() -> None:
+            if process.poll() is not None:
+                last_words = log_path.read_text(encoding="utf-8").splitlines()[-1:]
+                raise ChildProcessError(f"the demo's daemon ended. {''.join(last_words)}")
+
+        try:
+            yield check
+        finally:
+            process.terminate()
+
+
+def _tell(moment: datetime, kind: str, text: str) -> None:
+    print(f"{moment:%a %H:%M}  {kind:<17}  {text}", flush=True)
+
+
+def _conclusion(audience: Audience) -> str:
+    days = (lab.END - lab.START) / timedelta(days=1)
+    return (
+        f"\n{audience.answered:,} readings over {days:.0f} days, "
+        f"{audience.correct / audience.answered:.1%} predicted correctly. "
+        f"Concepts: {audience.alarms['new_concept']} new, "
+        f"{audience.alarms['recurring_concept']} recurring.\n"
+        "Next, try a log of your own: ecd-agent replay LOG"
+    )

@@ -1,0 +1,69 @@
+"""A file, a gzip file or standard input, as whole lines of text in pieces of bounded size."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from agent.errors import InputError
+
+STDIN = "-"
+
+# Small enough that a piece's cells stay in the processor's cache.
+PIECE_CHARACTERS = 2**17
+
+# Room for 10,000 columns of 100 characters.
+MAX_LINE_CHARACTERS = 2**20
+
+# A quoted cell may hold line breaks. A quote that is still open after this many is a stray.
+MAX_LINES_IN_CELL = 100
+
+
+class LogFile:
+    """One log, which knows how much of itself has been read."""
+
+    def __init__(self, path: str) -> None:
+        self.name = "standard input" if path == STDIN else path
+        self.position = 0
+        self._path = path
+        try:
+            # A pipe has no size, and reports 0.
+            self.size = 0 if path == STDIN else Path(path).stat().st_size
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Check the path of the log.") from None
+
+    def pieces(self) -> Iterator[str]:
+        """Yield the text in order. Each piece ends in a line feed, whatever the file uses."""
+        try:
+            with sys.stdin.buffer if self._path == STDIN else Path(self._path).open("rb") as raw:
+                data = gzip.GzipFile(fileobj=raw) if self._path.lower().endswith(".gz") else raw
+                text = io.TextIOWrapper(data, encoding="utf-8-sig", errors="replace")
+                while piece := text.read(PIECE_CHARACTERS):
+                    piece = self._completed(piece, text)
+                    self.position = raw.tell() if self.size else 0
+                    yield piece
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(
+                f"{self.name}: the gzip data is damaged ({error}). "
+                "Copy the file again, or pipe it through zcat to read what is left of it."
+            ) from None
+        except OSError as error:
+            raise InputError(f"{self.name}: {error.strerror}. Name a readable file.") from None
+
+    def _completed(self, piece: str, text: io.TextIOBase) -> str:
+        """Read on to the end of the line, and of a quoted cell that is open there."""
+        is_quoted = piece.count('"') % 2 == 1
+        for _ in range(MAX_LINES_IN_CELL):
+            rest = text.readline(MAX_LINE_CHARACTERS)
+            if len(rest) == MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{self.name}: a line is over {MAX_LINE_CHARACTERS:,} characters long. "
+                    "A log needs one row on each line."
+                )
+            piece += rest
+            is_quoted ^= rest.count('"') % 2 == 1
+            if not is_quoted:
+                break
+        return piece if piece.endswith("\n") else piece + "\n"

@@ -1,0 +1,66 @@
+import pytest
+
+from agent.logs.roles import Request, assign_roles
+
+ROWS = range(30)
+MEASURED = [f"{20 + row * 7 % 11 / 4}" for row in ROWS]
+SMALL_WHOLE = [str(row * 7 % 11) for row in ROWS]
+
+
+def roles_with(name, column, **request):
+    return assign_roles({"heat": MEASURED, name: column}, Request(**request))
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "why"),
+    [
+        ("moteid", SMALL_WHOLE, "an id"),
+        ("deviceId", SMALL_WHOLE, "an id"),
+        ("Sensor ID", SMALL_WHOLE, "an id"),
+        ("epoch", SMALL_WHOLE, "a time"),
+        ("Time (s)", MEASURED, "a time"),
+        ("when", [f"03/04/2024 10:{row:02}" for row in ROWS], "a time"),
+        ("packets", [str(row * row) for row in ROWS], "a counter"),
+        ("elapsed", [f"{row / 10}" for row in ROWS], "a counter"),
+        ("note", [f"entry {row}" for row in ROWS], "text"),
+        ("site", ["north"] * 30, "text"),
+        ("spare", [""] * 30, "empty"),
+        ("class", SMALL_WHOLE, "a label"),
+    ],
+)
+def test_column_that_measures_nothing_is_left_out(name, column, why):
+    roles = roles_with(name, column)
+    assert list(roles.features) == ["heat"]
+    assert roles.left_out[name].startswith(why)
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("humid", MEASURED),
+        ("grid", SMALL_WHOLE),
+        ("response_time", MEASURED),
+        ("id", ["0", "1"] * 15),
+        ("door", ["ON", "OFF"] * 15),
+        ("rain", ["0"] * 30),
+        ("probe", ["unavailable"] * 25 + MEASURED[:5]),
+    ],
+)
+def test_measurement_is_a_numeric_feature(name, column):
+    roles = roles_with(name, column)
+    assert (list(roles.features), roles.nominal) == (["heat", name], ())
+
+
+@pytest.mark.parametrize("kinds", [["red", "green", ""], ["on", "off", "auto"]])
+def test_few_recurring_texts_are_a_nominal_feature(kinds):
+    assert roles_with("mode", kinds * 10).nominal == ("mode",)
+
+
+def test_any_text_is_a_nominal_feature_when_named():
+    roles = roles_with("note", [f"entry {row}" for row in ROWS], features={"note": "note"})
+    assert roles.nominal == ("note",)
+
+
+def test_feature_is_found_by_its_path_where_no_column_has_its_name():
+    roles = roles_with("AM2301.Humidity", MEASURED, features={"damp": "AM2301.Humidity"})
+    assert roles.features == {"damp": "AM2301.Humidity"}
