@@ -7,7 +7,6 @@ goes through `agent.ingest.values`, which alone decides what a cell means.
 import math
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import TypeVar
@@ -35,13 +34,8 @@ _text = lru_cache(maxsize=1024)(to_text)
 
 
 def numbers(cells: Sequence[str]) -> tuple[NDArray[np.float64], Faults]:
-    empty = cells.count("")
-    with suppress(ValueError):
-        spelled = [cell or "nan" for cell in cells] if empty else cells
-        values = np.fromiter(map(float, spelled), np.float64, len(cells))
-        # float() is laxer than a sensor's decimal in two ways: words such as "inf", and "1_0".
-        in_range = np.count_nonzero(np.abs(values) <= MAX_MAGNITUDE)
-        if in_range + empty == len(cells) and "_" not in "".join(cells):
+    for short_cut in (_remembered, _plain_decimals):
+        if (values := short_cut(cells)) is not None:
             return values, {}
     converted, faults = _each(cells, _number, math.nan)
     return np.array(converted, np.float64), faults
@@ -82,8 +76,31 @@ def joined(columns: Sequence[Sequence[str]]) -> Sequence[str]:
     return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
 
 
+@lru_cache(maxsize=2**13)
 def _number(cell: str) -> float:
     return math.nan if cell.strip() in MISSING else to_number(cell)
+
+
+def _remembered(cells: Sequence[str]) -> NDArray[np.float64] | None:
+    """A sensor has few distinct values, and looking one up is faster than parsing it."""
+    if len(set(first := cells[:256])) > 0.8 * len(first):
+        return None
+    try:
+        return np.fromiter(map(_number, cells), np.float64, len(cells))
+    except Reject:
+        return None
+
+
+def _plain_decimals(cells: Sequence[str]) -> NDArray[np.float64] | None:
+    empty = cells.count("")
+    try:
+        spelled = [cell or "nan" for cell in cells] if empty else cells
+        values = np.fromiter(map(float, spelled), np.float64, len(cells))
+    except ValueError:
+        return None
+    # float() is laxer than a sensor's decimal in two ways: words such as "inf", and "1_0".
+    in_range = np.count_nonzero(np.abs(values) <= MAX_MAGNITUDE)
+    return values if in_range + empty == len(cells) and "_" not in "".join(cells) else None
 
 
 def _utc_times(cells: Sequence[str], timezone: str) -> NDArray[np.float64] | None:
