@@ -14,7 +14,7 @@ import paho.mqtt.client as mqtt
 import pytest
 
 COMMAND = [sys.executable, "-m", "agent"]
-PATIENCE = 60
+PATIENCE = 30
 
 
 def wait_until(condition, what):

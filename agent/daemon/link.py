@@ -8,6 +8,7 @@ import logging
 import select
 import socket
 import time
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,14 +27,19 @@ log = logging.getLogger(__name__)
 # When the inbox is full the socket is not read, and further messages wait at the broker.
 INBOX_MESSAGES = 256
 INBOX_BYTES = 4 * MAX_PAYLOAD_BYTES
-# With more than this unconfirmed, the broker is given time to catch up.
+# With more than this in the outbox, the broker is given time to catch up.
 CONGESTED_ABOVE = 200
+# Mosquitto 2.0.11 sends a whole backlog at once, and its receipts for our messages come behind
+# it. The outbox bridges that wait.
+OUTBOX_MESSAGES = 50_000
+IN_FLIGHT = 20
 # Reached only if a broker goes on sending and never confirms.
 MAX_UNCONFIRMED = 5000
 
 KEEPALIVE_SECONDS = 30
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 30.0
-GOODBYE_SECONDS = 5.0
+# Well within the 90 seconds that systemd allows, of which the checkpoint needs some.
+GOODBYE_SECONDS, GOODBYE_SILENCE_SECONDS = 30.0, 3.0
 SESSION_NEVER_EXPIRES = 0xFFFFFFFF
 
 
@@ -61,6 +67,7 @@ class Link:
         self._filters = filters
         self._stale = [old for old in stale if old not in filters]
         self._inbox_bytes = 0
+        self._outbox: deque[Outgoing] = deque()
         self._unacknowledged: list[int] = []
         self._last_attempt = self._next_attempt = time.monotonic()
         self._retry_seconds = FIRST_RETRY_SECONDS
@@ -78,7 +85,7 @@ class Link:
 
     @property
     def congested(self) -> bool:
-        return self._client.want_write() or len(self.unconfirmed) > CONGESTED_ABOVE
+        return self._client.want_write() or len(self._outbox) > CONGESTED_ABOVE
 
     def poll(self, timeout: float) -> None:
         """Connect if need be, wait up to `timeout` for traffic, and take in what has come."""
@@ -111,18 +118,32 @@ class Link:
         self.unconfirmed[sent.mid] = message
         return True
 
+    def enqueue(self, message: Outgoing) -> bool:
+        """Publish when the broker has room, so that bulk never holds up what `publish` sends.
+
+        Return False if the message is dropped.
+        """
+        if len(self._outbox) >= OUTBOX_MESSAGES:
+            return False
+        self._outbox.append(message)
+        self._send_from_outbox()
+        return True
+
     def close(self) -> None:
         """Go offline. The broker's receipt for that shows that it has every acknowledgement."""
         self._closing = True
-        if not self._client.is_connected():
-            return
-        self.publish(Outgoing(self._status_topic, "offline", qos=1, retain=True))
-        deadline = time.monotonic() + GOODBYE_SECONDS
-        while self.unconfirmed and self._client.is_connected() and time.monotonic() < deadline:
-            self._exchange(0.1)
-        if not self.unconfirmed:
-            # Otherwise the connection just ends, and the last will says "offline".
-            self._client.disconnect()
+        self._outbox.append(Outgoing(self._status_topic, "offline", qos=1, retain=True))
+        began = last_heard = time.monotonic()
+        while self._client.is_connected():
+            if not self._outbox and not self.unconfirmed:
+                self._client.disconnect()
+                return
+            now = time.monotonic()
+            if now - last_heard > GOODBYE_SILENCE_SECONDS or now - began > GOODBYE_SECONDS:
+                # The connection just ends, and the last will says "offline".
+                return
+            if self._exchange(0.1):
+                last_heard = now
 
     def _new_client(self) -> mqtt.Client:
         version_5 = self._config.protocol == "5"
@@ -133,6 +154,7 @@ class Link:
             clean_session=None if version_5 else False,
             manual_ack=True,
         )
+        client.max_inflight_messages_set(IN_FLIGHT)
         client.max_queued_messages_set(MAX_UNCONFIRMED)
         client.will_set(self._status_topic, "offline", qos=1, retain=True)
         client.on_socket_open = self._on_socket_open
@@ -158,6 +180,7 @@ class Link:
 
     def _exchange(self, timeout: float) -> bool:
         """Move packets both ways, and return whether any came."""
+        self._send_from_outbox()
         connection = self._client.socket()
         if connection is None:
             return False
@@ -168,6 +191,12 @@ class Link:
         if readable:
             self._client.loop_read()
         return bool(readable)
+
+    def _send_from_outbox(self) -> None:
+        while self._outbox and self._client.is_connected() and not self._client.want_write():
+            if self._outbox[0].qos and len(self.unconfirmed) >= IN_FLIGHT:
+                break
+            self.publish(self._outbox.popleft())
 
     def _back_off(self) -> None:
         self._next_attempt = time.monotonic() + self._retry_seconds

@@ -57,11 +57,8 @@ class Daemon:
         link = self._link
         while not self._stopping:
             link.poll(TICK_SECONDS)
-            if link.inbox and not link.congested:
+            if link.full or (link.inbox and not link.congested):
                 self._work_off_inbox()
-            elif link.full:
-                # The broker sends faster than it takes. Learning and alarms come first.
-                self._work_off_inbox(with_predictions=False)
             self._tick(time.monotonic())
         self._work_off_inbox()
         self._report()
@@ -76,7 +73,7 @@ class Daemon:
         if reconnected or (now - self._reported_at >= pause and not self._link.congested):
             self._report()
 
-    def _work_off_inbox(self, with_predictions: bool = True) -> None:
+    def _work_off_inbox(self) -> None:
         batches: dict[Reader, list[Reading]] = {}
         for message in self._link.inbox:
             self._vitals.messages += 1
@@ -88,7 +85,7 @@ class Daemon:
                 else:
                     batches.setdefault(reader, []).append(reading)
         for reader, readings in batches.items():
-            self._step(reader.stream, readings, with_predictions)
+            self._step(reader.stream, readings)
         self._link.acknowledge()
         self._unsaved = self._unsaved or bool(batches)
         self._unreported = True
@@ -111,7 +108,7 @@ class Daemon:
                 *(stream, message.topic, reject, reject.reason, count),
             )
 
-    def _step(self, stream: StreamConfig, readings: list[Reading], with_predictions: bool) -> None:
+    def _step(self, stream: StreamConfig, readings: list[Reading]) -> None:
         engine = self._pipeline.engine(stream.name)
         values = [
             [
@@ -128,19 +125,15 @@ class Daemon:
         events = self._pipeline.step(stream.name, batch)
         for alarm in events.alarms:
             log.info('stream "%s": %s: %s', stream.name, alarm.event_type, alarm.summary)
-            self._publish(Outgoing(self._topics.alarm(stream.name), to_json(asdict(alarm)), qos=1))
+            message = Outgoing(self._topics.alarm(stream.name), to_json(asdict(alarm)), qos=1)
+            self._vitals.dropped += not self._link.publish(message)
         if events.alarms:
             self._report_state(stream.name)
-        if stream.label and with_predictions:
+        if stream.label:
             topic = self._topics.prediction(stream.name)
             for prediction in events.predictions():
-                self._publish(Outgoing(topic, to_json(asdict(prediction)), stream.prediction_qos))
-        elif stream.label:
-            self._vitals.dropped += len(readings)
-
-    def _publish(self, message: Outgoing) -> None:
-        if not self._link.publish(message):
-            self._vitals.dropped += 1
+                message = Outgoing(topic, to_json(asdict(prediction)), stream.prediction_qos)
+                self._vitals.dropped += not self._link.enqueue(message)
 
     def _report(self) -> None:
         if not self._link.online:

@@ -142,16 +142,51 @@ def test_stops_under_load_lose_and_double_nothing(
     broker, configure, start_daemon, stored, protocol
 ):
     # These messages carry no time, so a second delivery would count as a reading.
-    config, total = configure(protocol=protocol), 4000
+    config, total = configure(ROOM.replace("qos = 1", "qos = 0"), protocol=protocol), 8000
     start_daemon(config).stop()
     client = broker.client(PREDICTIONS)
     client.publish(SENSOR, *readings(total))
-    for progress in (300, 1500, total):
+    for progress in (100, 2000, total):
         daemon = start_daemon(config)
-        client.payloads(PREDICTIONS, progress)
+        client.wait_for(progress)
         assert daemon.stop() == 0
+        assert progress > 100 or stored()["room"]["readings"] < total, "it stopped too late"
     assert [p["seq"] for p in client.payloads(PREDICTIONS)] == list(range(1, total + 1))
     assert stored()["room"]["readings"] == total
+
+
+def test_backlog_costs_no_prediction_at_qos_1(broker, configure, start_daemon):
+    start_daemon(configure()).stop()
+    client = broker.client(PREDICTIONS)
+    client.publish(SENSOR, *readings(3000))
+    start_daemon(configure())
+    assert [p["seq"] for p in client.payloads(PREDICTIONS, 3000)] == list(range(1, 3001))
+    assert {message.qos for message in client.messages} == {1}
+
+
+def test_alarms_that_the_broker_never_confirmed_are_sent_after_a_restart(
+    broker, configure, start_daemon
+):
+    config = configure()
+    daemon = start_daemon(config)
+    # QoS 0 messages all reach the paused daemon, which reads them when the broker is frozen.
+    daemon.process.send_signal(signal.SIGSTOP)
+    client = broker.client(SENSOR)
+    for reading in readings(150) + readings(100, around=40):
+        client.paho.publish(SENSOR, json.dumps(reading))
+    client.wait_for(250)
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon.wait_for_log(": change: ")
+        assert daemon.stop() == 0
+    finally:
+        broker.process.kill()
+    broker.stop()
+    broker.start()
+    client = broker.client("ecd/lab/alarm/#")
+    start_daemon(config)
+    assert client.payloads("ecd/lab/alarm/room", 1)[0]["event_type"] == "change"
 
 
 def test_timed_checkpoint_survives_a_kill(broker, configure, start_daemon, wait_until, tmp_path):
