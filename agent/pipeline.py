@@ -123,6 +123,7 @@ class Pipeline:
         streams = {
             name: {
                 "settings": asdict(engine.settings),
+                "memory": self._shares[name],
                 "rejected": dict(self.rejected[name]),
                 "models": [
                     {"identity": engine.source.identity, "device": None, "engine": engine.state()}
@@ -133,8 +134,9 @@ class Pipeline:
         return {"streams": streams, "daemon": self.daemon_state}
 
     def restore(self, state: dict[str, Any]) -> list[str]:
-        """Resume each stream whose stored state fits it, and return why the others' does not."""
+        """Resume each stream whose stored state fits it, and say what could not be kept."""
         misfits = find_misfits(state, self._settings)
+        losses = [f"{misfit}, so what it had learned is not used" for misfit in misfits.values()]
         self.daemon_state = state["daemon"]
         for name, stored in state["streams"].items():
             if name in misfits:
@@ -148,8 +150,14 @@ class Pipeline:
             except InputError as error:
                 raise InputError(f'stream "{name}": {error}') from None
             self.rejected[name] = Counter(stored["rejected"])
+            if self._shares[name] < stored["memory"]:
+                was, now = format_size(stored["memory"]), format_size(self._shares[name])
+                losses.append(
+                    f'stream "{name}": its memory was {was} and is now {now}, '
+                    "so trees that no longer fit are lost"
+                )
         self._engines = {name: self._engines[name] for name in self._settings}
-        return list(misfits.values())
+        return losses
 
     def _new_engine(self, stream: str, identity: str) -> Engine:
         return Engine(self._settings[stream], self._shares[stream], Source(identity, stream, None))

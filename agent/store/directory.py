@@ -56,20 +56,17 @@ class StateDirectory:
         """
         if not self._checkpoint.exists():
             return []
-        misfits = pipeline.restore(checkpoint.read(self._checkpoint))
-        if not misfits:
+        losses = pipeline.restore(checkpoint.read(self._checkpoint))
+        if not losses:
             return []
         try:
             copy = self._set_aside()
             self.save(pipeline)
         except OSError as error:
             raise InputError(
-                f"{self.path}: {misfits[0]}, and its state cannot be set aside: {error.strerror}."
+                f"{self.path}: {losses[0]}. The old state cannot be set aside: {error.strerror}."
             ) from None
-        return [
-            f"{misfit}. What it had learned is not used, and is kept in {copy}."
-            for misfit in misfits
-        ]
+        return [f"{loss}. The old state is kept in {copy}." for loss in losses]
 
     def save(self, pipeline: Pipeline) -> None:
         """Write a checkpoint. After an OSError the previous one is still in place."""

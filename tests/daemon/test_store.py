@@ -105,6 +105,17 @@ def test_state_that_no_longer_fits_is_set_aside_and_the_rest_resumes(tmp_path, p
     assert [engine.readings for engine in pipeline.engines()] == [10, 0][: 1 + len(now)]
 
 
+def test_less_memory_resumes_but_keeps_a_copy(tmp_path, path):
+    with StateDirectory(tmp_path) as directory:
+        trained({"one": AB}, directory)
+        old = path.read_bytes()
+        pipeline = Pipeline({"one": AB}, MEMORY // 2)
+        (warning,) = directory.load(pipeline)
+    assert "was 4MiB and is now 2MiB" in warning
+    assert (tmp_path / "set-aside-1").read_bytes() == old
+    assert pipeline.engine("one").readings == 10
+
+
 def test_spelling_out_a_default_keeps_the_state(tmp_path):
     with StateDirectory(tmp_path) as directory:
         trained({"one": AB}, directory)
