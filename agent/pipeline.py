@@ -136,7 +136,7 @@ class Pipeline:
     def restore(self, state: dict[str, Any]) -> list[str]:
         """Resume each stream whose stored state fits it, and say what could not be kept."""
         misfits = find_misfits(state, self._settings)
-        losses = [f"{misfit}, so what it had learned is not used" for misfit in misfits.values()]
+        losses = list(misfits.values())
         self.daemon_state = state["daemon"]
         for name, stored in state["streams"].items():
             if name in misfits:
@@ -154,7 +154,7 @@ class Pipeline:
                 was, now = format_size(stored["memory"]), format_size(self._shares[name])
                 losses.append(
                     f'stream "{name}": its memory was {was} and is now {now}, '
-                    "so trees that no longer fit are lost"
+                    "which may not hold its trees"
                 )
         self._engines = {name: self._engines[name] for name in self._settings}
         return losses

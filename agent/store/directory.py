@@ -66,7 +66,10 @@ class StateDirectory:
             raise InputError(
                 f"{self.path}: {losses[0]}. The old state cannot be set aside: {error.strerror}."
             ) from None
-        return [f"{loss}. The old state is kept in {copy}." for loss in losses]
+        return [
+            f"{loss}. What does not fit starts afresh; the old state is in {copy}."
+            for loss in losses
+        ]
 
     def save(self, pipeline: Pipeline) -> None:
         """Write a checkpoint. After an OSError the previous one is still in place."""

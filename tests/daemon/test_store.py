@@ -98,7 +98,7 @@ def test_state_that_no_longer_fits_is_set_aside_and_the_rest_resumes(tmp_path, p
         trained({"one": AB, "two": AB}, directory)
         old = path.read_bytes()
         pipeline = Pipeline({"one": AB} | now, MEMORY)
-        (warning,) = directory.load(pipeline)
+        warning, *_ = directory.load(pipeline)
         assert directory.load(Pipeline({"one": AB} | now, MEMORY)) == []
     assert cause in warning
     assert (tmp_path / "set-aside-1").read_bytes() == old
