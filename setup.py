@@ -14,13 +14,15 @@ DIRECTIVES = {
     "wraparound": False,
     "initializedcheck": False,
     "cdivision": True,
+    "infer_types": True,
+    "cpow": True,
     "auto_pickle": False,
 }
 
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=PORTABLE_FLAGS)
     for path in sorted(Path("agent/engine").rglob("*.py"))
-    if "\nimport cython\n" in path.read_text(encoding="utf-8")
+    if "cython.cimports" in path.read_text(encoding="utf-8")
 ]
 
 setup(

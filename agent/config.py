@@ -117,6 +117,7 @@ class FieldConfig(Table):
 
 class FeatureConfig(FieldConfig):
     kind: Literal["number", "nominal"] = "number"
+    min_change: float | None = None
 
 
 class StreamConfig(Table):
@@ -130,6 +131,7 @@ class StreamConfig(Table):
     window: int = 1000
     pool: int = 15
     method: str = "ecd"
+    sensitivity: str = "normal"
     max_classes: int | None = None
     prediction_qos: Annotated[int, Field(ge=0, le=1)] = 0
 
@@ -148,6 +150,8 @@ class StreamConfig(Table):
             method=self.method,
             max_classes=self.max_classes,
             labelled=self.label is not None,
+            sensitivity=self.sensitivity,
+            min_change={f.name: f.min_change for f in self.features if f.min_change is not None},
         )
 
     @model_validator(mode="after")

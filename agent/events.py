@@ -54,8 +54,9 @@ class Alarm:
     def from_dict(cls, payload: dict[str, Any]) -> Self:
         """Build an alarm from its decoded JSON, ignoring fields that a later release adds."""
         known = _known_fields(cls, payload)
-        changes = (FeatureChange(**_known_fields(FeatureChange, c)) for c in known["changes"])
-        return cls(**known | {"changes": tuple(changes)})
+        changes = [_known_fields(FeatureChange, change) for change in known["changes"]]
+        known["changes"] = tuple(FeatureChange(**change) for change in changes)
+        return cls(**known)
 
 
 def _known_fields(kind: Any, payload: dict[str, Any]) -> dict[str, Any]:

@@ -181,7 +181,10 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
     """Spell settings so that those which mean the same are equal, stored or not."""
     features = settings["features"]
     watched = set(settings["watch"] or features)
+    # These two only move thresholds, so all that was learned holds whatever they are.
     return settings | {
+        "sensitivity": None,
+        "min_change": None,
         "features": list(features),
         "watch": [name for name in features if name in watched],
         "nominal": sorted(settings["nominal"]),

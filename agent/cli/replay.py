@@ -13,7 +13,7 @@ from typing import TextIO
 from agent.cli import printable
 from agent.cli.log_options import add_log_arguments, configured_stream, names, open_log
 from agent.config import StreamConfig
-from agent.engine.settings import METHODS, Settings
+from agent.engine.settings import METHODS, SENSITIVITIES, Settings
 from agent.errors import InputError
 from agent.events import Alarm, Prediction
 from agent.logs.files import STDIN
@@ -50,6 +50,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pool", type=int, metavar="K", help=f"concepts remembered (default: {Settings.pool})")
     add("--memory", metavar="SIZE", help=f"the cap on the model (default: {DEFAULT_MEMORY})")
     add("--method", metavar="M", help=f"{', '.join(METHODS)} (default: {Settings.method})")
+    add("--sensitivity", choices=SENSITIVITIES, help=f"default: {Settings.sensitivity}")
+    add(
+        "--min-change",
+        type=_amounts,
+        default={},
+        metavar="A=0.5,B=20",
+        help="moves too small to matter, in each feature's own units",
+    )
     add = parser.add_argument_group("output").add_argument
     add("--alarms", metavar="FILE", help="write the alarms as JSON lines")
     add("--predictions", metavar="FILE", help="write a JSON line for each reading")
@@ -94,16 +102,25 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _amounts(text: str) -> dict[str, float]:
+    try:
+        pairs = [item.rsplit("=", 1) for item in names(text)]
+        return {name.strip(): float(amount) for name, amount in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError("write it like temperature=0.5,humidity=3") from None
+
+
 def _settings(args: argparse.Namespace, roles: Roles, stream: StreamConfig | None) -> Settings:
     features = tuple(roles.features)
     base = stream.settings() if stream else Settings(features, labelled=False)
-    flags = {key: getattr(args, key) for key in ("window", "pool", "method")}
+    flags = {key: getattr(args, key) for key in ("window", "pool", "method", "sensitivity")}
     return replace(
         base,
         features=features,
         nominal=roles.nominal,
         watch=args.watch or tuple(name for name in base.watch if name in features),
         labelled=base.labelled or roles.label is not None,
+        min_change={k: v for k, v in base.min_change.items() if k in features} | args.min_change,
         **{key: value for key, value in flags.items() if value is not None},
     )
 

@@ -1,8 +1,14 @@
 """Labels and nominal values are text. Here they get one spelling, and a number each."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
+
+import numpy as np
+
+from agent.engine.arrays import Array
+
+Labels = Sequence[str | None] | Array
 
 WHOLE_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 
@@ -35,3 +41,15 @@ class Vocabulary:
                 self._codes[text] = code
                 self.texts.append(text)
         return code
+
+    def peek(self, text: str) -> int:
+        """Return the number that the text has, or would get."""
+        return self._codes.get(text, len(self.texts))
+
+    def encode(self, texts: Labels) -> Array:
+        """Return the number of each text, and -1 for None."""
+        codes = {text: -1 if text is None else self.code(text) for text in dict.fromkeys(texts)}
+        return np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
+
+    def decode(self, codes: Array) -> Array:
+        return np.array([*self.texts, None], object)[codes]

@@ -1,10 +1,12 @@
 """What a model is asked to do. Kept free of numpy, so that checking a configuration is cheap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from agent.errors import InputError, did_you_mean
 
 METHODS = ("ecd", "ecd-paper", "ht")
+SENSITIVITIES = ("low", "normal", "high")
 
 # Squares of values up to this size, summed over a year of readings, stay finite.
 MAX_MAGNITUDE = 1e30
@@ -28,11 +30,13 @@ class Settings:
     method: str = "ecd"
     max_classes: int | None = None
     labelled: bool = True
+    sensitivity: str = "normal"
+    min_change: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_range("the number of features", len(self.features), 1, MAX_FEATURES)
         _check_range("window", self.window, MIN_WINDOW, MAX_WINDOW)
-        _check_range("pool", self.pool, 2, MAX_POOL)
+        _check_range("pool", self.pool, 1, MAX_POOL)
         if self.max_classes is not None:
             _check_range("max_classes", self.max_classes, 2, MAX_CLASSES)
         if len(set(self.features)) < len(self.features):
@@ -41,6 +45,21 @@ class Settings:
         self._check_features("watch", self.watch)
         self._check_features("nominal", self.nominal)
         _check_choice("method", self.method, METHODS)
+        _check_choice("sensitivity", self.sensitivity, SENSITIVITIES)
+        self._check_features("min_change", tuple(self.min_change))
+        for name, least in self.min_change.items():
+            if name in self.nominal:
+                raise InputError(f'"{name}" is nominal, so it cannot have a min_change.')
+            if not isinstance(least, int | float) or not 0 <= least <= MAX_MAGNITUDE:
+                raise InputError(f'min_change of "{name}" must be 0 or more, not {least!r}.')
+
+    @classmethod
+    def from_state(cls, stored: dict[str, Any]) -> Self:
+        """Undo `asdict` and a checkpoint, which between them turn tuples into lists."""
+        fields: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
+        }
+        return cls(**fields)
 
     @property
     def detects(self) -> bool:

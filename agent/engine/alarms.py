@@ -1,0 +1,112 @@
+"""Turns a detector's findings into alarms that explain themselves."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+
+from agent.engine.columns import Columns
+from agent.engine.detection.detector import Finding
+from agent.engine.detection.explanation import Move
+from agent.engine.detection.pool import Entry
+from agent.events import Alarm, FeatureChange, format_time
+
+# A notification has room for a few features; a payload for a few more.
+MAX_SUMMARY_CHANGES, MAX_CHANGES = 3, 10
+
+
+@dataclass(frozen=True)
+class Source:
+    """Whose alarms these are. `identity` is drawn at each fresh start, and sets their ids apart."""
+
+    identity: str = ""
+    stream: str | None = None
+    device: str | None = None
+
+
+def make_alarm(
+    finding: Finding,
+    source: Source,
+    columns: Columns,
+    seq: int,
+    time: float,
+    previous: int,
+    concept: Entry,
+    last_alarm: Alarm | None,
+) -> Alarm:
+    """`concept` is the one current after the finding, with its last sighting not yet updated."""
+    evidence = f"{source} {seq} {finding.event_type} {finding.divergence:.6f}"
+    alarm_id = hashlib.blake2b(evidence.encode(), digest_size=8).hexdigest()
+    is_change = finding.event_type == "change"
+    changes, phrases = _explain(finding.moves, columns)
+    if is_change:
+        headline = f"Change from concept {previous}"
+    elif finding.event_type == "new_concept":
+        headline = f"New concept {concept.id}"
+    elif concept.id == previous:
+        headline = f"Still in concept {previous}; the change passed"
+    else:
+        headline = f"Back in concept {concept.id}, last seen {_age(concept, seq, time)} ago"
+    details = ", ".join(phrases[:MAX_SUMMARY_CHANGES])
+    return Alarm(
+        id=alarm_id,
+        change_id=alarm_id if is_change or last_alarm is None else last_alarm.id,
+        event_type=finding.event_type,
+        seq=seq,
+        time=format_time(time),
+        stream=source.stream,
+        device=source.device,
+        concept=None if is_change else concept.id,
+        previous=previous,
+        divergence=round(finding.divergence, 4),
+        threshold=round(finding.threshold, 4),
+        changes=tuple(changes[:MAX_CHANGES]),
+        summary=f"{headline}: {details}" if details else headline,
+    )
+
+
+def round_to(value: float, step: float) -> float:
+    """Round to three digits, or to as many more as it takes to show two digits of `step`."""
+    scale = min((size for size in (abs(value) / 10, abs(step)) if size > 0), default=1)
+    return float(f"{round(value, 1 - math.floor(math.log10(scale))):.12g}")
+
+
+def _explain(moves: list[Move], columns: Columns) -> tuple[list[FeatureChange], list[str]]:
+    by_feature: dict[str, list[Move]] = {}
+    for move in moves:
+        by_feature.setdefault(columns.name(columns.watched[move.column]), []).append(move)
+    changes, phrases = [], []
+    for name, (move, *others) in by_feature.items():
+        if name in columns.values:
+            gains = sorted([move, *others], key=lambda m: m.after - m.before)
+            lost, gained = (
+                columns.nominal_value(columns.watched[m.column]) for m in (gains[0], gains[-1])
+            )
+            changes.append(FeatureChange(name, lost, gained))
+            shares = f"{name} is {gained} in {move.after:.0%} of readings, from {move.before:.0%}"
+            phrases.append(f"{name} {lost} → {gained}" if others else shares)
+            continue
+        step = max(abs(move.after - move.before), move.spread_before, move.spread_after)
+        before, after = _rounded(move.before, move.after, step)
+        changes.append(FeatureChange(name, before, after))
+        if move.kind == "spread":
+            before, after = _rounded(move.spread_before, move.spread_after, step)
+            phrases.append(f"{name} varies by ±{before:.12g} → ±{after:.12g}")
+        else:
+            phrases.append(f"{name} {before:.12g} → {after:.12g}")
+    if moves and moves[0].kind == "joint":
+        phrases = [" and ".join(by_feature) + " move together differently"]
+    return changes, phrases
+
+
+def _rounded(before: float, after: float, step: float) -> tuple[float, float]:
+    return round_to(before, step), round_to(after, step)
+
+
+def _age(concept: Entry, seq: int, time: float) -> str:
+    seconds = time - concept.last_time
+    if not seconds >= 0:  # the readings have no times, or the clock stepped back
+        return f"{seq - concept.last_seq:,} readings"
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"

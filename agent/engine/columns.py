@@ -1,0 +1,38 @@
+"""Features become columns: one for a number, and a 0-or-1 column for each nominal value."""
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.engine.labels import Vocabulary
+from agent.engine.settings import NOMINAL_VALUES, Settings
+
+
+class Columns:
+    def __init__(self, settings: Settings) -> None:
+        self.features = settings.features
+        # The last column of a nominal feature takes the values that found no room.
+        self.values = {name: Vocabulary(NOMINAL_VALUES - 1) for name in settings.nominal}
+        widths = [NOMINAL_VALUES if name in self.values else 1 for name in self.features]
+        self.feature = np.repeat(np.arange(len(widths)), widths)
+        self.code = np.concatenate([np.arange(width) for width in widths])
+        self.is_nominal = np.repeat(np.array(widths) > 1, widths)
+        watched = set(settings.watch or self.features)
+        self.watched = np.flatnonzero(np.repeat([f in watched for f in self.features], widths))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(a.nbytes for a in (self.feature, self.code, self.is_nominal, self.watched))
+
+    def expand(self, values: Array) -> Array:
+        """Return the columns of readings whose nominal features are given by code."""
+        if not self.values:
+            return values
+        columns = np.ascontiguousarray(values[:, self.feature])
+        return np.where(self.is_nominal & ~np.isnan(columns), columns == self.code, columns)
+
+    def name(self, column: int) -> str:
+        return self.features[int(self.feature[column])]
+
+    def nominal_value(self, column: int) -> str:
+        texts, code = self.values[self.name(column)].texts, int(self.code[column])
+        return texts[code] if code < len(texts) else "other"

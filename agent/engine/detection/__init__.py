@@ -1,0 +1,1 @@
+"""Noticing that the inputs have changed, and which concept they now belong to."""

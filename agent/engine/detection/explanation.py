@@ -1,0 +1,61 @@
+"""Which columns moved between two sets of readings, and how."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.engine.detection.sample import MIDDLE_80_IN_DEVIATIONS, quantiles
+from agent.engine.detection.window import absolute
+
+# A move is worth naming from this many deviations, if chance would not make it either.
+LEAST_MOVE, CHANCE = 0.3, 4.5
+
+
+@dataclass(frozen=True)
+class Move:
+    """`before` and `after` are medians; for a nominal value's column, its share of readings."""
+
+    column: int
+    kind: Literal["level", "spread", "joint"]
+    before: float
+    after: float
+    spread_before: float
+    spread_after: float
+
+
+def find_moves(
+    before: Array, after: Array, blur: Array, origin: Array, is_nominal: Array, suspects: Array
+) -> list[Move]:
+    """Return the moves, largest first. If no column moved alone, the `suspects` did together."""
+    (level_0, spread_0), (level_1, spread_1) = (describe(r, is_nominal) for r in (before, after))
+    scale_0, scale_1 = np.hypot(spread_0, blur), np.hypot(spread_1, blur)
+    shift = np.abs(level_1 - level_0) / np.where(is_nominal, 0.25, scale_0)
+    stretch = np.where(is_nominal, 0, np.abs(np.log(scale_1 / scale_0)))
+    size = np.nan_to_num(np.maximum(shift, stretch), nan=-1)
+    order = np.argsort(-size, kind="stable")
+    moved = order[size[order] > max(LEAST_MOVE, CHANCE / np.sqrt(min(len(before), len(after))))]
+    is_joint = not len(moved) and len(suspects) == 2
+    if not len(moved):
+        moved = order[np.isin(order, suspects) & (size[order] >= 0)][: 2 if is_joint else 1]
+    before_at, after_at = absolute(level_0, origin), absolute(level_1, origin)
+    return [
+        Move(
+            int(c),
+            "joint" if is_joint else "level" if shift[c] >= stretch[c] else "spread",
+            float(before_at[c]),
+            float(after_at[c]),
+            float(spread_0[c]),
+            float(spread_1[c]),
+        )
+        for c in moved
+    ]
+
+
+def describe(readings: Array, is_nominal: Array) -> tuple[Array, Array]:
+    """Return each column's typical value and robust standard deviation."""
+    low, level, high = quantiles(readings, [0.1, 0.5, 0.9])
+    present = np.count_nonzero(~np.isnan(readings), axis=0)
+    mean = np.nansum(readings, axis=0) / np.where(present, present, np.nan)
+    return np.where(is_nominal, mean, level), (high - low) / MIDDLE_80_IN_DEVIATIONS

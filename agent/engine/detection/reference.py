@@ -1,0 +1,59 @@
+"""A concept's signature, made ready for readings to be compared with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.engine.detection.divergence import Thresholds
+from agent.engine.detection.kdq import SIGNATURE_DRAWS, KdqTrees
+from agent.engine.detection.sample import REACH_IN_DEVIATIONS, Sample
+from agent.engine.detection.views import Views
+
+# Blur by this share of a concept's own standard deviation costs 1% of a shift's divergence, and
+# smooths the steps of a quantised sensor.
+OWN_BLUR = 0.1
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Some readings against a reference, view by view."""
+
+    divergences: Array
+    thresholds: Array
+
+    @property
+    def view(self) -> int:
+        return int(np.argmax(self.divergences / self.thresholds))
+
+    @property
+    def worst(self) -> tuple[float, float]:
+        """Return the divergence and the threshold of the view that decides."""
+        return float(self.divergences[self.view]), float(self.thresholds[self.view])
+
+    @property
+    def ratio(self) -> float:
+        return float(np.max(self.divergences / self.thresholds))
+
+
+class Reference:
+    def __init__(
+        self, views: Views, signature: Sample, blur: Array, own_blur: float = OWN_BLUR
+    ) -> None:
+        self.views = views
+        self.offered = signature.offered
+        readings = signature.readings
+        median, centre, reach = signature.outline
+        # Even a constant needs a blur that its 32 bits can feel, or it has no cells around it.
+        least = 1e-6 * np.abs(median) + 1e-30
+        self.blur = np.fmax(blur, np.fmax(own_blur * reach / REACH_IN_DEVIATIONS, least))
+        self.deviation = np.fmax(np.hypot(reach / REACH_IN_DEVIATIONS, self.blur), self.blur)
+        blurred_reach = REACH_IN_DEVIATIONS * self.deviation
+        self.trees = KdqTrees(views, readings, self.blur, centre, blurred_reach)
+        counts = self.trees.count(readings, SIGNATURE_DRAWS)[0]
+        self.sizes = np.maximum(np.add.reduceat(counts, views.first_cell[:-1]), 1)
+        self.shares = counts / np.repeat(self.sizes, views.cell_counts)
+
+    def compare(self, readings: Array, first: int, thresholds: Thresholds) -> Comparison:
+        counts = self.trees.count(readings, first)[0]
+        return Comparison(*thresholds.compare(self.shares, counts, self.views.first_cell))

@@ -1,0 +1,65 @@
+"""A fixed-size random sample of readings, and the robust statistics taken from one."""
+
+import numpy as np
+from cython.cimports.agent.engine.native import Bits, Index, floats, random_bits
+
+from agent.engine.arrays import Array, State
+
+# The middle 90% of a normal distribution reaches this far to either side.
+REACH_IN_DEVIATIONS = 1.645
+MIDDLE_80_IN_DEVIATIONS = 2.56
+
+
+class Sample:
+    """A reservoir. Once `horizon` readings have been offered, the older ones fade."""
+
+    def __init__(self, size: int, columns: int, horizon: int) -> None:
+        self._rows = np.zeros((size, columns), np.float32)
+        self._horizon = horizon
+        self._outline: Array | None = None
+        self.offered = 0
+
+    @property
+    def readings(self) -> Array:
+        return self._rows[: self.offered]
+
+    @property
+    def outline(self) -> Array:
+        if self._outline is None:
+            self._outline = outline(self.readings)
+        return self._outline
+
+    def offer(self, readings: Array) -> None:
+        source, kept = floats(readings), floats(self._rows)
+        size: Bits = len(self._rows)
+        columns: Index = self._rows.shape[1]
+        horizon: Bits = self._horizon
+        offered: Bits = self.offered
+        for row in range(len(readings)):
+            place = offered if offered < size else random_bits(offered) % min(offered + 1, horizon)
+            offered += 1
+            if place < size:
+                for column in range(columns):
+                    kept[place * columns + column] = source[row * columns + column]
+        self.offered, self._outline = offered, None
+
+    def state(self) -> State:
+        return {"offered": self.offered, "readings": self.readings}
+
+    def restore(self, state: State) -> None:
+        self.offered = state["offered"]
+        self.readings[...] = state["readings"]
+
+
+def outline(readings: Array) -> Array:
+    """Return three rows: each column's median, and the centre and reach of its middle 90%."""
+    low, median, high = quantiles(readings, [0.05, 0.5, 0.95])
+    return np.array([median, (low + high) / 2, (high - low) / 2])
+
+
+def quantiles(readings: Array, levels: list[float]) -> Array:
+    """Return a row for each level, passing over missing values. An empty column gives NaN."""
+    ordered = np.sort(readings, axis=0)
+    present = len(readings) - np.count_nonzero(np.isnan(ordered), axis=0)
+    ranks = np.rint(np.multiply.outer(levels, np.maximum(present - 1, 0))).astype(np.intp)
+    return np.array(ordered[ranks, np.arange(readings.shape[1])], np.float64)

@@ -1,0 +1,74 @@
+"""Thresholds for readings that are neither independent nor ever quite at rest."""
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.detection.divergence import Thresholds, hoeffding_bound
+from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.libc.math import exp, sqrt
+
+from agent.engine.arrays import Array
+
+# However long a view's memory, a whole window this far from its concept has changed. If chance
+# alone could do that, the column would count as wandering, and its cap follows its least threshold.
+MOST = cython.declare(float, 0.36)
+MOST_OVER_LEAST = cython.declare(float, 1.7)
+# A shift is measured with an error, so one just below `min_change` needs this many to be safe.
+SHIFT_ERRORS = cython.declare(float, 3.5)
+
+
+@cython.final
+@cython.cclass
+class CalibratedThresholds(Thresholds):
+    """The arrays have a value for each view.
+
+    critical: a divergence that chance all but never exceeds, times the count of readings.
+    sizes: the readings in the signature, which were drawn from `offered` readings.
+    memory: how many readings are worth one independent reading.
+    least: the least threshold for a whole window.
+    least_shift: a shift, in deviations, that is to stay below the threshold; or 0.
+    """
+
+    table: Array
+    critical: Doubles
+    sizes: Doubles
+    memory: Doubles
+    least: Doubles
+    least_shift: Doubles
+    offered: float
+    window: float
+    delta: float
+
+    def __init__(
+        self,
+        critical: Array,
+        sizes: Array,
+        memory: Array,
+        least: Array,
+        least_shift: Array,
+        offered: float,
+        window: float,
+        delta: float,
+    ) -> None:
+        self.table = np.array([critical, sizes, memory, least, least_shift], np.float64)
+        self.critical, self.sizes = doubles(self.table[0]), doubles(self.table[1])
+        self.memory, self.least = doubles(self.table[2]), doubles(self.table[3])
+        self.least_shift = doubles(self.table[4])
+        self.offered, self.window, self.delta = offered, window, delta
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def at(self, view: Index, count: float) -> float:
+        # Each noise is one over an effective count of readings.
+        independent_noise = 1 / count + 1 / self.sizes[view]
+        noise = independent_noise + (self.memory[view] - 1) * (1 / count + 1 / self.offered)
+        by_chance = max(self.critical[view] * noise, hoeffding_bound(1 / noise, self.delta))
+        # A short window may report only a larger change: a passing one is not worth an alarm.
+        haste = sqrt(sqrt(self.window / count))
+        least = self.least[view] * haste
+        most = max(MOST * haste * haste, MOST_OVER_LEAST * least)
+        threshold = max(self.critical[view] * independent_noise, least, min(by_chance, most))
+        if self.least_shift[view] > 0:
+            shift = self.least_shift[view] + SHIFT_ERRORS * sqrt(independent_noise)
+            # Two normal distributions this far apart diverge by no more.
+            threshold = max(threshold, 1 - exp(-shift * shift / 5.545))
+        return threshold

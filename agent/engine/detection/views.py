@@ -1,0 +1,65 @@
+"""Which columns each kdq-tree partitions.
+
+One tree over many columns runs out of depth before it reaches them all. So each column has a view
+of its own, and some pairs have one for the way that they move together.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations, islice, pairwise
+
+import numpy as np
+
+from agent.engine.arrays import Array
+
+SINGLE_CELLS, PAIR_CELLS, PAPER_CELLS = 8, 16, 32
+# All pairs of up to six columns; neighbours beyond that.
+MAX_PAIRS = 32
+MAX_COLUMNS_FOR_ALL_PAIRS = 6
+# A tree's box, as a multiple of the range of the middle 90% of its readings. A single column's
+# is wide, so that its outer cells are nearly empty and a value never seen before stands out.
+SINGLE_BOX, JOINT_BOX = 2.4, 1.0
+
+
+@dataclass(frozen=True)
+class Views:
+    """View v splits `columns[first_column[v]:first_column[v + 1]]`; likewise for its cells."""
+
+    columns: Array
+    first_column: Array
+    first_cell: Array
+    cell_counts: Array
+    box: Array
+
+    def __len__(self) -> int:
+        return len(self.box)
+
+    @property
+    def cells(self) -> int:
+        return int(self.first_cell[-1])
+
+    def columns_of(self, view: int) -> Array:
+        return self.columns[self.first_column[view] : self.first_column[view + 1]]
+
+
+def several_views(is_nominal: Array) -> Views:
+    """Return a view for each column, under the column's own number, and then the pairs."""
+    numeric = np.flatnonzero(~is_nominal).tolist()
+    few = len(numeric) <= MAX_COLUMNS_FOR_ALL_PAIRS
+    pairs = islice(combinations(numeric, 2) if few else pairwise(numeric), MAX_PAIRS)
+    singles = [([column], SINGLE_CELLS, SINGLE_BOX) for column in range(len(is_nominal))]
+    return _pack(singles + [(list(pair), PAIR_CELLS, JOINT_BOX) for pair in pairs])
+
+
+def one_view(columns: int) -> Views:
+    return _pack([(list(range(columns)), PAPER_CELLS, JOINT_BOX)])
+
+
+def _pack(views: list[tuple[list[int], int, float]]) -> Views:
+    columns, cells, boxes = zip(*views, strict=True)
+    return Views(
+        columns=np.concatenate(columns, dtype=np.int32),
+        first_column=np.cumsum([0, *map(len, columns)], dtype=np.int32),
+        first_cell=np.cumsum([0, *cells], dtype=np.int32),
+        cell_counts=np.array(cells),
+        box=np.array(boxes),
+    )

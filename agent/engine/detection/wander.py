@@ -1,0 +1,142 @@
+"""Tells a column that wanders, as any room's temperature does, from one that rests between steps.
+
+The mean of each half window is compared with the last one and with an anchor. A step makes the
+mean jump, twice at most, and the anchor follows. Anything else that moves it is a stroll: a third
+jump in a row, or a drift away from the anchor with no jump at all.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
+from cython.cimports.libc.math import isnan
+
+from agent.engine.arrays import Array, State
+
+# In squared standard errors. Chance makes a jump one time in 400, and a drift one in 100,000.
+JUMP = cython.declare(float, 9)
+DRIFT = cython.declare(float, 20)
+# A half window is cut into this many batches. Slower swings than a batch count as movement.
+BATCHES = cython.declare(Index, 8)
+# Strolls are remembered for about 500 windows, so that a quiet weekend does not erase them.
+FADE = cython.declare(float, 0.999)
+# So many strolls for each comparison are put down to small steps.
+STRAY_RATE = 0.002
+# From this smoothness on, a column wanders even without strolls.
+GLIDING = 0.42
+NOT_NOISE = 0.15
+
+# What is kept for each column.
+LAST_MEAN = cython.declare(Index, 0)
+LAST_ERROR = cython.declare(Index, 1)
+ANCHOR_MEAN = cython.declare(Index, 2)
+ANCHOR_ERROR = cython.declare(Index, 3)
+JUMPS_IN_A_ROW = cython.declare(Index, 4)
+STROLLS = cython.declare(Index, 5)
+COMPARISONS = cython.declare(Index, 6)
+SMOOTHNESS = cython.declare(Index, 7)
+FIELDS = cython.declare(Index, 8)
+
+
+class Wander:
+    """`degree` runs from 0 to 1 for each column, and two strolls take it all the way.
+
+    `smoothness` is the share of a half window's variance that lies between its batches: 0 for
+    noise, and near 1 for a column that glides from one value to the next.
+    """
+
+    def __init__(self, columns: int) -> None:
+        self._records = np.zeros((columns, FIELDS))
+        self._records[:, LAST_MEAN] = np.nan
+        # A column that is on the move from its very first readings is taken to wander.
+        self._records[:, JUMPS_IN_A_ROW] = 2
+        self._conclude()
+
+    def follow(self, readings: Array) -> None:
+        """Take in the next half window."""
+        rows: Index = readings.shape[0]
+        columns: Index = readings.shape[1]
+        present = np.empty(rows)
+        records, source, values = doubles(self._records), floats(readings), doubles(present)
+        for column in range(columns):
+            count = _gather(source + column, rows, columns, values)
+            if count >= 2 * BATCHES:
+                _follow(records + column * FIELDS, values, count)
+        self._conclude()
+
+    def state(self) -> State:
+        return {"records": self._records}
+
+    def restore(self, state: State) -> None:
+        self._records[...] = state["records"]
+        self._conclude()
+
+    def _conclude(self) -> None:
+        records = self._records
+        self.smoothness = np.maximum(0, records[:, SMOOTHNESS])
+        by_strolls = (records[:, STROLLS] - STRAY_RATE * records[:, COMPARISONS] - 0.5) / 1.5
+        doubt = 0.25 / np.sqrt(1 + records[:, COMPARISONS])
+        by_gliding = (self.smoothness - doubt - GLIDING) / 0.15
+        own = np.minimum(1, np.maximum(0, np.maximum(by_strolls, by_gliding)))
+        # Beside a column that wanders, any that is not plain noise most likely does too.
+        self.degree = np.maximum(own, own.max() * np.minimum(1, self.smoothness / NOT_NOISE) ** 2)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _gather(source: Floats, rows: Index, stride: Index, values: Doubles) -> Index:
+    count: Index = 0
+    for row in range(rows):
+        values[count] = source[row * stride]
+        count += not isnan(values[count])
+    return count
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _mean(values: Doubles, count: Index) -> float:
+    total = 0.0
+    for index in range(count):
+        total += values[index]
+    return total / count
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _follow(record: Doubles, values: Doubles, count: Index) -> cython.void:
+    mean, size = _mean(values, count), count // BATCHES
+    variance = step_variance = batch_variance = 0.0
+    for index in range(count):
+        variance += (values[index] - mean) ** 2
+        step_variance += (values[index] - values[max(0, index - 1)]) ** 2
+    variance, step_variance = variance / (count - 1), step_variance / (count - 1)
+    for batch in range(BATCHES):
+        batch_variance += (_mean(values + batch * size, size) - mean) ** 2 / (BATCHES - 1)
+    # The mean's squared error, by batch means, or as for AR(1) noise if that is more.
+    error, smoothness = (1e-7 * mean) ** 2, 0.0
+    if step_variance > 0:
+        correlation_time = min(max(1.0, 4 * variance / step_variance - 1), size)
+        error += max(batch_variance / BATCHES, correlation_time * variance / count)
+        smoothness = (size * batch_variance / variance - 1) / (size - 1)
+    _compare(record, mean, error)
+    record[SMOOTHNESS] += (min(smoothness, 1.0) - record[SMOOTHNESS]) / (1 + record[COMPARISONS])
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _compare(record: Doubles, mean: float, error: float) -> cython.void:
+    is_first = isnan(record[LAST_MEAN])
+    stepped = drifted = False
+    if not is_first:
+        move = (mean - record[LAST_MEAN]) ** 2
+        jumped = move > JUMP * (error + record[LAST_ERROR])
+        # A step in the middle of a half window hides in the error that it causes there.
+        lesser, greater = min(error, record[LAST_ERROR]), max(error, record[LAST_ERROR])
+        stepped = jumped or (move > JUMP * 2 * lesser and greater > 4 * lesser)
+        drifted = (mean - record[ANCHOR_MEAN]) ** 2 > DRIFT * (error + record[ANCHOR_ERROR])
+        record[JUMPS_IN_A_ROW] = record[JUMPS_IN_A_ROW] + 1 if jumped else 0
+        strolled = record[JUMPS_IN_A_ROW] > 2 if stepped else drifted
+        record[STROLLS] = FADE * record[STROLLS] + strolled
+        record[COMPARISONS] = FADE * record[COMPARISONS] + 1
+    if is_first or stepped or drifted:
+        record[ANCHOR_MEAN], record[ANCHOR_ERROR] = mean, error
+    record[LAST_MEAN], record[LAST_ERROR] = mean, error

@@ -1,0 +1,252 @@
+"""One model: a detector that names the concept, and a learner that predicts the label.
+
+The detector tells the learner which concept is current. Nothing flows the other way.
+"""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+
+from agent.engine.alarms import Source, make_alarm, round_to
+from agent.engine.arrays import Array, State, array_bytes
+from agent.engine.columns import Columns
+from agent.engine.detection.calibrated import CalibratedDetector
+from agent.engine.detection.detector import JUDGING, Detector, Finding
+from agent.engine.detection.explanation import describe
+from agent.engine.detection.layout import lay_out
+from agent.engine.detection.paper import PaperDetector
+from agent.engine.detection.pool import Entry
+from agent.engine.detection.window import absolute
+from agent.engine.labels import Labels, Vocabulary
+from agent.engine.prediction.methods import least_learner_bytes, make_learner
+from agent.engine.settings import Settings
+from agent.errors import InputError
+from agent.events import Alarm, format_time
+from agent.sizes import format_size
+
+__all__ = ["Concept", "Engine", "Results", "Source", "least_bytes"]
+
+COUNTERS = ("readings", "labelled", "correct", "surplus_labels")
+
+
+@dataclass(frozen=True)
+class Results:
+    """An entry for each reading. Before any label, predictions are None and confidences NaN."""
+
+    first_seq: int
+    prediction: Array
+    confidence: Array
+    concept: Array
+    alarms: list[Alarm]
+
+
+@dataclass(frozen=True)
+class Concept:
+    id: int
+    visits: int
+    readings: int
+    last_seen: str | None
+    typical: dict[str, float | str | None]
+
+
+def least_bytes(settings: Settings) -> int:
+    """Return the least memory for one model. Only trees make use of more."""
+    learner = least_learner_bytes(settings) if settings.labelled else 0
+    return _unlabelled_bytes(settings) + learner
+
+
+def _unlabelled_bytes(settings: Settings) -> int:
+    columns = Columns(settings)
+    layout = lay_out(settings, columns.is_nominal[columns.watched])
+    return columns.nbytes + (layout.nbytes if settings.detects else 0)
+
+
+class Engine:
+    def __init__(self, settings: Settings, memory: int, source: Source = Source()) -> None:  # noqa: B008
+        if memory < (needed := least_bytes(settings)):
+            raise InputError(
+                f"memory is {format_size(memory)}, but this model needs {format_size(needed)}. "
+                "Raise memory, or lower pool, window or max_classes."
+            )
+        self.settings, self.memory, self.source = settings, memory, source
+        self.columns = Columns(settings)
+        self.classes = Vocabulary(settings.class_limit)
+        self.detector = self._make_detector() if settings.detects else None
+        self.learner = None
+        if settings.labelled:
+            spare = memory - _unlabelled_bytes(settings)
+            self.learner = make_learner(settings, self.columns.is_nominal, spare)
+        self.readings = self.labelled = self.correct = self.surplus_labels = 0
+        self.alarm_counts = {"change": 0, "new_concept": 0, "recurring_concept": 0}
+        self.last_alarm: Alarm | None = None
+
+    @property
+    def concept(self) -> int:
+        return self.detector.pool.current.id if self.detector else 0
+
+    @property
+    def nbytes(self) -> int:
+        """Return the memory in use: all but the pages that no tree has grown into yet."""
+        learned = array_bytes(self.learner.state()) if self.learner else 0
+        return _unlabelled_bytes(self.settings) + learned
+
+    @property
+    def warm_up_progress(self) -> float:
+        return min(1.0, self.readings / self.settings.warm_up) if self.detector else 1.0
+
+    def code(self, feature: str, text: str) -> float:
+        """Return the number that stands for a nominal feature's value."""
+        return self.columns.values[feature].code(text)
+
+    def step_many(
+        self, values: Array, labels: Labels | None = None, times: Array | None = None
+    ) -> Results:
+        """Predict, detect and learn, one reading after another. NaN is a missing value."""
+        count = len(values)
+        readings = self.columns.expand(np.ascontiguousarray(values, np.float64))
+        classes = self._classes_of(labels, count)
+        predicted, confidence = np.full(count, -1, np.int32), np.full(count, np.nan)
+        concept, alarms, first_seq = np.zeros(count, np.int64), [], self.readings + 1
+        watched = readings[:, self.columns.watched] if self.settings.watch else readings
+        start = 0
+        while start < count:
+            previous, taken, finding = self.concept, count, None
+            if self.detector:
+                entry, was_judging = self.detector.pool.current, self.detector.phase == JUDGING
+                taken, finding = self.detector.scan(watched[start:])
+            rows = slice(start, start := start + taken)
+            self.readings += taken
+            time = math.nan if times is None else float(times[start - 1])
+            if self.learner:
+                self.learner.test_then_train(
+                    readings[rows], classes[rows], predicted[rows], confidence[rows]
+                )
+            concept[rows] = previous
+            if self.detector:
+                entry.readings += taken
+                if not was_judging:
+                    entry.last_seq, entry.last_time = self.readings, time
+                if finding:
+                    alarms.append(self._announce(finding, self.detector, previous, time))
+                    concept[start - 1] = self.concept
+        if labels is not None:
+            self._score(classes, predicted)
+        return Results(first_seq, self.classes.decode(predicted), confidence, concept, alarms)
+
+    def predict(self, values: Array) -> tuple[str | None, float]:
+        """Return the label expected for one reading and its confidence, changing nothing."""
+        predicted, confidence = np.full(1, -1, np.int32), np.full(1, np.nan)
+        if self.learner:
+            reading = self.columns.expand(np.array([values], np.float64))
+            self.learner.test_then_train(reading, predicted.copy(), predicted, confidence)
+        return self.classes.decode(predicted)[0], float(confidence[0])
+
+    def concepts(self) -> list[Concept]:
+        if self.detector is None:
+            return []
+        return [
+            Concept(
+                entry.id,
+                entry.visits,
+                entry.readings,
+                format_time(entry.last_time),
+                self._typical(entry, self.detector),
+            )
+            for entry in sorted(self.detector.pool.entries, key=lambda entry: entry.id)
+        ]
+
+    def state(self) -> State:
+        """Return views of the live arrays: write them out before the next step."""
+        state = {name: getattr(self, name) for name in COUNTERS}
+        state |= {
+            "settings": asdict(self.settings),
+            "memory": self.memory,
+            "source": asdict(self.source),
+            "classes": self.classes.texts,
+            "nominal_values": {name: known.texts for name, known in self.columns.values.items()},
+            "alarm_counts": self.alarm_counts,
+            "last_alarm": asdict(self.last_alarm) if self.last_alarm else None,
+        }
+        if self.detector:
+            state["detector"] = self.detector.state()
+        if self.learner:
+            state |= {"inputs": self.learner.inputs.state(), "learner": self.learner.state()}
+        return state
+
+    def restore(self, state: State) -> None:
+        for name in COUNTERS:
+            setattr(self, name, state[name])
+        self.classes = Vocabulary(self.classes.limit, state["classes"])
+        for name, known in self.columns.values.items():
+            self.columns.values[name] = Vocabulary(known.limit, state["nominal_values"][name])
+        self.alarm_counts = dict(state["alarm_counts"])
+        self.last_alarm = state["last_alarm"] and Alarm.from_dict(state["last_alarm"])
+        if self.detector:
+            self.detector.restore(state["detector"])
+        if self.learner:
+            self.learner.inputs.restore(state["inputs"])
+            self.learner.restore(state["learner"])
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        settings = Settings.from_state(state["settings"])
+        engine = cls(settings, state["memory"], Source(**state["source"]))
+        engine.restore(state)
+        return engine
+
+    def _make_detector(self) -> Detector:
+        settings, columns = self.settings, self.columns
+        is_nominal = columns.is_nominal[columns.watched]
+        layout = lay_out(settings, is_nominal)
+        if settings.method == "ecd-paper":
+            return PaperDetector(layout, is_nominal)
+        least = [settings.min_change.get(columns.name(c), 0) for c in columns.watched.tolist()]
+        return CalibratedDetector(layout, is_nominal, settings.sensitivity, np.array(least, float))
+
+    def _classes_of(self, labels: Labels | None, count: int) -> Array:
+        if labels is None or self.learner is None:
+            return np.full(count, -1, np.int32)
+        return self.classes.encode(labels)
+
+    def _score(self, classes: Array, predicted: Array) -> None:
+        labelled = classes >= 0
+        self.labelled += int(np.count_nonzero(labelled))
+        self.correct += int(np.count_nonzero(labelled & (classes == predicted)))
+        self.surplus_labels += int(np.count_nonzero(classes == self.classes.limit))
+
+    def _announce(self, finding: Finding, detector: Detector, previous: int, time: float) -> Alarm:
+        entry = detector.pool.current
+        self.last_alarm = make_alarm(
+            finding,
+            self.source,
+            self.columns,
+            self.readings,
+            time,
+            previous,
+            entry,
+            self.last_alarm,
+        )
+        self.alarm_counts[finding.event_type] += 1
+        if finding.event_type != "change":
+            entry.last_seq, entry.last_time = self.readings, time
+            if self.learner:
+                self.learner.enter(detector.pool.slot, finding.event_type == "new_concept")
+        return self.last_alarm
+
+    def _typical(self, entry: Entry, detector: Detector) -> dict[str, float | str | None]:
+        watched = self.columns.watched.tolist()
+        typical: dict[str, float | str | None] = dict.fromkeys(map(self.columns.name, watched))
+        if entry.signature.offered:
+            levels, spreads = describe(entry.signature.readings, detector.is_nominal)
+            levels = absolute(levels, detector.window.origin)
+            # In rising order, so that a nominal feature's commonest value is written last.
+            for index in np.argsort(levels)[: np.count_nonzero(~np.isnan(levels))]:
+                column = watched[index]
+                typical[self.columns.name(column)] = (
+                    self.columns.nominal_value(column)
+                    if detector.is_nominal[index]
+                    else round_to(float(levels[index]), float(spreads[index]))
+                )
+        return typical

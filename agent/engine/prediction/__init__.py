@@ -1,0 +1,1 @@
+"""Classifiers, and the votes that join them."""

@@ -1,0 +1,87 @@
+"""Naive Bayes over a table of numbers: Gaussian for numeric columns, counts for nominal ones.
+
+A table is `width` classes wide. Its first row weighs the classes, and each column then has five
+rows. Classes lie side by side, and logarithms are taken while learning, so that the loop which
+predicts is plain arithmetic that the compiler vectorises.
+"""
+
+import cython
+from cython.cimports.agent.engine.native import Doubles, Index
+from cython.cimports.agent.engine.prediction.bayes_rows import (
+    COUNT,
+    MEAN,
+    OFFSET,
+    PRECISION,
+    ROWS_PER_COLUMN,
+    VARIANCE,
+)
+from cython.cimports.agent.engine.prediction.learner import Inputs, normalise
+from cython.cimports.libc.math import INFINITY, exp, isnan, log
+
+# A class's variance is never less than this share of its column's...
+LEAST_VARIANCE = cython.declare(float, 1e-4)
+# ...plus this share, which shrinks as the class is seen more often.
+PRIOR_VARIANCE = cython.declare(float, 0.1)
+# A class whose log-likelihood trails the best by this much is not worth an exponential.
+NEGLIGIBLE = cython.declare(float, 20)
+
+
+def table_rows(columns: Index) -> Index:
+    return 1 + ROWS_PER_COLUMN * columns
+
+
+def column_rows(table: Doubles, width: Index, column: Index) -> Doubles:
+    return table + table_rows(column) * width
+
+
+def bayes_predict(
+    table: Doubles, width: Index, inputs: Inputs, reading: Doubles, belief: Doubles
+) -> None:
+    classes = min(inputs.classes, width)
+    for label in range(inputs.classes):
+        belief[label] = 0
+    for column in range(inputs.columns):
+        value = reading[column]
+        if isnan(value) or (inputs.is_nominal[column] and value == 0):
+            continue
+        rows = column_rows(table, width, column)
+        mean, precision = rows + MEAN * width, rows + PRECISION * width
+        offset = rows + OFFSET * width
+        for label in range(classes):
+            gap = value - mean[label]
+            belief[label] += offset[label] - precision[label] * gap * gap
+    best = -INFINITY
+    for label in range(classes):
+        if table[label] > 0 and belief[label] > best:
+            best = belief[label]
+    for label in range(classes):
+        in_reach = table[label] > 0 and belief[label] > best - NEGLIGIBLE
+        belief[label] = table[label] * exp(belief[label] - best) if in_reach else 0
+    normalise(belief, classes)
+
+
+def bayes_learn(
+    table: Doubles, width: Index, inputs: Inputs, reading: Doubles, label: Index, memory: float
+) -> None:
+    """Add a reading to its class, which remembers about its last `memory` readings."""
+    table[label] += 1
+    for column in range(inputs.columns):
+        cell = column_rows(table, width, column) + label
+        count = cell[COUNT * width]
+        if not isnan(reading[column]):
+            cell[COUNT * width] = count = min(count + 1, memory)
+            rate = 1 / count
+            gap = reading[column] - cell[MEAN * width]
+            cell[MEAN * width] += rate * gap
+            cell[VARIANCE * width] = (1 - rate) * (cell[VARIANCE * width] + rate * gap * gap)
+        elif count == 0:
+            # A class that has never shown this column is expected to be like all the others.
+            cell[MEAN * width] = inputs.mean[column]
+            cell[VARIANCE * width] = inputs.variance[column]
+        if inputs.is_nominal[column]:
+            cell[OFFSET * width] = log((cell[MEAN * width] * count + 0.5) / (count + 1))
+        elif inputs.variance[column] > 0:
+            share = LEAST_VARIANCE + PRIOR_VARIANCE / (1 + count * count)
+            variance = cell[VARIANCE * width] + share * inputs.variance[column] + 1e-200
+            cell[PRECISION * width] = 0.5 / variance
+            cell[OFFSET * width] = -0.5 * log(variance)

@@ -1,0 +1,253 @@
+"""A Hoeffding tree (Domingos and Hulten) with adaptive naive Bayes leaves, in fixed memory.
+
+The tree is one array of records. Record 0 starts as the root leaf. Split number i appends record
+i, which describes that split and holds its right leaf; the left leaf stays where its parent was.
+So the latest splits can always be undone by dropping the last records.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.agent.engine.prediction.bayes import (
+    bayes_learn,
+    bayes_predict,
+    column_rows,
+    table_rows,
+)
+from cython.cimports.agent.engine.prediction.bayes_rows import COUNT, MEAN, VARIANCE
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, likeliest, normalise
+from cython.cimports.libc.math import INFINITY, erf, isnan, log, log2, sqrt
+
+from agent.engine.arrays import Array, State
+
+# MOA's defaults, which both papers use.
+GRACE_PERIOD = cython.declare(Index, 200)
+SPLIT_DELTA = cython.declare(float, 1e-7)
+TIE_THRESHOLD = cython.declare(float, 0.05)
+CANDIDATE_CUTS = cython.declare(Index, 10)
+LEAST_BRANCH_SHARE = cython.declare(float, 0.01)
+
+# A child starts from its parent's Gaussians, which weigh no more than this many readings.
+INHERITED_COUNT = cython.declare(float, 1)
+
+# A record's header. A link above 0 names a split; any other is minus the number of a leaf.
+# The header is followed by each column's least value, each one's greatest, and the Bayes table.
+LEFT = cython.declare(Index, 0)
+RIGHT = cython.declare(Index, 1)
+IF_MISSING = cython.declare(Index, 2)
+COLUMN = cython.declare(Index, 3)
+CUT = cython.declare(Index, 4)
+PARENT_LEAF = cython.declare(Index, 5)
+SEEN = cython.declare(Index, 6)
+BAYES_LEAD = cython.declare(Index, 7)
+HEADER = cython.declare(Index, 8)
+
+
+def record_size(columns: int, width: int) -> int:
+    return HEADER + 2 * columns + table_rows(columns) * width
+
+
+def least_tree_bytes(columns: int, class_limit: int) -> int:
+    """Return the size of a tree that is one leaf."""
+    return 8 * (record_size(columns, class_limit) + 4 * class_limit)
+
+
+@cython.final
+@cython.cclass
+class HoeffdingTree(Learner):
+    leaves = cython.declare(Index, visibility="readonly")
+    capacity = cython.declare(Index, visibility="readonly")
+    arena: Array
+    records: Doubles
+    scratch: Array
+    left_counts: Doubles
+    right_counts: Doubles
+    bayes_belief: Doubles
+    width: Index
+    size: Index
+    table_at: Index
+    leaf: Index
+
+    def __init__(self, inputs: Inputs, memory: int) -> None:
+        super().__init__(inputs)
+        self.scratch = np.zeros((3, inputs.class_limit))
+        self.left_counts, self.right_counts = doubles(self.scratch[0]), doubles(self.scratch[1])
+        self.bayes_belief = doubles(self.scratch[2])
+        self.arena = np.zeros(memory // 8 - 4 * inputs.class_limit)
+        self.records = doubles(self.arena)
+        self.clear()
+
+    def clear(self) -> None:
+        self._set_width(2)
+        self.leaves = 1
+        self.arena[: self.size] = 0
+        self._restart(self.records)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def predict(self, reading: Doubles) -> cython.void:
+        self.leaf = self._find_leaf(reading)
+        record = self.records + self.leaf * self.size
+        table, classes = record + self.table_at, self.inputs.classes
+        bayes_predict(table, self.width, self.inputs, reading, self.bayes_belief)
+        if record[BAYES_LEAD] >= 0:
+            for label in range(classes):
+                self.belief[label] = self.bayes_belief[label]
+        else:
+            for label in range(classes):
+                self.belief[label] = table[label] if label < self.width else 0
+            normalise(self.belief, classes)
+
+    @cython.cfunc
+    def learn(self, reading: Doubles, label: Index) -> cython.void:
+        inputs = self.inputs
+        if inputs.classes > self.width:
+            self._lay_out(self.arena[: self.leaves * self.size].copy(), self.width, inputs.classes)
+            self.leaf = self._find_leaf(reading)
+        record = self.records + self.leaf * self.size
+        table = record + self.table_at
+        record[BAYES_LEAD] += likeliest(self.bayes_belief, inputs.classes) == label
+        record[BAYES_LEAD] -= likeliest(table, inputs.classes) == label
+        bayes_learn(table, self.width, inputs, reading, label, INFINITY)
+        least, greatest = record + HEADER, record + HEADER + inputs.columns
+        for column in range(inputs.columns):
+            if reading[column] < least[column]:
+                least[column] = reading[column]
+            if reading[column] > greatest[column]:
+                greatest[column] = reading[column]
+        record[SEEN] += 1
+        if self.leaves < self.capacity and record[SEEN] % GRACE_PERIOD == 0:
+            self._try_split(record)
+
+    def state(self) -> State:
+        return {"width": self.width, "records": self.arena[: self.leaves * self.size]}
+
+    def restore(self, state: State) -> None:
+        self._lay_out(np.array(state["records"]), state["width"], state["width"])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _find_leaf(self, reading: Doubles) -> Index:
+        link: Index = self.leaves > 1
+        while link > 0:
+            split = self.records + link * self.size
+            value = reading[cython.cast(Index, split[COLUMN])]
+            side = cython.cast(Index, split[IF_MISSING]) if isnan(value) else value > split[CUT]
+            link = cython.cast(Index, split[side])
+        return -link
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _try_split(self, record: Doubles) -> cython.void:
+        best_gain = second_gain = best_cut = 0.0
+        best_column: Index = 0
+        for column in range(self.inputs.columns):
+            least = record[HEADER + column]
+            span = record[HEADER + self.inputs.columns + column] - least
+            if not span > 0:
+                continue
+            cuts = 1 if self.inputs.is_nominal[column] else CANDIDATE_CUTS
+            column_gain = column_cut = 0.0
+            for step in range(1, cuts + 1):
+                cut = least + span * step / (cuts + 1)
+                gain = self._gain(record + self.table_at, column, cut) / record[SEEN]
+                if gain > column_gain:
+                    column_gain, column_cut = gain, cut
+            second_gain = max(second_gain, min(best_gain, column_gain))
+            if column_gain > best_gain:
+                best_gain, best_cut, best_column = column_gain, column_cut, column
+        gain_range = log2(max(2, self.inputs.classes))
+        bound = gain_range * sqrt(log(1 / SPLIT_DELTA) / (2 * record[SEEN]))
+        if best_gain > 1e-6 and (best_gain - second_gain > bound or bound < TIE_THRESHOLD):
+            self._split(record, best_column, best_cut)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _gain(self, table: Doubles, column: Index, cut: float) -> float:
+        """Return the bits that a cut saves over all readings, and leave its class counts behind."""
+        rows = column_rows(table, self.width, column)
+        left_total = right_total = gain = 0.0
+        for label in range(self.inputs.classes):
+            count, mean = rows[COUNT * self.width + label], rows[MEAN * self.width + label]
+            variance = rows[VARIANCE * self.width + label]
+            if self.inputs.is_nominal[column]:
+                left = count * (1 - mean)
+            elif count > 0 and variance > 0:
+                left = count * 0.5 * (1 + erf((cut - mean) / sqrt(2 * variance)))
+            else:
+                left = count if mean <= cut else 0
+            self.left_counts[label], self.right_counts[label] = left, count - left
+            left_total += left
+            right_total += count - left
+            gain += _x_log_x(left) + _x_log_x(count - left) - _x_log_x(count)
+        total = left_total + right_total
+        if min(left_total, right_total) < LEAST_BRANCH_SHARE * total:
+            return 0
+        return gain + _x_log_x(total) - _x_log_x(left_total) - _x_log_x(right_total)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _split(self, left: Doubles, column: Index, cut: float) -> cython.void:
+        number, width = self.leaves, self.width
+        right = self.records + number * self.size
+        self._gain(left + self.table_at, column, cut)
+        for each in range(self.inputs.columns):
+            counts = column_rows(left + self.table_at, width, each) + COUNT * width
+            for label in range(width):
+                counts[label] = min(counts[label], INHERITED_COUNT)
+        for index in range(self.table_at, self.size):
+            right[index] = left[index]
+        right_lead = 0.0
+        for label in range(self.inputs.classes):
+            left[self.table_at + label] = self.left_counts[label]
+            right[self.table_at + label] = self.right_counts[label]
+            right_lead += self.right_counts[label] - self.left_counts[label]
+        self._restart(left)
+        self._restart(right)
+        for older in range(1, number):
+            links = self.records + older * self.size
+            for side in range(2):
+                if links[side] == -self.leaf:
+                    links[side] = number
+        right[LEFT], right[RIGHT], right[IF_MISSING] = -self.leaf, -number, right_lead > 0
+        right[COLUMN], right[CUT], right[PARENT_LEAF] = column, cut, self.leaf
+        self.leaves += 1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _restart(self, record: Doubles) -> cython.void:
+        record[SEEN] = record[BAYES_LEAD] = 0
+        for column in range(self.inputs.columns):
+            record[HEADER + column] = INFINITY
+            record[HEADER + self.inputs.columns + column] = -INFINITY
+
+    def _set_width(self, classes: int) -> None:
+        """Records widen by doubling, so that a class which appears late seldom moves them."""
+        self.width = min(1 << (classes - 1).bit_length(), self.inputs.class_limit)
+        self.table_at = HEADER + 2 * self.inputs.columns
+        self.size = record_size(self.inputs.columns, self.width)
+        self.capacity = len(self.arena) // self.size
+
+    def _lay_out(self, flat: Array, old_width: Index, classes: int) -> None:
+        """Take over these records, undoing their latest splits until they fit."""
+        self._set_width(classes)
+        old = flat.reshape(-1, record_size(self.inputs.columns, old_width))
+        tables = old[:, self.table_at :].reshape(len(old), -1, old_width)
+        self.leaves = min(len(old), self.capacity)
+        for number in range(len(old) - 1, self.leaves - 1, -1):
+            parent = int(old[number, PARENT_LEAF])
+            links = old[:number, LEFT : RIGHT + 1]
+            links[links == number] = -parent
+            kept, dropped = tables[parent], tables[number]
+            kept[1:] = np.where(dropped[0] > kept[0], dropped[1:], kept[1:])
+            kept[0] += dropped[0]
+        new = self.arena[: self.leaves * self.size].reshape(self.leaves, self.size)
+        new[:, : self.table_at] = old[: self.leaves, : self.table_at]
+        padding = ((0, 0), (0, 0), (0, self.width - old_width))
+        new[:, self.table_at :] = np.pad(tables[: self.leaves], padding).reshape(self.leaves, -1)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _x_log_x(count: float) -> float:
+    return count * log2(count) if count > 0 else 0

@@ -1,0 +1,174 @@
+"""The model as a program uses it: readings by name in, predictions and alarms out."""
+
+import math
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agent.engine.arrays import Array
+from agent.engine.engine import Engine, Results, Source
+from agent.engine.labels import label_text
+from agent.engine.settings import MAX_MAGNITUDE, Settings
+from agent.errors import InputError
+from agent.events import Alarm
+from agent.sizes import DEFAULT_MEMORY, parse_size
+from agent.store import checkpoint
+
+__all__ = ["Model", "Result", "Results"]
+
+# Unix times from the year 1 to the year 9999, which is what RFC 3339 can write.
+EARLIEST_TIME, LATEST_TIME = -62_135_596_800, 253_402_300_799
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """`prediction` and `confidence` are None until a label has been seen."""
+
+    prediction: str | None
+    confidence: float | None
+    concept: int
+    alarms: list[Alarm]
+
+
+class Model:
+    """Detects changes in a stream of readings without labels, and predicts labels if given some.
+
+    The arguments are those of a stream's configuration. `nominal` names the features whose values
+    are categories. A bad argument or reading raises ValueError and leaves the model as it was.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[str],
+        *,
+        watch: Sequence[str] = (),
+        nominal: Sequence[str] = (),
+        window: int = Settings.window,
+        pool: int = Settings.pool,
+        memory: int | str = DEFAULT_MEMORY,
+        method: str = Settings.method,
+        max_classes: int | None = None,
+        sensitivity: str = Settings.sensitivity,
+        min_change: Mapping[str, float] | None = None,
+    ) -> None:
+        settings = Settings(
+            _names("features", features),
+            _names("watch", watch),
+            _names("nominal", nominal),
+            window=window,
+            pool=pool,
+            method=method,
+            max_classes=max_classes,
+            sensitivity=sensitivity,
+            min_change=dict(min_change or {}),
+        )
+        self._engine = Engine(settings, parse_size(memory), Source(secrets.token_hex(8)))
+
+    def step(
+        self, reading: Mapping[str, Any], label: object = None, time: float | None = None
+    ) -> Result:
+        """Predict, detect, then learn. `time`, in Unix seconds, is only passed on to alarms."""
+        times = None if time is None else _times([time], 1)
+        values = np.array([self._values(reading, learn=True)])
+        results = self._engine.step_many(values, [label_text(label)], times)
+        return self._result(results.prediction[0], results.confidence.item(), results.alarms)
+
+    def step_many(
+        self,
+        readings: ArrayLike,
+        labels: Iterable[object] | None = None,
+        times: ArrayLike | None = None,
+    ) -> Results:
+        """Do as `step` does for each row of an array that has a column for each feature."""
+        settings = self._engine.settings
+        table = np.asarray(readings, object if settings.nominal else np.float64)
+        if table.ndim != 2 or table.shape[1] != len(settings.features):
+            raise InputError(
+                f"readings must have the shape (rows, {len(settings.features)}), not {table.shape}."
+            )
+        texts = None if labels is None else _texts(labels)
+        if texts is not None and len(texts) != len(table):
+            raise InputError(f"there are {len(table)} readings but {len(texts)} labels.")
+        seconds = None if times is None else _times(times, len(table))
+        return self._engine.step_many(self._table_values(table), texts, seconds)
+
+    def predict(self, reading: Mapping[str, Any]) -> Result:
+        """Return what `step` would predict for this reading, and change nothing."""
+        values = np.array(self._values(reading, learn=False))
+        return self._result(*self._engine.predict(values), [])
+
+    def save(self, path: str | PathLike[str]) -> None:
+        checkpoint.write(Path(path), {"model": self._engine.state()})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        state = checkpoint.read(Path(path))
+        if "model" not in state:
+            raise InputError(f"{path}: this is an agent's checkpoint, not a saved Model.")
+        model = cls.__new__(cls)
+        model._engine = Engine.from_state(state["model"])
+        return model
+
+    def _result(self, prediction: str | None, confidence: float, alarms: list[Alarm]) -> Result:
+        known = None if prediction is None else confidence
+        return Result(prediction, known, self._engine.concept, alarms)
+
+    def _values(self, reading: Mapping[str, Any], learn: bool) -> list[float]:
+        features, nominal = self._engine.settings.features, self._engine.columns.values
+        if not any(name in reading for name in features):
+            raise InputError(f'the reading has none of the features, such as "{features[0]}".')
+        values = [math.nan if f in nominal else _number(f, reading.get(f)) for f in features]
+        for name, known in nominal.items():
+            if (text := label_text(reading.get(name))) is not None:
+                values[features.index(name)] = known.code(text) if learn else known.peek(text)
+        return values
+
+    def _table_values(self, table: Array) -> Array:
+        features, nominal = self._engine.settings.features, self._engine.columns.values
+        is_nominal = [name in nominal for name in features]
+        values = np.where(is_nominal, 0, table).astype(np.float64) if nominal else table
+        too_large = np.abs(values) > MAX_MAGNITUDE
+        if too_large.any():
+            row, column = np.argwhere(too_large)[0]
+            _number(features[column], values[row, column])
+        for name, known in nominal.items():
+            codes = known.encode(_texts(table[:, features.index(name)]))
+            values[:, features.index(name)] = np.where(codes < 0, np.nan, codes)
+        return values
+
+
+def _names(key: str, names: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{key} must be a list of names, not {names!r}.")
+    return tuple(map(str, names))
+
+
+def _number(feature: str, value: Any) -> float:
+    try:
+        number = math.nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f'"{feature}" is {value!r:.40}, which is not a number.') from None
+    if abs(number) > MAX_MAGNITUDE:
+        raise InputError(f'"{feature}" is {number}, beyond the limit of ±{MAX_MAGNITUDE}.')
+    return number
+
+
+def _texts(labels: Iterable[object]) -> list[str | None]:
+    items = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+    # Spelled once for each value. The type is part of the key because True == 1.
+    keys = list(zip(map(type, items), items, strict=True))
+    spellings = {key: label_text(key[1]) for key in set(keys)}
+    return list(map(spellings.__getitem__, keys))
+
+
+def _times(times: ArrayLike, count: int) -> Array:
+    seconds = np.asarray(times, np.float64)
+    if seconds.shape != (count,) or ((seconds < EARLIEST_TIME) | (seconds > LATEST_TIME)).any():
+        raise InputError("each reading needs one time, in seconds since 1970.")
+    return seconds

@@ -1,0 +1,6 @@
+COUNT: int
+MEAN: int
+VARIANCE: int
+PRECISION: int
+OFFSET: int
+ROWS_PER_COLUMN: int
