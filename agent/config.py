@@ -126,6 +126,7 @@ class StreamConfig(Table):
     features: Annotated[list[FeatureConfig], Field(min_length=1)]
     watch: Annotated[list[Text], Field(min_length=1)] | None = None
     label: FieldConfig | None = None
+    watch_label: bool = False
     time: Text | None = None
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
     window: int = 1000
@@ -150,6 +151,7 @@ class StreamConfig(Table):
             method=self.method,
             max_classes=self.max_classes,
             labelled=self.label is not None,
+            watch_label=self.watch_label,
             sensitivity=self.sensitivity,
             min_change={f.name: f.min_change for f in self.features if f.min_change is not None},
         )

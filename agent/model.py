@@ -54,6 +54,7 @@ class Model:
         memory: int | str = DEFAULT_MEMORY,
         method: str = Settings.method,
         max_classes: int | None = None,
+        watch_label: bool = False,
         sensitivity: str = Settings.sensitivity,
         min_change: Mapping[str, float] | None = None,
     ) -> None:
@@ -65,6 +66,7 @@ class Model:
             pool=pool,
             method=method,
             max_classes=max_classes,
+            watch_label=watch_label,
             sensitivity=sensitivity,
             min_change=dict(min_change or {}),
         )

@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="the features to detect changes in (default: all)",
     )
+    add("--watch-label", action="store_true", help="also detect changes in the labelling")
     add("--window", type=int, metavar="N", help=f"readings compared (default: {Settings.window})")
     add("--pool", type=int, metavar="K", help=f"concepts remembered (default: {Settings.pool})")
     add("--memory", metavar="SIZE", help=f"the cap on the model (default: {DEFAULT_MEMORY})")
@@ -120,6 +121,7 @@ def _settings(args: argparse.Namespace, roles: Roles, stream: StreamConfig | Non
         nominal=roles.nominal,
         watch=args.watch or tuple(name for name in base.watch if name in features),
         labelled=base.labelled or roles.label is not None,
+        watch_label=base.watch_label or args.watch_label,
         min_change={k: v for k, v in base.min_change.items() if k in features} | args.min_change,
         **{key: value for key, value in flags.items() if value is not None},
     )

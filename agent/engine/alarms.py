@@ -95,6 +95,8 @@ def _explain(moves: list[Move], columns: Columns) -> tuple[list[FeatureChange], 
             phrases.append(f"{name} {before:.12g} → {after:.12g}")
     if moves and moves[0].kind == "joint":
         phrases = [" and ".join(by_feature) + " move together differently"]
+    if moves and moves[0].kind == "labelling":
+        phrases = ["the label depends differently on " + " and ".join(by_feature)]
     return changes, phrases
 
 

@@ -1,6 +1,7 @@
 """One model: a detector that names the concept, and a learner that predicts the label.
 
-The detector tells the learner which concept is current. Nothing flows the other way.
+The detector tells the learner which concept is current. Nothing flows the other way, and labels
+reach the detector only where `watch_label` asks for it.
 """
 
 import math
@@ -15,7 +16,7 @@ from agent.engine.columns import Columns
 from agent.engine.detection.calibrated import CalibratedDetector
 from agent.engine.detection.detector import JUDGING, Detector, Finding
 from agent.engine.detection.explanation import describe
-from agent.engine.detection.layout import lay_out
+from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
 from agent.engine.detection.paper import PaperDetector
 from agent.engine.detection.pool import Entry
 from agent.engine.detection.window import absolute
@@ -109,7 +110,7 @@ class Engine:
         classes = self._classes_of(labels, count)
         predicted, confidence = np.full(count, -1, np.int32), np.full(count, np.nan)
         concept, alarms, first_seq = np.zeros(count, np.int64), [], self.readings + 1
-        watched = readings[:, self.columns.watched] if self.settings.watch else readings
+        watched = self._watched(readings, classes)
         start = 0
         while start < count:
             previous, taken, finding = self.concept, count, None
@@ -198,12 +199,19 @@ class Engine:
 
     def _make_detector(self) -> Detector:
         settings, columns = self.settings, self.columns
-        is_nominal = columns.is_nominal[columns.watched]
-        layout = lay_out(settings, is_nominal)
+        layout = lay_out(settings, columns.is_nominal[columns.watched])
         if settings.method == "ecd-paper":
-            return PaperDetector(layout, is_nominal)
+            return PaperDetector(layout)
         least = [settings.min_change.get(columns.name(c), 0) for c in columns.watched.tolist()]
-        return CalibratedDetector(layout, is_nominal, settings.sensitivity, np.array(least, float))
+        min_change = np.append(least, np.zeros(layout.label_columns))
+        return CalibratedDetector(layout, settings.sensitivity, min_change)
+
+    def _watched(self, readings: Array, classes: Array) -> Array:
+        watched = readings[:, self.columns.watched] if self.settings.watch else readings
+        if not self.settings.watch_label:
+            return watched
+        marks = np.minimum(classes, LABEL_COLUMNS - 1)[:, None] == np.arange(LABEL_COLUMNS)
+        return np.hstack([watched, np.where(classes[:, None] < 0, np.nan, marks)])
 
     def _classes_of(self, labels: Labels | None, count: int) -> Array:
         if labels is None or self.learner is None:
@@ -239,14 +247,14 @@ class Engine:
         watched = self.columns.watched.tolist()
         typical: dict[str, float | str | None] = dict.fromkeys(map(self.columns.name, watched))
         if entry.signature.offered:
-            levels, spreads = describe(entry.signature.readings, detector.is_nominal)
-            levels = absolute(levels, detector.window.origin)
+            levels, spreads = describe(entry.signature.readings, detector.layout.views.is_nominal)
+            levels = absolute(levels, detector.window.origin)[: len(watched)]
             # In rising order, so that a nominal feature's commonest value is written last.
             for index in np.argsort(levels)[: np.count_nonzero(~np.isnan(levels))]:
                 column = watched[index]
                 typical[self.columns.name(column)] = (
                     self.columns.nominal_value(column)
-                    if detector.is_nominal[index]
+                    if self.columns.is_nominal[column]
                     else round_to(float(levels[index]), float(spreads[index]))
                 )
         return typical

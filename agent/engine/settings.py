@@ -30,6 +30,7 @@ class Settings:
     method: str = "ecd"
     max_classes: int | None = None
     labelled: bool = True
+    watch_label: bool = False
     sensitivity: str = "normal"
     min_change: dict[str, float] = field(default_factory=dict)
 
@@ -46,6 +47,8 @@ class Settings:
         self._check_features("nominal", self.nominal)
         _check_choice("method", self.method, METHODS)
         _check_choice("sensitivity", self.sensitivity, SENSITIVITIES)
+        if self.watch_label and not self.labelled:
+            raise InputError("the label is to be watched, but there is none. Name a label.")
         self._check_features("min_change", tuple(self.min_change))
         for name, least in self.min_change.items():
             if name in self.nominal:

@@ -57,13 +57,15 @@ def grown_on(readings, views):
 
 
 def test_kdq_tree_halves_an_even_grid_into_equal_cells():
-    trees, grid = grown_on([(x, y) for x in range(16) for y in range(16)], one_view(2))
+    trees, grid = grown_on(
+        [(x, y) for x in range(16) for y in range(16)], one_view(np.zeros(2, bool))
+    )
     assert trees.count(grid, 0).tolist() == [[8] * 32]
 
 
 def test_kdq_tree_spends_its_cells_where_the_readings_are():
     crowded = [*np.linspace(0, 1, 310), 100]
-    trees, readings = grown_on(np.reshape(crowded, (-1, 1)), one_view(1))
+    trees, readings = grown_on(np.reshape(crowded, (-1, 1)), one_view(np.zeros(1, bool)))
     assert trees.count(readings, 0).max() < 30
 
 
@@ -83,12 +85,12 @@ def test_monitor_fires_at_the_first_reading_that_passes_the_bound():
         for end in range(70_000, len(cells))
         if divergence(shares, np.bincount(cells[end - window : end], minlength=32)) > bound
     )
-    monitor = Monitor(one_view(1), [window])
+    monitor = Monitor(one_view(np.zeros(1, bool)), [window])
     assert monitor.scan(np.eye(32)[cells], 0, shares, Thresholds()) == expected
 
 
 def test_dispersion_is_pearsons_chi_square():
-    monitor = Monitor(one_view(1), [2])
+    monitor = Monitor(one_view(np.zeros(1, bool)), [2])
     blocks = np.zeros((2, 32))
     blocks[:, :2] = [[30, 10], [10, 30]]
     monitor.add(blocks)

@@ -14,8 +14,9 @@ HEARINGS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
 # Ratios of divergence to threshold. Below MATCH, readings belong to a concept; the gap to 1 keeps
 # the next change from firing at once. Above STRANGE for every concept, they are new without doubt.
 MATCH, STRANGE = 0.65, 1.5
-# A young concept takes in no readings while the latest are this close to an alarm.
-SUSPICIOUS = 0.8
+# A young concept takes in no readings while the latest are this close to an alarm. Where
+# columns wander it has to take in more, or it would never cover their range.
+SUSPICIOUS, SUSPICIOUS_IN_WANDER = 0.5, 0.8
 # Readings whose median is this many deviations from a concept's cannot match it.
 OUT_OF_REACH = 2.5
 # Where columns wander, a change is a passage. It is judged by where it ends: on the last half
@@ -24,9 +25,9 @@ FEWEST_JUDGED = 64
 
 
 class CalibratedDetector(Detector):
-    def __init__(self, layout: Layout, is_nominal: Array, sensitivity: str, min_change: Array):
-        super().__init__(layout, is_nominal)
-        self.calibration = Calibration(layout, is_nominal, sensitivity, min_change)
+    def __init__(self, layout: Layout, sensitivity: str, min_change: Array) -> None:
+        super().__init__(layout)
+        self.calibration = Calibration(layout, sensitivity, min_change)
         counts = (round(layout.lengths[-1] * share) * layout.block for share in HEARINGS)
         self.hearings = [count for count in counts if count >= SHORTEST_WINDOW]
 
@@ -66,9 +67,8 @@ class CalibratedDetector(Detector):
                 return False
             if (known >= 0.25 * np.mean(~np.isnan(self._latest(layout.half)), axis=0)).all():
                 return False
-        return all(
-            self._compare_latest(blocks).ratio < SUSPICIOUS for blocks in layout.lengths[-2:]
-        )
+        limit = SUSPICIOUS_IN_WANDER if self.calibration.wanders else SUSPICIOUS
+        return all(self._compare_latest(blocks).ratio < limit for blocks in layout.lengths[-2:])
 
     def _schedule_hearing(self) -> None:
         """The later half of the window that fired is surely from after the change."""

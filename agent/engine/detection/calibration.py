@@ -54,11 +54,12 @@ MIN_CHANGE_IN_BLURS = 1.5
 
 
 class Calibration:
-    def __init__(self, layout: Layout, is_nominal: Array, sensitivity: str, min_change: Array):
-        self._layout, self._is_nominal = layout, is_nominal
+    def __init__(self, layout: Layout, sensitivity: str, min_change: Array) -> None:
+        self._layout = layout
         self._sensitivity, self._min_change = SENSITIVITIES[sensitivity], min_change
         self._long_run = Sample(LONG_RUN_READINGS, layout.columns, LONG_RUN_WINDOWS * layout.window)
-        self._wander = Wander(layout.columns)
+        # Shares of classes move with the very changes that watching the label is meant to find.
+        self._wander = Wander(layout.columns, layout.columns - layout.label_columns)
         self._dispersion = np.zeros((len(PARTS), 2, len(layout.views)))
         self._wander_blur = np.zeros(layout.columns)
         # 8 ln 2 times a divergence times the count is chi-square. This is the tail bound of
@@ -79,7 +80,7 @@ class Calibration:
         """Take in the next half window, and return whether the blur has changed."""
         self._long_run.offer(readings)
         self._wander.follow(readings)
-        degree = self._wander.degree * ~self._is_nominal
+        degree = self._wander.degree * ~self._layout.views.is_nominal
         if not degree.any() and not self._wander_blur.any():
             return False
         lowest, low, high, highest = quantiles(self._long_run.readings, [0.01, 0.1, 0.9, 0.99])

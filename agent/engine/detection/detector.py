@@ -35,10 +35,9 @@ class Detector(ABC):
     reference: Reference
     thresholds: Thresholds
 
-    def __init__(self, layout: Layout, is_nominal: Array) -> None:
+    def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.is_nominal = is_nominal
-        self.window = Window(layout.window + layout.block, layout.columns)
+        self.window = Window(layout.window + layout.block, layout.views.is_nominal)
         self.monitor = Monitor(layout.views, layout.lengths)
         self.pool = Pool(layout.pool, self._new_signature)
         self.phase = WARMING_UP
@@ -144,13 +143,15 @@ class Detector(ABC):
 
     def _moves(self, recent: Array, view: int) -> list[Move]:
         """Explain how these readings differ from the current concept."""
+        inputs = self.layout.columns - self.layout.label_columns
+        suspects = self.layout.views.columns_of(view)
         return find_moves(
-            self.pool.current.signature.readings,
-            recent,
-            self.reference.blur,
-            self.window.origin,
-            self.is_nominal,
-            self.layout.views.columns_of(view),
+            self.pool.current.signature.readings[:, :inputs],
+            recent[:, :inputs],
+            self.reference.blur[:inputs],
+            self.window.origin[:inputs],
+            self.layout.views.is_nominal[:inputs],
+            suspects,
         )
 
     def _settle(self, slot: int | None, fresh: Array, departure: Comparison) -> Finding:

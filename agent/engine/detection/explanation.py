@@ -12,13 +12,15 @@ from agent.engine.detection.window import absolute
 # A move is worth naming from this many deviations, if chance would not make it either.
 LEAST_MOVE, CHANCE = 0.3, 4.5
 
+Kind = Literal["level", "spread", "joint", "labelling"]
+
 
 @dataclass(frozen=True)
 class Move:
     """`before` and `after` are medians; for a nominal value's column, its share of readings."""
 
     column: int
-    kind: Literal["level", "spread", "joint"]
+    kind: Kind
     before: float
     after: float
     spread_before: float
@@ -28,7 +30,10 @@ class Move:
 def find_moves(
     before: Array, after: Array, blur: Array, origin: Array, is_nominal: Array, suspects: Array
 ) -> list[Move]:
-    """Return the moves, largest first. If no column moved alone, the `suspects` did together."""
+    """Return the moves, largest first. If no column moved alone, the `suspects` did together.
+
+    A suspect beyond the last column is the label.
+    """
     (level_0, spread_0), (level_1, spread_1) = (describe(r, is_nominal) for r in (before, after))
     scale_0, scale_1 = np.hypot(spread_0, blur), np.hypot(spread_1, blur)
     shift = np.abs(level_1 - level_0) / np.where(is_nominal, 0.25, scale_0)
@@ -36,14 +41,16 @@ def find_moves(
     size = np.nan_to_num(np.maximum(shift, stretch), nan=-1)
     order = np.argsort(-size, kind="stable")
     moved = order[size[order] > max(LEAST_MOVE, CHANCE / np.sqrt(min(len(before), len(after))))]
-    is_joint = not len(moved) and len(suspects) == 2
+    kind: Kind | None = None
     if not len(moved):
-        moved = order[np.isin(order, suspects) & (size[order] >= 0)][: 2 if is_joint else 1]
+        is_labelling = suspects.max() >= len(size)
+        kind = "labelling" if is_labelling else "joint" if len(suspects) == 2 else None
+        moved = order[np.isin(order, suspects) & (size[order] >= 0)][: 2 if kind else 1]
     before_at, after_at = absolute(level_0, origin), absolute(level_1, origin)
     return [
         Move(
             int(c),
-            "joint" if is_joint else "level" if shift[c] >= stretch[c] else "spread",
+            kind or ("level" if shift[c] >= stretch[c] else "spread"),
             float(before_at[c]),
             float(after_at[c]),
             float(spread_0[c]),

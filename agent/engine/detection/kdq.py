@@ -69,6 +69,8 @@ class KdqTrees:
         cell_boxes = np.empty((most_cells, self.columns, 2))
         spans = np.empty((most_cells, 4), np.int32)
         box, boxes = doubles(views.box), doubles(cell_boxes)
+        flags = views.is_nominal.astype(np.int32)
+        nominal = ints(flags)
         middles, reaches = doubles(centre), doubles(reach)
         for view in range(self.views):
             for place in range(self.first_column[view + 1] - self.first_column[view]):
@@ -77,7 +79,15 @@ class KdqTrees:
                     middles[column],
                     reaches[column] * box[view],
                 )
-            self._grow(view, blurred, rows, ints(members), ints(spans), boxes)
+            self._grow(
+                view,
+                nominal[self.view_columns[self.first_column[view]]],
+                blurred,
+                rows,
+                ints(members),
+                ints(spans),
+                boxes,
+            )
 
     def count(self, readings: Array, first: Bits, blocks: Index = 1) -> Array:
         """Return the readings in each cell, for each of some equal blocks of readings.
@@ -121,10 +131,20 @@ class KdqTrees:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _grow(
-        self, view: Index, points: Doubles, rows: Index, members: Ints, spans: Ints, boxes: Doubles
+        self,
+        view: Index,
+        leads: Index,
+        points: Doubles,
+        rows: Index,
+        members: Ints,
+        spans: Ints,
+        boxes: Doubles,
     ) -> cython.void:
-        """Split one view. A cell's span is its start and size in `members`, its depth, and the
-        place of the link to it; its box is a centre and a reach for each of the view's columns."""
+        """Split one view. `leads` is 1 if its first column is 0 or 1, which one cut settles.
+
+        A cell's span is its start and size in `members`, its depth, and the place of the link to
+        it. Its box is a centre and a reach for each of the view's columns.
+        """
         first = self.first_cell[view]
         width = self.first_column[view + 1] - self.first_column[view]
         present: Index = 0
@@ -139,7 +159,10 @@ class KdqTrees:
                     fullest = cell
             low, high = spans + 4 * fullest, spans + 4 * new
             low_box, high_box = boxes + 2 * width * fullest, boxes + 2 * width * new
-            split, place = first + new - 1, low[2] % width
+            split, place = first + new - 1, low[2]
+            if place >= width > leads:
+                place = leads + (place - leads) % (width - leads)
+            place %= width
             column = self.view_columns[self.first_column[view] + place]
             self.axis[split], self.cut[split] = column, low_box[2 * place]
             self.links[2 * split], self.links[2 * split + 1] = ~(first + fullest), ~(first + new)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from agent.engine.arrays import Array
 from agent.engine.detection.views import Views, one_view, several_views
 from agent.engine.settings import Settings
@@ -16,11 +18,14 @@ YOUTH = 8
 # The readings in a signature, and the values in it: 64 models of four features fit in 16 MiB.
 SIGNATURE_READINGS, SIGNATURE_VALUES = 768, 48_000
 LONG_RUN_READINGS = 256
+# Where the label is watched, the first classes get a column each; the rest share the last.
+LABEL_COLUMNS = 4
 
 
 @dataclass(frozen=True)
 class Layout:
     columns: int
+    label_columns: int  # the last of the columns
     views: Views
     block: int  # readings from one comparison to the next
     lengths: list[int]  # of the sliding windows, in blocks
@@ -44,14 +49,16 @@ class Layout:
 
 
 def lay_out(settings: Settings, is_nominal: Array) -> Layout:
-    columns, window = len(is_nominal), settings.window
-    room = max(32, SIGNATURE_VALUES // columns)
+    """`is_nominal` has an entry for each watched column of the features."""
+    marks = LABEL_COLUMNS if settings.watch_label else 0
+    is_nominal = np.append(is_nominal, np.ones(marks, bool))
+    window, room = settings.window, max(32, SIGNATURE_VALUES // len(is_nominal))
     if settings.method == "ecd-paper":
-        return Layout(columns, one_view(columns), 1, [window], min(window, room), settings.pool)
-    block = max(2, window // BLOCKS)
-    blocks = window // block // 2 * 2
-    lengths = {round(blocks * share) for share in SHARES if window * share >= SHORTEST_WINDOW}
-    signature = min(SIGNATURE_READINGS, YOUTH * window, room)
-    return Layout(
-        columns, several_views(is_nominal), block, sorted(lengths), signature, settings.pool
-    )
+        views, block, lengths, wanted = one_view(is_nominal, marks), 1, [window], window
+    else:
+        views, block = several_views(is_nominal, marks), max(2, window // BLOCKS)
+        blocks = window // block // 2 * 2
+        lengths = sorted({round(blocks * s) for s in SHARES if window * s >= SHORTEST_WINDOW})
+        # A change in the labelling is faint, and shows only against a larger signature.
+        wanted = YOUTH * window if marks else min(YOUTH * window, SIGNATURE_READINGS)
+    return Layout(len(is_nominal), marks, views, block, lengths, min(wanted, room), settings.pool)

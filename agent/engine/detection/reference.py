@@ -49,7 +49,9 @@ class Reference:
         self.blur = np.fmax(blur, np.fmax(own_blur * reach / REACH_IN_DEVIATIONS, least))
         self.deviation = np.fmax(np.hypot(reach / REACH_IN_DEVIATIONS, self.blur), self.blur)
         blurred_reach = REACH_IN_DEVIATIONS * self.deviation
-        self.trees = KdqTrees(views, readings, self.blur, centre, blurred_reach)
+        self.trees = KdqTrees(
+            views, readings, self.blur, np.where(views.is_nominal, 0.5, centre), blurred_reach
+        )
         counts = self.trees.count(readings, SIGNATURE_DRAWS)[0]
         self.sizes = np.maximum(np.add.reduceat(counts, views.first_cell[:-1]), 1)
         self.shares = counts / np.repeat(self.sizes, views.cell_counts)

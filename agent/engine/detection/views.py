@@ -15,6 +15,7 @@ SINGLE_CELLS, PAIR_CELLS, PAPER_CELLS = 8, 16, 32
 # All pairs of up to six columns; neighbours beyond that.
 MAX_PAIRS = 32
 MAX_COLUMNS_FOR_ALL_PAIRS = 6
+MAX_PER_CLASS = 64
 # A tree's box, as a multiple of the range of the middle 90% of its readings. A single column's
 # is wide, so that its outer cells are nearly empty and a value never seen before stands out.
 SINGLE_BOX, JOINT_BOX = 2.4, 1.0
@@ -29,6 +30,7 @@ class Views:
     first_cell: Array
     cell_counts: Array
     box: Array
+    is_nominal: Array  # for each column
 
     def __len__(self) -> int:
         return len(self.box)
@@ -41,20 +43,34 @@ class Views:
         return self.columns[self.first_column[view] : self.first_column[view + 1]]
 
 
-def several_views(is_nominal: Array) -> Views:
-    """Return a view for each column, under the column's own number, and then the pairs."""
+def several_views(is_nominal: Array, label_columns: int = 0) -> Views:
+    """Return a view for each column, under the column's own number, and then the joint ones.
+
+    The last `label_columns` columns each mark a class. Views that split on one of them first
+    compare the inputs class by class, as in Sun et al., Eq. 5.
+    """
+    columns = len(is_nominal)
     numeric = np.flatnonzero(~is_nominal).tolist()
     few = len(numeric) <= MAX_COLUMNS_FOR_ALL_PAIRS
-    pairs = islice(combinations(numeric, 2) if few else pairwise(numeric), MAX_PAIRS)
-    singles = [([column], SINGLE_CELLS, SINGLE_BOX) for column in range(len(is_nominal))]
-    return _pack(singles + [(list(pair), PAIR_CELLS, JOINT_BOX) for pair in pairs])
+    pairs = list(islice(combinations(numeric, 2) if few else pairwise(numeric), MAX_PAIRS))
+    views = [([column], SINGLE_CELLS, SINGLE_BOX) for column in range(columns)]
+    views += [(list(pair), PAIR_CELLS, JOINT_BOX) for pair in pairs]
+    inputs = [([column], SINGLE_CELLS) for column in range(columns - label_columns)]
+    inputs += [(list(pair), PAIR_CELLS) for pair in pairs]
+    for mark in range(columns - label_columns, columns):
+        views += [([mark, *view], 2 * cells, JOINT_BOX) for view, cells in inputs[:MAX_PER_CLASS]]
+    return _pack(views, is_nominal)
 
 
-def one_view(columns: int) -> Views:
-    return _pack([(list(range(columns)), PAPER_CELLS, JOINT_BOX)])
+def one_view(is_nominal: Array, label_columns: int = 0) -> Views:
+    """Return the paper's single tree over all columns, or one such tree for each class."""
+    inputs = list(range(len(is_nominal) - label_columns))
+    marks = range(len(inputs), len(is_nominal))
+    views = [([mark, *inputs], 2 * PAPER_CELLS, JOINT_BOX) for mark in marks]
+    return _pack(views or [(inputs, PAPER_CELLS, JOINT_BOX)], is_nominal)
 
 
-def _pack(views: list[tuple[list[int], int, float]]) -> Views:
+def _pack(views: list[tuple[list[int], int, float]], is_nominal: Array) -> Views:
     columns, cells, boxes = zip(*views, strict=True)
     return Views(
         columns=np.concatenate(columns, dtype=np.int32),
@@ -62,4 +78,5 @@ def _pack(views: list[tuple[list[int], int, float]]) -> Views:
         first_cell=np.cumsum([0, *cells], dtype=np.int32),
         cell_counts=np.array(cells),
         box=np.array(boxes),
+        is_nominal=is_nominal,
     )

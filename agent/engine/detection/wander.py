@@ -44,7 +44,9 @@ class Wander:
     noise, and near 1 for a column that glides from one value to the next.
     """
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self, columns: int, followed: int) -> None:
+        """Only the first `followed` columns can wander."""
+        self._followed = followed
         self._records = np.zeros((columns, FIELDS))
         self._records[:, LAST_MEAN] = np.nan
         # A column that is on the move from its very first readings is taken to wander.
@@ -57,7 +59,8 @@ class Wander:
         columns: Index = readings.shape[1]
         present = np.empty(rows)
         records, source, values = doubles(self._records), floats(readings), doubles(present)
-        for column in range(columns):
+        followed: Index = self._followed
+        for column in range(followed):
             count = _gather(source + column, rows, columns, values)
             if count >= 2 * BATCHES:
                 _follow(records + column * FIELDS, values, count)

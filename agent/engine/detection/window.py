@@ -12,12 +12,14 @@ ORIGIN_VALUES = 5
 
 
 class Window:
-    def __init__(self, capacity: int, columns: int) -> None:
+    def __init__(self, capacity: int, is_nominal: Array) -> None:
+        columns = len(is_nominal)
         self.count = 0
         self.origin = np.full(columns, np.nan)
         self._ring = np.full((capacity, columns), np.nan, np.float32)
         self._first_values = np.full((ORIGIN_VALUES, columns), np.nan)
-        self.has_origin = False
+        self._first_values[:, is_nominal] = 0
+        self._settle()
 
     def extend(self, readings: Array) -> None:
         """Append no more readings than the window holds."""
