@@ -237,7 +237,10 @@ class Engine:
             self.last_alarm,
         )
         self.alarm_counts[finding.event_type] += 1
-        if finding.event_type != "change":
+        if finding.event_type == "change":
+            if self.learner:
+                self.learner.doubt()
+        else:
             entry.last_seq, entry.last_time = self.readings, time
             if self.learner:
                 self.learner.enter(detector.pool.slot, finding.event_type == "new_concept")

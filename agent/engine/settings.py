@@ -31,6 +31,8 @@ class Settings:
     max_classes: int | None = None
     labelled: bool = True
     watch_label: bool = False
+    # Voters that the default method goes without, so that a benchmark can tell what each is worth.
+    without: tuple[str, ...] = ()
     sensitivity: str = "normal"
     min_change: dict[str, float] = field(default_factory=dict)
 

@@ -82,10 +82,10 @@ class CalibratedDetector(Detector):
 
     def _judge(self) -> Finding | None:
         layout, current = self.layout, self.pool.slot
-        count = waited = self.window.count - self.since
-        if self.calibration.wanders:
-            count = min(waited, max(layout.half, FEWEST_JUDGED // layout.block * layout.block))
-        fresh, is_last = self._latest(count), waited == layout.window
+        waited = self.window.count - self.since
+        if waited >= layout.half and self.calibration.hear(self._latest(waited)):
+            self._aim()
+        fresh, is_last = self._evidence(waited), waited == layout.window
         departure = self._compare(self.reference, fresh)
         ratios = {current: departure.ratio}
         # Too few readings match anything, so other concepts are heard once this one is ruled out.
@@ -98,12 +98,28 @@ class CalibratedDetector(Detector):
         has_passed = sum(departure.worst) < self.excess[0]
         is_known = ratios[nearest] < MATCH and (is_open or has_passed)
         is_strange = waited >= layout.half and ratios[nearest] > STRANGE
+        is_strange = is_strange and self.calibration.is_steady(fresh)
         if not (is_known or is_strange or is_last):
             self._adjourn()
             return None
         verdict = self._settle(nearest if is_known else None, fresh, departure)
-        self._enter(count, is_new=not is_known)
+        self._enter(len(fresh), is_new=not is_known)
         return verdict
+
+    def _evidence(self, waited: int) -> Array:
+        """Return the readings to judge: where columns wander, only where the passage ends."""
+        if not self.calibration.wanders:
+            return self._latest(waited)
+        block = self.layout.block
+        fresh = self._latest(min(waited, max(self.layout.half, FEWEST_JUDGED // block * block)))
+        later = len(fresh) // (2 * block) * block
+        if (
+            waited == self.layout.window
+            and later >= SHORTEST_WINDOW
+            and not self.calibration.is_steady(fresh)
+        ):
+            return fresh[-later:]
+        return fresh
 
     def _within_reach(self, fresh: Array) -> list[int]:
         """Return the other concepts that are worth the cost of a comparison."""

@@ -16,7 +16,7 @@ from agent.engine.detection.monitor import Monitor
 from agent.engine.detection.reference import Reference
 from agent.engine.detection.sample import MIDDLE_80_IN_DEVIATIONS, Sample, quantiles
 from agent.engine.detection.thresholds import CalibratedThresholds
-from agent.engine.detection.wander import Wander
+from agent.engine.detection.wander import Wander, unrest
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,17 @@ class Calibration:
         """Take in the next half window, and return whether the blur has changed."""
         self._long_run.offer(readings)
         self._wander.follow(readings)
+        return self._update_blur()
+
+    def hear(self, fresh: Array) -> bool:
+        """Take in the readings since a change, and return whether the blur has changed."""
+        self._wander.note_unsettled(unrest(fresh) > 0)
+        return self._update_blur()
+
+    def is_steady(self, readings: Array) -> bool:
+        return bool((unrest(readings) <= self.blur).all())
+
+    def _update_blur(self) -> bool:
         degree = self._wander.degree * ~self._layout.views.is_nominal
         if not degree.any() and not self._wander_blur.any():
             return False

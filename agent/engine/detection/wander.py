@@ -55,15 +55,24 @@ class Wander:
 
     def follow(self, readings: Array) -> None:
         """Take in the next half window."""
-        rows: Index = readings.shape[0]
-        columns: Index = readings.shape[1]
-        present = np.empty(rows)
-        records, source, values = doubles(self._records), floats(readings), doubles(present)
+        summaries = summarise(readings)
+        records, summary = doubles(self._records), doubles(summaries)
         followed: Index = self._followed
         for column in range(followed):
-            count = _gather(source + column, rows, columns, values)
-            if count >= 2 * BATCHES:
-                _follow(records + column * FIELDS, values, count)
+            mean, error, smoothness = (
+                summary[3 * column],
+                summary[3 * column + 1],
+                summary[3 * column + 2],
+            )
+            if not isnan(mean):
+                record = records + column * FIELDS
+                _compare(record, mean, error)
+                record[SMOOTHNESS] += (smoothness - record[SMOOTHNESS]) / (1 + record[COMPARISONS])
+        self._conclude()
+
+    def note_unsettled(self, is_unsettled: Array) -> None:
+        """Columns that kept moving after a change did not take a step: that is a stroll."""
+        self._records[: self._followed, STROLLS] += is_unsettled[: self._followed]
         self._conclude()
 
     def state(self) -> State:
@@ -82,6 +91,29 @@ class Wander:
         own = np.minimum(1, np.maximum(0, np.maximum(by_strolls, by_gliding)))
         # Beside a column that wanders, any that is not plain noise most likely does too.
         self.degree = np.maximum(own, own.max() * np.minimum(1, self.smoothness / NOT_NOISE) ** 2)
+
+
+def unrest(readings: Array) -> Array:
+    """Return how far each column's mean moves between two halves, or 0 if chance explains it."""
+    middle = len(readings) // 2
+    (early, early_error, _), (late, late_error, _) = (
+        summarise(half).T for half in (readings[:middle], readings[middle:])
+    )
+    is_real = (late - early) ** 2 > DRIFT * (early_error + late_error)
+    return np.where(is_real, np.abs(late - early), 0)
+
+
+def summarise(readings: Array) -> Array:
+    """Return a row for each column: its mean, that mean's squared error, and its smoothness."""
+    rows: Index = readings.shape[0]
+    columns: Index = readings.shape[1]
+    summaries, present = np.full((columns, 3), np.nan), np.empty(rows)
+    summary, source, values = doubles(summaries), floats(readings), doubles(present)
+    for column in range(columns):
+        count = _gather(source + column, rows, columns, values)
+        if count >= 2 * BATCHES:
+            _summarise(values, count, summary + 3 * column)
+    return summaries
 
 
 @cython.cfunc
@@ -105,7 +137,7 @@ def _mean(values: Doubles, count: Index) -> float:
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _follow(record: Doubles, values: Doubles, count: Index) -> cython.void:
+def _summarise(values: Doubles, count: Index, summary: Doubles) -> cython.void:
     mean, size = _mean(values, count), count // BATCHES
     variance = step_variance = batch_variance = 0.0
     for index in range(count):
@@ -120,8 +152,7 @@ def _follow(record: Doubles, values: Doubles, count: Index) -> cython.void:
         correlation_time = min(max(1.0, 4 * variance / step_variance - 1), size)
         error += max(batch_variance / BATCHES, correlation_time * variance / count)
         smoothness = (size * batch_variance / variance - 1) / (size - 1)
-    _compare(record, mean, error)
-    record[SMOOTHNESS] += (min(smoothness, 1.0) - record[SMOOTHNESS]) / (1 + record[COMPARISONS])
+    summary[0], summary[1], summary[2] = mean, error, min(smoothness, 1.0)
 
 
 @cython.cfunc

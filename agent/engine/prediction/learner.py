@@ -15,6 +15,10 @@ from agent.engine.arrays import Array, State
 SCALE_MEMORY = cython.declare(float, 10_000)
 
 
+def inputs_bytes(columns: int) -> int:
+    return 48 * columns
+
+
 @cython.final
 @cython.cclass
 class Inputs:
@@ -61,6 +65,9 @@ class Learner:
     def learn(self, reading: Doubles, label: Index) -> None:
         raise NotImplementedError
 
+    def doubt(self) -> None:
+        """Hear that a change awaits its verdict."""
+
     def enter(self, slot: int, is_new: bool) -> None:
         """Hear that the concept in this slot of the pool is now the current one."""
 
@@ -69,6 +76,11 @@ class Learner:
 
     def restore(self, state: State) -> None:
         raise NotImplementedError
+
+    def learn_late(self, readings: Array, labels: Array, slot: int) -> None:
+        """Learn earlier readings, of the concept in this slot of the pool; -1 if it has gone."""
+        unused = np.empty(len(labels), np.int32), np.empty(len(labels))
+        self.test_then_train(readings, labels, *unused)
 
     def test_then_train(
         self, readings: Array, labels: Array, predictions: Array, confidences: Array

@@ -1,31 +1,42 @@
-"""Which learner each method predicts with, and how its memory is shared among its trees."""
+"""Which learner each method predicts with, and the memory that it needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from agent.engine.arrays import Array
-from agent.engine.prediction.learner import Inputs, Learner
+from agent.engine.prediction.learner import Inputs, Learner, inputs_bytes
 from agent.engine.prediction.paper_vote import PaperVote, paper_vote_bytes
 from agent.engine.prediction.tree import HoeffdingTree, least_tree_bytes
 from agent.engine.settings import Settings
 
 
+@dataclass(frozen=True)
+class Method:
+    least_bytes: Callable[[Settings], int]
+    # From the settings, the shared inputs, and the bytes that it may use beyond the least.
+    make: Callable[[Settings, Inputs, int], Learner]
+
+
+def _one_leaf(settings: Settings) -> int:
+    return least_tree_bytes(settings.columns, settings.class_limit)
+
+
+LEARNERS = {
+    "ecd-paper": Method(
+        lambda s: paper_vote_bytes(s.pool, s.window, s.class_limit) + s.pool * _one_leaf(s),
+        lambda s, inputs, spare: PaperVote(
+            inputs, s.pool, s.window, _one_leaf(s) + spare // s.pool
+        ),
+    ),
+    "ht": Method(_one_leaf, lambda s, inputs, spare: HoeffdingTree(inputs, _one_leaf(s) + spare)),
+}
+LEARNERS["ecd"] = LEARNERS["ecd-paper"]
+
+
 def least_learner_bytes(settings: Settings) -> int:
-    leaf = least_tree_bytes(settings.columns, settings.class_limit)
-    return _fixed_bytes(settings) + _tree_count(settings) * leaf
+    return inputs_bytes(settings.columns) + LEARNERS[settings.method].least_bytes(settings)
 
 
 def make_learner(settings: Settings, is_nominal: Array, memory: int) -> Learner:
     inputs = Inputs(is_nominal, settings.class_limit)
-    tree_bytes = (memory - _fixed_bytes(settings)) // _tree_count(settings)
-    if settings.method == "ht":
-        return HoeffdingTree(inputs, tree_bytes)
-    return PaperVote(inputs, settings.pool, settings.window, tree_bytes)
-
-
-def _tree_count(settings: Settings) -> int:
-    return 1 if settings.method == "ht" else settings.pool
-
-
-def _fixed_bytes(settings: Settings) -> int:
-    inputs = 28 * settings.columns
-    if settings.method == "ht":
-        return inputs
-    return inputs + paper_vote_bytes(settings.pool, settings.window, settings.class_limit)
+    return LEARNERS[settings.method].make(settings, inputs, memory - least_learner_bytes(settings))
