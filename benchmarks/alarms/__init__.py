@@ -1,0 +1,1 @@
+"""How quiet, how quick and how sure of what recurs the alarms are."""

@@ -1,0 +1,49 @@
+"""Figures, their targets, and the rows of the table that they make up."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.alarms.detectors import Detector
+from benchmarks.datasets import Array
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measured value and the range that it should lie in. NaN stands for "does not apply"."""
+
+    name: str
+    value: float
+    least: float = -math.inf
+    most: float = math.inf
+
+    @property
+    def is_met(self) -> bool:
+        return self.least <= self.value <= self.most
+
+    @property
+    def target(self) -> str:
+        if self.least == -math.inf:
+            return {math.inf: "", 0: "0"}.get(self.most, f"≤ {self.most:,g}")
+        if self.most == math.inf:
+            return f"≥ {self.least:,g}"
+        return f"{self.least:,g} to {self.most:,g}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """ADWIN sits out the rows that are only about concepts, since it has none."""
+
+    stream: str
+    measure: Callable[[Detector], list[Figure]]
+    needs_concepts: bool = False
+
+
+def agreement(concept: Array, truth: Array) -> float:
+    """Return the percentage of readings whose truth is the commonest one in their concept."""
+    truths = np.unique(truth, return_inverse=True)[1]
+    counts = np.zeros((concept.max() + 1, truths.max() + 1))
+    np.add.at(counts, (concept, truths), 1)
+    return float(100 * counts.max(axis=1).sum() / len(truth))

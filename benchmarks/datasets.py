@@ -1,0 +1,80 @@
+"""Public recordings, read from the directory that ECD_DATA names. docs/benchmarks.md has credits.
+
+They are parsed here and not by the agent, so that a fault in its readers cannot flatter a result.
+"""
+
+import csv
+import gzip
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+HOUR, DAY = 3600, 86400
+INTEL_FEATURES = ("temperature", "humidity", "light", "voltage")
+SKAB_RUNS = 16
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A row of `values` for each reading, with NaN where one is missing. Times are Unix seconds."""
+
+    features: tuple[str, ...]
+    values: Array
+    labels: Array
+    times: Array
+
+    def rows(self, chosen: Array | slice) -> Self:
+        return replace(
+            self, values=self.values[chosen], labels=self.labels[chosen], times=self.times[chosen]
+        )
+
+    def columns(self, features: Sequence[str]) -> Self:
+        chosen = [self.features.index(name) for name in features]
+        return replace(self, features=tuple(features), values=self.values[:, chosen])
+
+
+def unix_times(texts: Sequence[str]) -> Array:
+    """The recordings name no zone. Taking their clocks as UTC keeps the hour of the day."""
+    return np.array(texts, "datetime64[us]").astype(np.int64) / 1e6
+
+
+def intel(data: Path, before: str = "9999") -> Recording:
+    """Return the Intel lab's log up to a date, in order of time and labelled with the mote's id."""
+    times, numbers = [], []
+    with gzip.open(data / "intel" / "data.txt.gz", "rt") as file:
+        for line in file:
+            date, time, _, *fields = line.rstrip("\n").split(" ")
+            if date >= before:
+                break
+            times.append(f"{date}T{time}")
+            numbers += [float(field or "nan") for field in fields]
+    table = np.reshape(numbers, (len(times), 1 + len(INTEL_FEATURES)))
+    return Recording(INTEL_FEATURES, table[:, 1:], table[:, 0].astype(int), unix_times(times))
+
+
+def stream(data: Path, name: str) -> Recording:
+    """Return a table from streams/, whose last column is the label."""
+    with gzip.open(data / "streams" / f"{name}.csv.gz", "rt") as file:
+        header, *rows = csv.reader(file)
+    table, first = np.array(rows), int(header[0] == "date")
+    times = unix_times(table[:, 0].tolist()) if first else np.full(len(table), np.nan)
+    return Recording(tuple(header[first:-1]), table[:, first:-1].astype(float), table[:, -1], times)
+
+
+def skab(data: Path, run: int) -> Recording:
+    """Return a run of SKAB's valve1, labelled True while the fault lasts."""
+    with (data / "skab" / "valve1" / f"{run}.csv").open() as file:
+        header, *rows = csv.reader(file, delimiter=";")
+    table, label = np.array(rows), header.index("anomaly")
+    return Recording(
+        tuple(header[1:label]),
+        table[:, 1:label].astype(float),
+        table[:, label].astype(float) == 1,
+        unix_times(table[:, 0].tolist()),
+    )
