@@ -38,8 +38,7 @@ def heavy_tailed(rng: Generator, count: int) -> Array:
 def quantised(rng: Generator, count: int) -> Array:
     """Return noise in steps of a half, one, two and four deviations."""
     steps = np.array([0.5, 1, 2, 4])
-    values = np.round(gaussian(rng, count) / steps)
-    values *= steps
+    values: Array = np.round(gaussian(rng, count) / steps) * steps
     return values
 
 
