@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs import cells
+from agent.logs.arff import SUFFIXES, ArffTable
 from agent.logs.files import STDIN, LogFile
 from agent.logs.roles import Request, assign_roles
 from agent.logs.table import Columns, Layout, Table
@@ -55,7 +56,7 @@ class Log:
         self._head: list[Columns] = []
         sample = self._sample()
         try:
-            self.roles = assign_roles(sample, request)
+            self.roles = assign_roles(sample, request, self._declared)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
@@ -91,7 +92,8 @@ class Log:
     def _sample(self) -> Columns:
         """Gather the first rows of the first file that has any."""
         while self._unopened and not self._head:
-            self._current = iter(self._table(self._unopened.pop(0)))
+            table = self._table(self._unopened.pop(0))
+            self._current, self._declared = iter(table), table.declared
             for columns in self._current:
                 self._head.append(columns)
                 if sum(len(next(iter(block.values()))) for block in self._head) >= SAMPLE_ROWS:
@@ -114,8 +116,14 @@ class Log:
                 )
             yield from table
 
-    def _table(self, file: LogFile) -> Table:
-        return Table(file, self._layout, self.rejected)
+    def _table(self, file: LogFile) -> Table | ArffTable:
+        if not (self._layout.is_arff or file.name.lower().endswith(SUFFIXES)):
+            return Table(file, self._layout, self.rejected)
+        if self._layout.columns:
+            raise InputError(
+                f"{file.name}: ARFF names its own columns. Drop --columns or --format."
+            )
+        return ArffTable(file, self.rejected)
 
     def _batch(self, columns: Columns) -> Batch:
         roles, request = self.roles, self._request

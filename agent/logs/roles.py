@@ -23,6 +23,7 @@ TIME_NAME = re.compile(
     r"|(time|date|ts|year|month|day|hour|minute|second)( (s|ms|utc))?"
 )
 LABEL_NAME = re.compile(r"class|label|target")
+LIKELY_LABEL = "a label? pass --label"
 
 DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?")
 NUMBER_WITH_COMMA = re.compile(r"[-+]?\d[\d.]*(,\d+)+(\.\d+)?")
@@ -64,8 +65,11 @@ class Roles:
         return [*self.features.values(), *([self.label] if self.label else []), *self.time]
 
 
-def assign_roles(sample: Columns, request: Request) -> Roles:
-    """Settle the roles by a log's first rows."""
+def assign_roles(
+    sample: Columns, request: Request, declared: Mapping[str, Sequence[str]] | None = None
+) -> Roles:
+    """Settle the roles by a log's first rows, and by the values that it declares for a column."""
+    declared = declared or {}
     features = {
         name: _known(other if other in sample and name not in sample else name, sample)
         for name, other in request.features.items()
@@ -77,21 +81,29 @@ def assign_roles(sample: Columns, request: Request) -> Roles:
     left_out = {}
     if not features:
         others = [name for name in sample if name != label and name not in time]
-        left_out = {name: why for name in others if (why := _why_not(name, sample[name]))}
+        guessed = [name for name in others if name not in declared]
+        left_out = {name: why for name in guessed if (why := _why_not(name, sample[name]))}
+        # By custom, the last attribute of an ARFF file is its class.
+        if not label and (last := list(sample)[-1]) in declared:
+            left_out[last] = LIKELY_LABEL
         features = {name: name for name in others if name not in left_out}
     if not features:
         raise InputError(
             f"no column looks like a measurement, of {_listed(sample)}. Name some with --features."
         )
     for column in features.values():
-        if _has_commas(sample[column]):
+        if column not in declared and _has_commas(sample[column]):
             raise InputError(
                 f'column "{column}": a comma in a number could mark decimals or thousands. '
                 "Save the log with decimal points, or with semicolons between its fields."
             )
     nominal = request.nominal
     if nominal is None:
-        nominal = frozenset(name for name, column in features.items() if _is_text(sample[column]))
+        nominal = frozenset(
+            name
+            for name, column in features.items()
+            if _is_nominal(sample[column], declared.get(column))
+        )
     return Roles(features, tuple(n for n in features if n in nominal), label, time, left_out)
 
 
@@ -162,7 +174,7 @@ def _why_not(name: str, column: Sequence[str]) -> str | None:
     # A word's presence in a text is a fair feature, even where the word is "time" or "id".
     words = "" if len(column) > 2 and set(present) <= {"0", "1"} else _words(name)
     if LABEL_NAME.fullmatch(name.lower()):
-        return "a label? pass --label"
+        return LIKELY_LABEL
     if _is_dated(column) or _is_clock(column):
         return "a time; --time-format reads unusual ones"
     if TIME_NAME.fullmatch(words):
@@ -181,6 +193,11 @@ def _is_counter(numbers: list[float]) -> bool:
     if len(numbers) < LEAST_ROWS_OF_A_COUNTER or min(steps) <= 0:
         return False
     return all(map(float.is_integer, numbers)) or math.isclose(min(steps), max(steps), rel_tol=1e-6)
+
+
+def _is_nominal(column: Sequence[str], declared: Sequence[str] | None) -> bool:
+    """As a number, a choice of 0 or 1 says the same in a sixteenth of the memory."""
+    return not set(declared) <= {"0", "1"} if declared else _is_text(column)
 
 
 def _is_text(column: Sequence[str]) -> bool:

@@ -28,10 +28,12 @@ class Layout:
     delimiter: str | None = None
     # Where set, a row may stop after this many fields, and the rest are missing.
     fewest_fields: int | None = None
+    is_arff: bool = False
 
 
 FORMATS = {
     "csv": Layout(),
+    "arff": Layout(is_arff=True),
     "intel": Layout(
         ("date", "time", "epoch", "moteid", "temperature", "humidity", "light", "voltage"),
         delimiter=" ",
@@ -45,6 +47,7 @@ class Table:
 
     def __init__(self, file: LogFile, layout: Layout, rejected: Counter[str]) -> None:
         self.name = file.name
+        self.declared: dict[str, list[str]] = {}  # only ARFF declares a column's values
         self._rejected = rejected
         self._pieces = file.pieces()
         self._first = next(self._pieces, "").lstrip("\n")
@@ -52,6 +55,8 @@ class Table:
             raise InputError(f"{self.name}: the log is empty. It needs at least one row.")
         if "\0" in self._first[:100] or self._first[:100].count("\ufffd") > 20:
             raise InputError(f"{self.name}: this is not UTF-8 text. Save or unpack it as CSV.")
+        if re.search(r"(?im)^@attribute\s", self._first):
+            raise InputError(f"{self.name}: this looks like ARFF. Pass --format arff.")
         lines = self._first.split("\n", 20)[:-1]
         self.delimiter = layout.delimiter or max(DELIMITERS, key=lambda d: _fit(lines, d))
         self._header = list(layout.columns) or _cells(lines[0], self.delimiter)
