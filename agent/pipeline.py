@@ -30,6 +30,8 @@ class Readings:
     values: NDArray[np.float64]
     labels: Sequence[str | None] | None = None
     times: NDArray[np.float64] | None = None
+    # Which labels only score their prediction, and are not learned.
+    withheld: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -37,7 +39,8 @@ class Readings:
     def where(self, keep: NDArray[np.bool_]) -> Self:
         labels = None if self.labels is None else list(compress(self.labels, keep))
         times = None if self.times is None else self.times[keep]
-        return type(self)(self.values[keep], labels, times)
+        withheld = None if self.withheld is None else self.withheld[keep]
+        return type(self)(self.values[keep], labels, times, withheld)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +119,9 @@ class Pipeline:
             self.reject(stream, Reason.OUT_OF_RANGE, int(huge.sum()))
             readings = readings.where(np.asarray(~unusable))
         engine = self.engine(stream)
-        results = engine.step_many(readings.values, readings.labels, readings.times)
+        results = engine.step_many(
+            readings.values, readings.labels, readings.times, readings.withheld
+        )
         return Events(engine.source, readings, results)
 
     def state(self) -> dict[str, Any]:

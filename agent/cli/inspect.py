@@ -11,6 +11,7 @@ from agent.cli import printable
 from agent.daemon.status import model_state
 from agent.engine.engine import Engine
 from agent.errors import InputError
+from agent.replay.text import describe_baselines
 from agent.sizes import format_size
 from agent.store import checkpoint
 from agent.store.directory import CHECKPOINT, SET_ASIDE
@@ -67,6 +68,7 @@ def _lines(name: str, stream: dict[str, Any]) -> Iterator[str]:
         yield "  rejected    " + ", ".join(f"{n:,} {reason}" for reason, n in rejects.items())
     if stream["labelled"]:
         yield f"  accuracy    {stream['accuracy']:.1%} of {stream['labelled']:,} labelled readings"
+        yield f"  baselines   {describe_baselines(stream['baselines'])}"
     if alarm := stream["last_alarm"]:
         yield f"  last alarm  {alarm['summary']}"
     if stream["concepts"]:

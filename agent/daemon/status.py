@@ -34,8 +34,7 @@ def model_state(engine: Engine) -> dict[str, Any]:
         "warm_up": engine.warm_up_progress,
         "concept": engine.concept,
         "pool_size": len(engine.concepts()),
-        "labelled": engine.labelled,
-        "accuracy": engine.correct / engine.labelled if engine.labelled else None,
+        **engine.score.payload(),
         "last_alarm": asdict(engine.last_alarm) if engine.last_alarm else None,
     }
 

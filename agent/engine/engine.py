@@ -5,7 +5,9 @@ reach the detector only where `watch_label` asks for it.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -22,6 +24,7 @@ from agent.engine.detection.pool import Entry
 from agent.engine.detection.window import absolute
 from agent.engine.labels import Labels, Vocabulary
 from agent.engine.prediction.methods import least_learner_bytes, make_learner
+from agent.engine.scores import Score, ScoreKeeper
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.events import Alarm, format_time
@@ -29,7 +32,7 @@ from agent.sizes import format_size
 
 __all__ = ["Concept", "Engine", "Results", "Source", "least_bytes"]
 
-COUNTERS = ("readings", "labelled", "correct", "surplus_labels")
+COUNTERS = ("readings", "surplus_labels")
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,8 @@ class Engine:
         if settings.labelled:
             spare = memory - _unlabelled_bytes(settings)
             self.learner = make_learner(settings, self.columns.is_nominal, spare)
-        self.readings = self.labelled = self.correct = self.surplus_labels = 0
+        self.scores = ScoreKeeper(settings.class_limit if settings.labelled else 0)
+        self.readings = self.surplus_labels = 0
         self.alarm_counts = {"change": 0, "new_concept": 0, "recurring_concept": 0}
         self.last_alarm: Alarm | None = None
 
@@ -94,6 +98,10 @@ class Engine:
         return _unlabelled_bytes(self.settings) + learned
 
     @property
+    def score(self) -> Score:
+        return self.scores.score
+
+    @property
     def warm_up_progress(self) -> float:
         return min(1.0, self.readings / self.settings.warm_up) if self.detector else 1.0
 
@@ -102,12 +110,19 @@ class Engine:
         return self.columns.values[feature].code(text)
 
     def step_many(
-        self, values: Array, labels: Labels | None = None, times: Array | None = None
+        self,
+        values: Array,
+        labels: Labels | None = None,
+        times: Array | None = None,
+        withheld: Array | None = None,
     ) -> Results:
-        """Predict, detect and learn, one reading after another. NaN is a missing value."""
+        """Predict, detect and learn, one reading after another. NaN is a missing value.
+
+        A label for which `withheld` is true scores its prediction, and has no other effect.
+        """
         count = len(values)
         readings = self.columns.expand(np.ascontiguousarray(values, np.float64))
-        classes = self._classes_of(labels, count)
+        classes, truths = self._classes_of(labels, withheld, count)
         predicted, confidence = np.full(count, -1, np.int32), np.full(count, np.nan)
         concept, alarms, first_seq = np.zeros(count, np.int64), [], self.readings + 1
         watched = self._watched(readings, classes)
@@ -133,8 +148,25 @@ class Engine:
                     alarms.append(self._announce(finding, self.detector, previous, time))
                     concept[start - 1] = self.concept
         if labels is not None:
-            self._score(classes, predicted)
+            self.scores.test_then_train(truths, predicted, classes)
         return Results(first_seq, self.classes.decode(predicted), confidence, concept, alarms)
+
+    def learn_late(self, values: Array, labels: Labels, concepts: Sequence[int] | Array) -> None:
+        """Learn labels that came after their readings, given the concept that each reading got.
+
+        The readings are neither counted, watched nor scored again.
+        """
+        if self.learner is None:
+            return
+        readings = self.columns.expand(np.ascontiguousarray(values, np.float64))
+        classes = self._learnable(labels)
+        ids = [entry.id for entry in self.detector.pool.entries] if self.detector else [0]
+        start = 0
+        for concept, run in groupby(concepts):
+            rows = slice(start, start := start + len(list(run)))
+            slot = ids.index(concept) if concept in ids else -1
+            self.learner.learn_late(readings[rows], classes[rows], slot)
+        self.scores.learn(classes)
 
     def predict(self, values: Array) -> tuple[str | None, float]:
         """Return the label expected for one reading and its confidence, changing nothing."""
@@ -166,6 +198,7 @@ class Engine:
             "memory": self.memory,
             "source": asdict(self.source),
             "classes": self.classes.texts,
+            "scores": self.scores.state(),
             "nominal_values": {name: known.texts for name, known in self.columns.values.items()},
             "alarm_counts": self.alarm_counts,
             "last_alarm": asdict(self.last_alarm) if self.last_alarm else None,
@@ -180,6 +213,7 @@ class Engine:
         for name in COUNTERS:
             setattr(self, name, state[name])
         self.classes = Vocabulary(self.classes.limit, state["classes"])
+        self.scores.restore(state["scores"])
         for name, known in self.columns.values.items():
             self.columns.values[name] = Vocabulary(known.limit, state["nominal_values"][name])
         self.alarm_counts = dict(state["alarm_counts"])
@@ -213,16 +247,24 @@ class Engine:
         marks = np.minimum(classes, LABEL_COLUMNS - 1)[:, None] == np.arange(LABEL_COLUMNS)
         return np.hstack([watched, np.where(classes[:, None] < 0, np.nan, marks)])
 
-    def _classes_of(self, labels: Labels | None, count: int) -> Array:
+    def _classes_of(
+        self, labels: Labels | None, withheld: Array | None, count: int
+    ) -> tuple[Array, Array]:
+        """Return each reading's class to learn, and its class to be scored by. -1 is none."""
         if labels is None or self.learner is None:
-            return np.full(count, -1, np.int32)
-        return self.classes.encode(labels)
+            return (np.full(count, -1, np.int32),) * 2
+        if withheld is None:
+            return (self._learnable(labels),) * 2
+        given = [None if hide else text for text, hide in zip(labels, withheld, strict=True)]
+        classes = self._learnable(given)
+        # Peeking, so that a class takes no place until one of its labels is given.
+        truths = [-1 if text is None else self.classes.peek(text) for text in labels]
+        return classes, np.array(truths, np.int32)
 
-    def _score(self, classes: Array, predicted: Array) -> None:
-        labelled = classes >= 0
-        self.labelled += int(np.count_nonzero(labelled))
-        self.correct += int(np.count_nonzero(labelled & (classes == predicted)))
+    def _learnable(self, labels: Labels) -> Array:
+        classes = self.classes.encode(labels)
         self.surplus_labels += int(np.count_nonzero(classes == self.classes.limit))
+        return classes
 
     def _announce(self, finding: Finding, detector: Detector, previous: int, time: float) -> Alarm:
         entry = detector.pool.current

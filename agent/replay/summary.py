@@ -23,7 +23,7 @@ class Tally:
         self.readings = 0
         self.earlier_readings = engine.readings
         self.last_verdicts: deque[Alarm] = deque(maxlen=LAST_ALARMS)
-        self._earlier = engine.labelled, engine.correct, engine.surplus_labels
+        self._earlier_score, self._earlier_surplus = engine.score, engine.surplus_labels
         self._alarms: Counter[str] = Counter()
         self._first_time = self._last_time = np.nan
 
@@ -37,16 +37,13 @@ class Tally:
 
     def summary(self, seconds: float) -> dict[str, Any]:
         engine, roles = self.engine, self.log.roles
-        now = engine.labelled, engine.correct, engine.surplus_labels
-        labelled, correct, surplus = (n - was for n, was in zip(now, self._earlier, strict=True))
         concepts = engine.concepts()
         return {
             "readings": self.readings,
             "rejected": self.log.rejected.total(),
             "rejected_by_reason": dict(self.log.rejected.most_common()),
-            "labelled": labelled,
-            "surplus_labels": surplus,
-            "accuracy": correct / labelled if labelled else None,
+            **engine.score.since(self._earlier_score).payload(),
+            "surplus_labels": engine.surplus_labels - self._earlier_surplus,
             "changes": self._alarms["change"],
             "new_concepts": self._alarms["new_concept"],
             "recurring_concepts": self._alarms["recurring_concept"],

@@ -26,6 +26,12 @@ def describe_rejects(rejected: Mapping[str, int]) -> str:
     return _entry("Rejected", reasons or "none")
 
 
+def describe_baselines(baselines: Mapping[str, float]) -> str:
+    return "{majority:.1%} by the majority class, {last_label:.1%} by the last label".format_map(
+        baselines
+    )
+
+
 def describe_run(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     yield ""
     yield from _totals(summary, tally)
@@ -53,6 +59,7 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     if summary["labelled"]:
         accuracy = f"{summary['accuracy']:.1%} of {summary['labelled']:,} labelled readings"
         yield _entry("Accuracy", f"{accuracy}, each predicted before it was learned")
+        yield _entry("Baselines", describe_baselines(summary["baselines"]))
     if tally.engine.settings.detects:
         verdicts = f"{summary['new_concepts']:,} new, {summary['recurring_concepts']:,} recurring"
         yield _entry("Changes", f"{summary['changes']:,} (concepts: {verdicts})")

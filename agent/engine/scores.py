@@ -1,0 +1,77 @@
+"""How often the model is right, beside two baselines that need no model.
+
+One baseline names the commonest class so far, and the other repeats the last label. Both learn
+just the labels that the model learns, at the moment when it does.
+"""
+
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+from cython.cimports.agent.engine.native import Index, doubles, ints
+
+from agent.engine.arrays import Array, State
+
+
+@dataclass(frozen=True)
+class Score:
+    """The number of readings that were scored, and how many of them each guesser got right."""
+
+    labelled: int
+    correct: int
+    majority: int
+    last_label: int
+
+    def since(self, earlier: "Score") -> "Score":
+        return Score(*np.subtract(astuple(self), astuple(earlier)).tolist())
+
+    def payload(self) -> dict[str, Any]:
+        if not self.labelled:
+            return {"labelled": 0, "accuracy": None, "baselines": None}
+        return {
+            "labelled": self.labelled,
+            "accuracy": self.correct / self.labelled,
+            "baselines": {
+                "majority": self.majority / self.labelled,
+                "last_label": self.last_label / self.labelled,
+            },
+        }
+
+
+class ScoreKeeper:
+    def __init__(self, class_limit: int) -> None:
+        self.totals = np.zeros(4)  # in the order of Score's fields
+        self.class_counts = np.zeros(class_limit)
+        self.guesses = np.full(2, -1, np.int32)  # the commonest class, and the last
+
+    @property
+    def score(self) -> Score:
+        return Score(*map(int, self.totals))
+
+    def test_then_train(self, truths: Array, predictions: Array, labels: Array) -> None:
+        """Score each reading against its truth, then learn its label. -1 stands for none."""
+        truth, prediction, label = ints(truths), ints(predictions), ints(labels)
+        total, count, guess = doubles(self.totals), doubles(self.class_counts), ints(self.guesses)
+        class_limit: Index = len(self.class_counts)
+        for row in range(len(labels)):
+            if truth[row] >= 0:
+                total[0] += 1
+                total[1] += truth[row] == prediction[row]
+                total[2] += truth[row] == guess[0]
+                total[3] += truth[row] == guess[1]
+            if 0 <= label[row] < class_limit:
+                count[label[row]] += 1
+                if guess[0] < 0 or count[label[row]] > count[guess[0]]:
+                    guess[0] = label[row]
+                guess[1] = label[row]
+
+    def learn(self, labels: Array) -> None:
+        none = np.full(len(labels), -1, np.int32)
+        self.test_then_train(none, none, labels)
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    def restore(self, state: State) -> None:
+        for name, array in vars(self).items():
+            array[...] = state[name]
