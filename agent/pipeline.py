@@ -184,13 +184,13 @@ def find_misfits(state: dict[str, Any], streams: Mapping[str, Settings]) -> dict
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
     """Spell settings so that those which mean the same are equal, stored or not."""
+    settings = {k: list(v) if isinstance(v, tuple) else v for k, v in settings.items()}
     features = settings["features"]
     watched = set(settings["watch"] or features)
     # These two only move thresholds, so all that was learned holds whatever they are.
     return settings | {
         "sensitivity": None,
         "min_change": None,
-        "features": list(features),
         "watch": [name for name in features if name in watched],
         "nominal": sorted(settings["nominal"]),
     }
