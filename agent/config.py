@@ -134,6 +134,10 @@ class StreamConfig(Table):
     method: str = "ecd"
     sensitivity: str = "normal"
     max_classes: int | None = None
+    members: int | None = None
+    maturity: int | None = None
+    deletion_size: int | None = None
+    deletion_threshold: float | None = None
     prediction_qos: Annotated[int, Field(ge=0, le=1)] = 0
 
     @property
@@ -154,6 +158,10 @@ class StreamConfig(Table):
             watch_label=self.watch_label,
             sensitivity=self.sensitivity,
             min_change={f.name: f.min_change for f in self.features if f.min_change is not None},
+            members=self.members,
+            maturity=self.maturity,
+            deletion_size=self.deletion_size,
+            deletion_threshold=self.deletion_threshold,
         )
 
     @model_validator(mode="after")

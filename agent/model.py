@@ -57,6 +57,10 @@ class Model:
         watch_label: bool = False,
         sensitivity: str = Settings.sensitivity,
         min_change: Mapping[str, float] | None = None,
+        members: int | None = None,
+        maturity: int | None = None,
+        deletion_size: int | None = None,
+        deletion_threshold: float | None = None,
     ) -> None:
         settings = Settings(
             _names("features", features),
@@ -69,6 +73,10 @@ class Model:
             watch_label=watch_label,
             sensitivity=sensitivity,
             min_change=dict(min_change or {}),
+            members=members,
+            maturity=maturity,
+            deletion_size=deletion_size,
+            deletion_threshold=deletion_threshold,
         )
         self._engine = Engine(settings, parse_size(memory), Source(secrets.token_hex(8)))
 

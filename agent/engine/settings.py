@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from agent.errors import InputError, did_you_mean
 
-METHODS = ("ecd", "ecd-paper", "ht")
+METHODS = ("ecd", "ecd-paper", "dacc", "cdc", "ht")
 SENSITIVITIES = ("low", "normal", "high")
 
 # Squares of values up to this size, summed over a year of readings, stay finite.
@@ -18,6 +18,26 @@ MAX_POOL = 256
 MAX_CLASSES = 1024
 # A nominal feature takes one column for each value. Further values all count as "other".
 NOMINAL_VALUES = 16
+# Time grows with the members. The paper goes up to 30 of them, and to a maturity of 20.
+MAX_MEMBERS, MAX_MATURITY = 256, 10_000
+
+# The settings that only some methods have, and those methods.
+COMMITTEE_KEYS = {
+    "members": ("dacc", "cdc"),
+    "maturity": ("dacc", "cdc"),
+    "deletion_size": ("dacc",),
+    "deletion_threshold": ("dacc", "cdc"),
+}
+
+
+@dataclass(frozen=True)
+class Committee:
+    """N, tau, k and theta of Jaber et al. A deletion size of 0 leaves it to the threshold."""
+
+    members: int = 20
+    maturity: int = 20
+    deletion_size: int = 0
+    deletion_threshold: float = 0.7
 
 
 @dataclass(frozen=True)
@@ -35,6 +55,10 @@ class Settings:
     without: tuple[str, ...] = ()
     sensitivity: str = "normal"
     min_change: dict[str, float] = field(default_factory=dict)
+    members: int | None = None
+    maturity: int | None = None
+    deletion_size: int | None = None
+    deletion_threshold: float | None = None
 
     def __post_init__(self) -> None:
         _check_range("the number of features", len(self.features), 1, MAX_FEATURES)
@@ -49,6 +73,7 @@ class Settings:
         self._check_features("nominal", self.nominal)
         _check_choice("method", self.method, METHODS)
         _check_choice("sensitivity", self.sensitivity, SENSITIVITIES)
+        self._check_committee()
         if self.watch_label and not self.labelled:
             raise InputError("the label is to be watched, but there is none. Name a label.")
         self._check_features("min_change", tuple(self.min_change))
@@ -83,6 +108,37 @@ class Settings:
     def class_limit(self) -> int:
         """A leaf costs columns times classes, so wide streams get fewer classes by default."""
         return self.max_classes or max(4, min(64, 4096 // self.columns))
+
+    @property
+    def committee(self) -> Committee:
+        """Return the settings of dacc or cdc, with the paper's where none are given."""
+        given = {key: value for key in COMMITTEE_KEYS if (value := getattr(self, key)) is not None}
+        if self.method == "dacc" and self.deletion_threshold is None:
+            given.setdefault("deletion_size", max(1, (self.members or Committee.members) // 2))
+        return Committee(**given)
+
+    def _check_committee(self) -> None:
+        for key, methods in COMMITTEE_KEYS.items():
+            if getattr(self, key) is not None and self.method not in methods:
+                raise InputError(
+                    f'{key} does not apply to the method "{self.method}". '
+                    f"Leave it out, or choose {' or '.join(methods)}."
+                )
+        if self.members is not None:
+            _check_range("members", self.members, 1, MAX_MEMBERS)
+        if self.maturity is not None:
+            _check_range("maturity", self.maturity, 1, MAX_MATURITY)
+        if self.deletion_size is not None:
+            _check_range("deletion_size", self.deletion_size, 1, self.committee.members)
+        if (threshold := self.deletion_threshold) is not None:
+            if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
+                raise InputError(
+                    f"deletion_threshold must be an accuracy from 0 to 1, not {threshold!r}."
+                )
+            if self.deletion_size is not None:
+                raise InputError(
+                    "deletion_size and deletion_threshold are two ways to delete. Give only one."
+                )
 
     def _check_features(self, key: str, names: tuple[str, ...]) -> None:
         known = set(self.features)
