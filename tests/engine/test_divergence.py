@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from agent.engine.detection.divergence import Thresholds, hoeffding_bound
 from agent.engine.detection.kdq import KdqTrees
+from agent.engine.detection.lens import Lens
 from agent.engine.detection.monitor import Monitor
 from agent.engine.detection.views import one_view, several_views
 
@@ -53,7 +54,9 @@ def test_hoeffding_bound_for_a_thousand_readings():
 def grown_on(readings, views):
     readings = np.array(readings, np.float32)
     low, high = np.array([readings.min(axis=0), readings.max(axis=0)], float)
-    return KdqTrees(views, readings, 0 * low, (low + high) / 2, (high - low) / 2), readings
+    return KdqTrees(
+        views, readings, Lens.clear(len(low)), (low + high) / 2, (high - low) / 2
+    ), readings
 
 
 def test_kdq_tree_halves_an_even_grid_into_equal_cells():

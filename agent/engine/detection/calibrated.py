@@ -13,7 +13,7 @@ from agent.engine.detection.sample import REACH_IN_DEVIATIONS, Sample, outline
 HEARINGS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
 # Ratios of divergence to threshold. Below MATCH, readings belong to a concept; the gap to 1 keeps
 # the next change from firing at once. Above STRANGE for every concept, they are new without doubt.
-MATCH, STRANGE = 0.65, 1.5
+MATCH, STRANGE = 0.7, 1.5
 # A young concept takes in no readings while the latest are this close to an alarm. Where
 # columns wander it has to take in more, or it would never cover their range.
 SUSPICIOUS, SUSPICIOUS_IN_WANDER = 0.5, 0.8
@@ -97,8 +97,8 @@ class CalibratedDetector(Detector):
         # The change has passed if it would show by now, had it lasted.
         has_passed = sum(departure.worst) < self.excess[0]
         is_known = ratios[nearest] < MATCH and (is_open or has_passed)
-        is_strange = waited >= layout.half and ratios[nearest] > STRANGE
-        is_strange = is_strange and self.calibration.is_steady(fresh)
+        is_far = ratios[nearest] > STRANGE and waited >= layout.half
+        is_strange = is_far and self.calibration.is_steady(fresh)
         if not (is_known or is_strange or is_last):
             self._adjourn()
             return None
@@ -126,8 +126,10 @@ class CalibratedDetector(Detector):
         median, _, reach = outline(fresh)
         outlines = np.array([entry.signature.outline for entry in self.pool.entries])
         deviation = np.maximum(outlines[:, 2], reach) / REACH_IN_DEVIATIONS
-        scale = np.hypot(deviation, self.calibration.blur) + 1e-6 * np.abs(median)
+        scale = np.hypot(deviation, self.calibration.lens.blur) + 1e-6 * np.abs(median)
         apart = np.abs(outlines[:, 0] - median) > OUT_OF_REACH * scale
+        # The median of two equally common values leaps from one to the other, but stays in range.
+        apart &= np.abs(outlines[:, 1] - median) > 1.001 * outlines[:, 2]
         near = np.flatnonzero(~apart.any(axis=1)).tolist()
         return [slot for slot in near if slot != self.pool.slot]
 
@@ -147,7 +149,7 @@ class CalibratedDetector(Detector):
         self._recount(self.since)
 
     def _reference_to(self, signature: Sample) -> Reference:
-        return Reference(self.layout.views, signature, self.calibration.blur)
+        return Reference(self.layout.views, signature, self.calibration.lens)
 
     def _compare(self, reference: Reference, fresh: Array) -> Comparison:
         thresholds = self.calibration.thresholds(reference)

@@ -6,12 +6,13 @@ never comes to rest; it is then blurred and given a least effect, so that only a
 large for that column counts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from agent.engine.arrays import Array, State
 from agent.engine.detection.layout import LONG_RUN_READINGS, Layout
+from agent.engine.detection.lens import Lens
 from agent.engine.detection.monitor import Monitor
 from agent.engine.detection.reference import Reference
 from agent.engine.detection.sample import MIDDLE_80_IN_DEVIATIONS, Sample, quantiles
@@ -34,9 +35,11 @@ SENSITIVITIES = {
 
 # Memory shows as a surplus of chi-square among the parts of a window. Coarse parts see slow noise;
 # fine parts measure mild noise precisely, and see cycles that the coarse ones average away.
-PARTS = (4, 8, 32)
+PARTS = (2, 4, 8, 32)
 # That surplus is a mean over the cells, but false alarms come from the slowest of them.
 SLOWEST_OVER_MEAN = 1.75
+# A faint surplus, as of slow noise under quick noise, lies in fewer cells still and counts extra.
+FAINT, FAINT_OVER_MEAN = 2.0, 1.5
 PAIR_OVER_SINGLE = 0.8
 MEMORY_FADE = 0.995
 
@@ -46,6 +49,10 @@ WANDER_THRESHOLD = 0.35
 BASE_BLUR, GLIDE_BLUR = 0.35, 0.9
 # A gliding column takes long to show its range. After this many windows, GLIDE_BLUR is doubled.
 UNSEEN_RANGE_WINDOWS = 48
+# That lasts only while its range grows half as fast as a random walk's, or faster.
+GROWTH_OF_A_WALK = 8
+# Beyond its long-run range and this many deviations more, a gliding column is stretched.
+MARGIN, STRETCH = 0.3, 3.0
 # The long-run spread forgets over this many windows.
 LONG_RUN_WINDOWS = 2000
 
@@ -61,7 +68,7 @@ class Calibration:
         # Shares of classes move with the very changes that watching the label is meant to find.
         self._wander = Wander(layout.columns, layout.columns - layout.label_columns)
         self._dispersion = np.zeros((len(PARTS), 2, len(layout.views)))
-        self._wander_blur = np.zeros(layout.columns)
+        self._lens = Lens.clear(layout.columns)
         # 8 ln 2 times a divergence times the count is chi-square. This is the tail bound of
         # Laurent and Massart, tightened where there are many views to raise a false alarm.
         freedom = layout.views.cell_counts - 1
@@ -73,40 +80,57 @@ class Calibration:
         return bool(self._wander.degree.max() > 0.5)
 
     @property
-    def blur(self) -> Array:
-        return np.maximum(self._wander_blur, self._min_change / MIN_CHANGE_IN_BLURS)
+    def lens(self) -> Lens:
+        least = self._min_change / MIN_CHANGE_IN_BLURS
+        # Stretching a move would lift it past its `min_change`.
+        stretch = self._lens.stretch * (least == 0)
+        return replace(self._lens, blur=np.maximum(self._lens.blur, least), stretch=stretch)
 
     def follow(self, readings: Array) -> bool:
-        """Take in the next half window, and return whether the blur has changed."""
+        """Take in the next half window, and return whether the lens has changed."""
         self._long_run.offer(readings)
         self._wander.follow(readings)
-        return self._update_blur()
+        return self._refocus()
 
     def hear(self, fresh: Array) -> bool:
-        """Take in the readings since a change, and return whether the blur has changed."""
+        """Take in the readings since a change, and return whether the lens has changed."""
         self._wander.note_unsettled(unrest(fresh) > 0)
-        return self._update_blur()
+        return self._refocus()
 
     def is_steady(self, readings: Array) -> bool:
-        return bool((unrest(readings) <= self.blur).all())
+        return bool((unrest(readings) <= self.lens.blur).all())
 
-    def _update_blur(self) -> bool:
-        degree = self._wander.degree * ~self._layout.views.is_nominal
-        if not degree.any() and not self._wander_blur.any():
+    def _refocus(self) -> bool:
+        wander, old = self._wander, self._lens
+        degree = wander.degree * ~self._layout.views.is_nominal
+        if not degree.any() and not old.blur.any():
             return False
-        lowest, low, high, highest = quantiles(self._long_run.readings, [0.01, 0.1, 0.9, 0.99])
+        levels = quantiles(self._long_run.readings, [0.01, 0.1, 0.9, 0.99])
+        lowest, low, high, highest = np.where(np.isnan(levels), 0, levels)
         # A column that mostly sits on one value, as an idle machine's power does, needs its tails.
         spread = np.where(high > low, high - low, (highest - lowest) / 2) / MIDDLE_80_IN_DEVIATIONS
-        unseen = 1 + UNSEEN_RANGE_WINDOWS * self._layout.window / self._long_run.offered
-        share = BASE_BLUR + GLIDE_BLUR * unseen * self._wander.smoothness**2
-        wanted = np.fmax(0, self._sensitivity.coarseness * degree * share * spread)
-        # A new blur means new kdq-trees, so small corrections wait.
-        if not (np.abs(wanted - self._wander_blur) > 0.1 * self._wander_blur + 0.01 * spread).any():
+        windows = self._long_run.offered / self._layout.window
+        unseen = 1 + UNSEEN_RANGE_WINDOWS * np.minimum(
+            1 / windows, GROWTH_OF_A_WALK * wander.growth
+        )
+        share = BASE_BLUR + GLIDE_BLUR * unseen * wander.smoothness**2
+        new = Lens(
+            blur=self._sensitivity.coarseness * degree * share * spread,
+            low=lowest - MARGIN * spread,
+            high=highest + MARGIN * spread,
+            stretch=STRETCH * degree * wander.smoothness / unseen**2,
+        )
+        # A new lens means new kdq-trees, so small corrections wait.
+        if (
+            (np.abs(new.blur - old.blur) <= 0.1 * old.blur + 0.01 * spread)
+            & (np.abs(new.stretch - old.stretch) <= 0.1 * STRETCH)
+            & (new.stretch * np.hypot(new.low - old.low, new.high - old.high) <= 0.3 * spread)
+        ).all():
             return False
         # Blur hides memory, so what was measured under more of it is no longer true.
-        kept = np.fmin(1, (wanted + 1e-300) / (self._wander_blur + 1e-300)) ** 4
+        kept = np.minimum(1, (new.blur + 1e-60) / (old.blur + 1e-60)) ** 4
         self._dispersion *= self._by_view(np.minimum, kept)
-        self._wander_blur = wanted
+        self._lens = new
         return True
 
     def measure_memory(self, monitor: Monitor, blocks: int) -> None:
@@ -117,10 +141,12 @@ class Calibration:
             self._dispersion[level] += monitor.dispersion(length, min(parts, blocks // length))
 
     def thresholds(self, reference: Reference) -> CalibratedThresholds:
+        memory, whole_memory = self._memory()
         return CalibratedThresholds(
             critical=self._critical,
             sizes=reference.sizes,
-            memory=self._memory(),
+            memory=memory,
+            whole_memory=whole_memory,
             least=WANDER_THRESHOLD * self._by_view(np.maximum, self._wander.degree),
             least_shift=self._by_view(np.hypot, self._min_change / reference.deviation),
             offered=reference.offered,
@@ -133,24 +159,32 @@ class Calibration:
             "long_run": self._long_run.state(),
             "wander": self._wander.state(),
             "dispersion": self._dispersion,
-            "blur": self._wander_blur,
+            "lens": vars(self._lens),
         }
 
     def restore(self, state: State) -> None:
         self._long_run.restore(state["long_run"])
         self._wander.restore(state["wander"])
         self._dispersion[...] = state["dispersion"]
-        self._wander_blur = np.array(state["blur"])
+        self._lens = Lens(**{name: np.array(row) for name, row in state["lens"].items()})
 
     def _by_view(self, join: np.ufunc, by_column: Array) -> Array:
         views = self._layout.views
         return join.reduceat(by_column[views.columns], views.first_column[:-1])
 
-    def _memory(self) -> Array:
-        """A surplus within two standard errors is none; a real one is rounded up by as much."""
+    def _memory(self) -> tuple[Array, Array]:
+        """Return each view's memory in a short window, and in a whole one."""
         chi_square, freedom = self._dispersion[:, 0], np.maximum(self._dispersion[:, 1], 1)
         doubt = 2 * np.sqrt(2 / freedom)
+        # A surplus within two standard errors is none; a real one is rounded up by as much.
         surplus = np.maximum(0, chi_square / freedom - 1 - doubt) * (1 + doubt)
-        memory = 1 + SLOWEST_OVER_MEAN * surplus.max(axis=0)
+        short = surplus[1:].max(axis=0)
+        # A cycle unsettles short windows and evens out in long ones. Halves are few, so they are
+        # believed only where they show far less.
+        whole = np.minimum(short, 2 * chi_square[0] / freedom[0] + short * doubt[0] ** 2)
+        return self._as_memory(short), self._as_memory(whole)
+
+    def _as_memory(self, surplus: Array) -> Array:
+        memory = 1 + SLOWEST_OVER_MEAN * surplus + FAINT_OVER_MEAN * np.minimum(surplus, FAINT)
         # In a pair's many cells, one slow column is diluted by a quick one.
         return np.asarray(np.maximum(memory, PAIR_OVER_SINGLE * self._by_view(np.maximum, memory)))

@@ -1,8 +1,7 @@
 """kdq-trees (Dasu et al.): boxes halved along one column after another, where the readings are.
 
 The fullest cell is halved until a view has all its cells. Cells at the edge of the box reach to
-infinity. Values are blurred before they are placed, so that differences too small to matter land
-in the same cells.
+infinity. Values pass through a lens before they are placed.
 """
 
 import cython
@@ -21,6 +20,7 @@ from cython.cimports.agent.engine.native import (
 from cython.cimports.libc.math import isnan
 
 from agent.engine.arrays import Array
+from agent.engine.detection.lens import Lens
 from agent.engine.detection.views import Views
 
 # Keeps the blur of a signature apart from that of any reading.
@@ -37,6 +37,9 @@ class KdqTrees:
     views: Index
     cells: Index
     blur: Doubles
+    low: Doubles
+    high: Doubles
+    stretch: Doubles
     point: Doubles
     view_columns: Ints
     first_column: Ints
@@ -46,48 +49,42 @@ class KdqTrees:
     links: Ints
 
     def __init__(
-        self, views: Views, signature: Array, blur: Array, centre: Array, reach: Array
+        self, views: Views, signature: Array, lens: Lens, centre: Array, reach: Array
     ) -> None:
         """Fit the trees to a signature, whose middle 90% lies within `reach` of `centre`."""
-        self.columns, self.views, self.cells = len(blur), len(views), views.cells
+        self.columns, self.views, self.cells = len(centre), len(views), views.cells
         axis, links = np.zeros(self.cells, np.int32), np.zeros(2 * self.cells, np.int32)
         cut, point = np.zeros(self.cells), np.zeros(self.columns)
-        self.arrays = [axis, links, cut, point, blur]
+        self.arrays = [axis, links, cut, point, *vars(lens).values()]
         self.arrays += [views.columns, views.first_column, views.first_cell]
         self.axis, self.links, self.cut = ints(axis), ints(links), doubles(cut)
-        self.point, self.blur = doubles(point), doubles(blur)
+        self.point, self.blur = doubles(point), doubles(lens.blur)
+        self.low, self.high = doubles(lens.low), doubles(lens.high)
+        self.stretch = doubles(lens.stretch)
         self.view_columns, self.first_column = ints(views.columns), ints(views.first_column)
         self.first_cell = ints(views.first_cell)
 
+        self._fit(views, signature, centre, reach)
+
+    def _fit(self, views: Views, signature: Array, centre: Array, reach: Array) -> None:
         rows: Index = len(signature)
-        points, members = np.empty((rows, self.columns)), np.empty(rows, np.int32)
-        values, blurred = floats(signature), doubles(points)
         first: Bits = SIGNATURE_DRAWS
+        blurred, flags = np.empty((rows, self.columns)), views.is_nominal.astype(np.int32)
+        values, points = floats(signature), doubles(blurred)
         for row in range(rows):
-            self._blur(values + row * self.columns, first + row, blurred + row * self.columns)
-        most_cells = views.cell_counts.max()
-        cell_boxes = np.empty((most_cells, self.columns, 2))
-        spans = np.empty((most_cells, 4), np.int32)
-        box, boxes = doubles(views.box), doubles(cell_boxes)
-        flags = views.is_nominal.astype(np.int32)
-        nominal = ints(flags)
-        middles, reaches = doubles(centre), doubles(reach)
+            self._blur(values + row * self.columns, first + row, points + row * self.columns)
+        most = views.cell_counts.max()
+        scratch = np.empty(rows, np.int32), np.empty((most, 4), np.int32)
+        cell_boxes = np.empty((most, self.columns, 2))
+        members, spans, boxes = ints(scratch[0]), ints(scratch[1]), doubles(cell_boxes)
+        is_nominal, box = ints(flags), doubles(views.box)
+        centres, reaches = doubles(centre), doubles(reach)
         for view in range(self.views):
+            columns = self.view_columns + self.first_column[view]
             for place in range(self.first_column[view + 1] - self.first_column[view]):
-                column = self.view_columns[self.first_column[view] + place]
-                boxes[2 * place], boxes[2 * place + 1] = (
-                    middles[column],
-                    reaches[column] * box[view],
-                )
-            self._grow(
-                view,
-                nominal[self.view_columns[self.first_column[view]]],
-                blurred,
-                rows,
-                ints(members),
-                ints(spans),
-                boxes,
-            )
+                boxes[2 * place] = centres[columns[place]]
+                boxes[2 * place + 1] = reaches[columns[place]] * box[view]
+            self._grow(view, is_nominal[columns[0]], points, rows, members, spans, boxes)
 
     def count(self, readings: Array, first: Bits, blocks: Index = 1) -> Array:
         """Return the readings in each cell, for each of some equal blocks of readings.
@@ -115,7 +112,9 @@ class KdqTrees:
         total = 0.0
         for column in range(self.columns):
             noise = _noise(number * self.columns + column)
-            point[column] = reading[column] + self.blur[column] * noise
+            value: float = reading[column]
+            beyond = value - min(max(value, self.low[column]), self.high[column])
+            point[column] = value + self.stretch[column] * beyond + self.blur[column] * noise
             total += point[column]
         return not isnan(total)
 

@@ -44,7 +44,7 @@ class Layout:
     def nbytes(self) -> int:
         readings = self.window + self.block + self.pool * self.signature + LONG_RUN_READINGS
         per_cell = 2 * (self.lengths[-1] + 1) + 40  # the monitor's totals, and the kdq-trees
-        statistics = (200 + 24 * self.pool) * self.columns + 160 * len(self.views)
+        statistics = (280 + 24 * self.pool) * self.columns + 192 * len(self.views)
         return 4 * self.columns * readings + per_cell * self.views.cells + statistics
 
 

@@ -4,10 +4,9 @@ The paper calls a concept known when its divergence is 0, which no two samples e
 is known when its divergence is within the same bound that announces a change.
 """
 
-import numpy as np
-
 from agent.engine.detection.detector import MONITORING, Detector, Finding
 from agent.engine.detection.divergence import Thresholds
+from agent.engine.detection.lens import Lens
 from agent.engine.detection.reference import Reference
 from agent.engine.detection.sample import Sample
 
@@ -48,4 +47,4 @@ class PaperDetector(Detector):
         self._recount(self.since)
 
     def _reference_to(self, signature: Sample) -> Reference:
-        return Reference(self.layout.views, signature, np.zeros(self.layout.columns), own_blur=0)
+        return Reference(self.layout.views, signature, Lens.clear(self.layout.columns), own_blur=0)

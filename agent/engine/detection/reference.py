@@ -1,12 +1,13 @@
 """A concept's signature, made ready for readings to be compared with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.detection.divergence import Thresholds
 from agent.engine.detection.kdq import SIGNATURE_DRAWS, KdqTrees
+from agent.engine.detection.lens import Lens
 from agent.engine.detection.sample import REACH_IN_DEVIATIONS, Sample
 from agent.engine.detection.views import Views
 
@@ -38,19 +39,24 @@ class Comparison:
 
 class Reference:
     def __init__(
-        self, views: Views, signature: Sample, blur: Array, own_blur: float = OWN_BLUR
+        self, views: Views, signature: Sample, lens: Lens, own_blur: float = OWN_BLUR
     ) -> None:
         self.views = views
         self.offered = signature.offered
         readings = signature.readings
         median, centre, reach = signature.outline
         # Even a constant needs a blur that its 32 bits can feel, or it has no cells around it.
-        least = 1e-6 * np.abs(median) + 1e-30
-        self.blur = np.fmax(blur, np.fmax(own_blur * reach / REACH_IN_DEVIATIONS, least))
-        self.deviation = np.fmax(np.hypot(reach / REACH_IN_DEVIATIONS, self.blur), self.blur)
-        blurred_reach = REACH_IN_DEVIATIONS * self.deviation
+        least = np.fmax(1e-6 * np.abs(median), 1e-30)
+        self.blur = np.fmax(lens.blur, np.fmax(own_blur * reach / REACH_IN_DEVIATIONS, least))
+        low, high = lens.stretched(np.array([centre - reach, centre + reach]))
+        own = (high - low) / (2 * REACH_IN_DEVIATIONS)
+        self.deviation = np.fmax(np.hypot(own, self.blur), self.blur)
         self.trees = KdqTrees(
-            views, readings, self.blur, np.where(views.is_nominal, 0.5, centre), blurred_reach
+            views,
+            readings,
+            replace(lens, blur=self.blur),
+            centre=np.where(views.is_nominal, 0.5, (low + high) / 2),
+            reach=REACH_IN_DEVIATIONS * self.deviation,
         )
         counts = self.trees.count(readings, SIGNATURE_DRAWS)[0]
         self.sizes = np.maximum(np.add.reduceat(counts, views.first_cell[:-1]), 1)

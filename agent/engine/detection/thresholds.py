@@ -23,7 +23,8 @@ class CalibratedThresholds(Thresholds):
 
     critical: a divergence that chance all but never exceeds, times the count of readings.
     sizes: the readings in the signature, which were drawn from `offered` readings.
-    memory: how many readings are worth one independent reading.
+    memory, whole_memory: how many readings are worth one independent one, in a short window and
+        in a whole one.
     least: the least threshold for a whole window.
     least_shift: a shift, in deviations, that is to stay below the threshold; or 0.
     """
@@ -32,6 +33,7 @@ class CalibratedThresholds(Thresholds):
     critical: Doubles
     sizes: Doubles
     memory: Doubles
+    whole_memory: Doubles
     least: Doubles
     least_shift: Doubles
     offered: float
@@ -43,16 +45,19 @@ class CalibratedThresholds(Thresholds):
         critical: Array,
         sizes: Array,
         memory: Array,
+        whole_memory: Array,
         least: Array,
         least_shift: Array,
         offered: float,
         window: float,
         delta: float,
     ) -> None:
-        self.table = np.array([critical, sizes, memory, least, least_shift], np.float64)
+        self.table = np.array(
+            [critical, sizes, memory, least, least_shift, whole_memory], np.float64
+        )
         self.critical, self.sizes = doubles(self.table[0]), doubles(self.table[1])
         self.memory, self.least = doubles(self.table[2]), doubles(self.table[3])
-        self.least_shift = doubles(self.table[4])
+        self.least_shift, self.whole_memory = doubles(self.table[4]), doubles(self.table[5])
         self.offered, self.window, self.delta = offered, window, delta
 
     @cython.cfunc
@@ -60,7 +65,8 @@ class CalibratedThresholds(Thresholds):
     def at(self, view: Index, count: float) -> float:
         # Each noise is one over an effective count of readings.
         independent_noise = 1 / count + 1 / self.sizes[view]
-        noise = independent_noise + (self.memory[view] - 1) * (1 / count + 1 / self.offered)
+        memory = self.whole_memory[view] if count > 0.75 * self.window else self.memory[view]
+        noise = independent_noise + (memory - 1) * (1 / count + 1 / self.offered)
         by_chance = max(self.critical[view] * noise, hoeffding_bound(1 / noise, self.delta))
         # A short window may report only a larger change: a passing one is not worth an alarm.
         haste = sqrt(sqrt(self.window / count))

@@ -24,6 +24,10 @@ STRAY_RATE = 0.002
 # From this smoothness on, a column wanders even without strolls.
 GLIDING = 0.42
 NOT_NOISE = 0.15
+# A cycle within a half window is smooth too, but it goes nowhere. A column roams when the place of
+# a half window explains this share of its variance.
+ROAMS = 0.22
+GROWTH_RATE = cython.declare(float, 0.1)
 
 # What is kept for each column.
 LAST_MEAN = cython.declare(Index, 0)
@@ -34,14 +38,20 @@ JUMPS_IN_A_ROW = cython.declare(Index, 4)
 STROLLS = cython.declare(Index, 5)
 COMPARISONS = cython.declare(Index, 6)
 SMOOTHNESS = cython.declare(Index, 7)
-FIELDS = cython.declare(Index, 8)
+CENTRE = cython.declare(Index, 8)
+ROAMING = cython.declare(Index, 9)
+LOWEST = cython.declare(Index, 10)
+HIGHEST = cython.declare(Index, 11)
+GROWTH = cython.declare(Index, 12)
+FIELDS = cython.declare(Index, 13)
 
 
 class Wander:
     """`degree` runs from 0 to 1 for each column, and two strolls take it all the way.
 
     `smoothness` is the share of a half window's variance that lies between its batches: 0 for
-    noise, and near 1 for a column that glides from one value to the next.
+    noise, and near 1 for a column that glides from one value to the next. `growth` is the share by
+    which the range of its means has lately grown in a half window.
     """
 
     def __init__(self, columns: int, followed: int) -> None:
@@ -59,15 +69,10 @@ class Wander:
         records, summary = doubles(self._records), doubles(summaries)
         followed: Index = self._followed
         for column in range(followed):
-            mean, error, smoothness = (
-                summary[3 * column],
-                summary[3 * column + 1],
-                summary[3 * column + 2],
-            )
-            if not isnan(mean):
+            if not isnan(summary[4 * column]):
                 record = records + column * FIELDS
-                _compare(record, mean, error)
-                record[SMOOTHNESS] += (smoothness - record[SMOOTHNESS]) / (1 + record[COMPARISONS])
+                _count_strolls(record, summary[4 * column], summary[4 * column + 1])
+                _follow_shape(record, summary + 4 * column)
         self._conclude()
 
     def note_unsettled(self, is_unsettled: Array) -> None:
@@ -84,7 +89,9 @@ class Wander:
 
     def _conclude(self) -> None:
         records = self._records
+        self.growth = records[:, GROWTH]
         self.smoothness = np.maximum(0, records[:, SMOOTHNESS])
+        self.smoothness *= np.minimum(1, records[:, ROAMING] / ROAMS)
         by_strolls = (records[:, STROLLS] - STRAY_RATE * records[:, COMPARISONS] - 0.5) / 1.5
         doubt = 0.25 / np.sqrt(1 + records[:, COMPARISONS])
         by_gliding = (self.smoothness - doubt - GLIDING) / 0.15
@@ -96,7 +103,7 @@ class Wander:
 def unrest(readings: Array) -> Array:
     """Return how far each column's mean moves between two halves, or 0 if chance explains it."""
     middle = len(readings) // 2
-    (early, early_error, _), (late, late_error, _) = (
+    (early, early_error, *_), (late, late_error, *_) = (
         summarise(half).T for half in (readings[:middle], readings[middle:])
     )
     is_real = (late - early) ** 2 > DRIFT * (early_error + late_error)
@@ -104,15 +111,15 @@ def unrest(readings: Array) -> Array:
 
 
 def summarise(readings: Array) -> Array:
-    """Return a row for each column: its mean, that mean's squared error, and its smoothness."""
+    """Return a row for each column: its mean, the mean's squared error, smoothness and variance."""
     rows: Index = readings.shape[0]
     columns: Index = readings.shape[1]
-    summaries, present = np.full((columns, 3), np.nan), np.empty(rows)
+    summaries, present = np.full((columns, 4), np.nan), np.empty(rows)
     summary, source, values = doubles(summaries), floats(readings), doubles(present)
     for column in range(columns):
         count = _gather(source + column, rows, columns, values)
         if count >= 2 * BATCHES:
-            _summarise(values, count, summary + 3 * column)
+            _summarise(values, count, summary + 4 * column)
     return summaries
 
 
@@ -153,11 +160,12 @@ def _summarise(values: Doubles, count: Index, summary: Doubles) -> cython.void:
         error += max(batch_variance / BATCHES, correlation_time * variance / count)
         smoothness = (size * batch_variance / variance - 1) / (size - 1)
     summary[0], summary[1], summary[2] = mean, error, min(smoothness, 1.0)
+    summary[3] = variance
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _compare(record: Doubles, mean: float, error: float) -> cython.void:
+def _count_strolls(record: Doubles, mean: float, error: float) -> cython.void:
     is_first = isnan(record[LAST_MEAN])
     stepped = drifted = False
     if not is_first:
@@ -174,3 +182,23 @@ def _compare(record: Doubles, mean: float, error: float) -> cython.void:
     if is_first or stepped or drifted:
         record[ANCHOR_MEAN], record[ANCHOR_ERROR] = mean, error
     record[LAST_MEAN], record[LAST_ERROR] = mean, error
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _follow_shape(record: Doubles, summary: Doubles) -> cython.void:
+    mean, smoothness, variance = summary[0], summary[2], summary[3]
+    rate = 1 / (1 + record[COMPARISONS])
+    record[SMOOTHNESS] += rate * (smoothness - record[SMOOTHNESS])
+    if record[COMPARISONS] == 0:
+        record[CENTRE] = record[LOWEST] = record[HIGHEST] = mean
+        return
+    gap = (mean - record[CENTRE]) ** 2
+    record[CENTRE] += rate * (mean - record[CENTRE])
+    roaming = gap / (gap + variance) if gap > 0 else 0.0
+    record[ROAMING] += (roaming - record[ROAMING]) / record[COMPARISONS]
+    before = record[HIGHEST] - record[LOWEST]
+    record[LOWEST], record[HIGHEST] = min(record[LOWEST], mean), max(record[HIGHEST], mean)
+    after = record[HIGHEST] - record[LOWEST]
+    growth = 1 - before / after if after > 0 else 0.0
+    record[GROWTH] += max(1 / record[COMPARISONS], GROWTH_RATE) * (growth - record[GROWTH])
