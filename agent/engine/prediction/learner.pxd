@@ -6,7 +6,7 @@ cdef class Inputs:
     cdef readonly object moments, nominal_flags
     cdef Doubles count, mean, variance
     cdef Ints is_nominal
-    cdef void observe(self, Doubles reading) noexcept
+    cdef double wait, usual_wait
 
 
 cdef class Learner:
@@ -19,3 +19,5 @@ cdef class Learner:
 
 cdef Index likeliest(Doubles weights, Index classes) noexcept
 cdef void normalise(Doubles weights, Index classes) noexcept
+cdef void softmax(Doubles scores, Index classes) noexcept
+cdef void follow_moments(Doubles moments, Index columns, Doubles reading, double memory) noexcept

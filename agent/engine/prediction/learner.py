@@ -7,12 +7,15 @@ its work. `predict` alone changes nothing that matters to a later result.
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Index, doubles, ints
-from cython.cimports.libc.math import NAN, isnan
+from cython.cimports.libc.math import INFINITY, NAN, exp, isnan, sqrt
 
 from agent.engine.arrays import Array, State
 
-# The scale of a column follows about this many labelled readings, so an outlier fades in time.
+# The scale of a column follows about this many labelled readings.
 SCALE_MEMORY = cython.declare(float, 10_000)
+# A value counts as no more than this many deviations away, lest one wild one flatten all others.
+WILD = cython.declare(float, 50)
+WAITS_REMEMBERED = cython.declare(float, 16)
 
 
 def inputs_bytes(columns: int) -> int:
@@ -22,7 +25,10 @@ def inputs_bytes(columns: int) -> int:
 @cython.final
 @cython.cclass
 class Inputs:
-    """What a model's learners share: the scale of each column, and the number of classes."""
+    """What a model's learners share: the scale of each column, and the number of classes.
+
+    `wait` counts the readings since the last labelled one, and `usual_wait` is its mean at a label.
+    """
 
     def __init__(self, is_nominal: Array, class_limit: Index) -> None:
         self.columns = len(is_nominal)
@@ -31,25 +37,18 @@ class Inputs:
         self.nominal_flags = is_nominal.astype(np.int32)
         self.is_nominal = ints(self.nominal_flags)
         self.moments = np.zeros((3, self.columns))
-        self.count = doubles(self.moments[0])
-        self.mean = doubles(self.moments[1])
-        self.variance = doubles(self.moments[2])
-
-    def observe(self, reading: Doubles) -> None:
-        for column in range(self.columns):
-            if not isnan(reading[column]):
-                self.count[column] = min(self.count[column] + 1, SCALE_MEMORY)
-                rate = 1 / self.count[column]
-                gap = reading[column] - self.mean[column]
-                self.mean[column] += rate * gap
-                self.variance[column] = (1 - rate) * (self.variance[column] + rate * gap * gap)
+        self.count = doubles(self.moments)
+        self.mean, self.variance = self.count + self.columns, self.count + 2 * self.columns
+        self.wait, self.usual_wait = 0.0, 1.0
 
     def state(self) -> State:
-        return {"classes": self.classes, "moments": self.moments}
+        waits = [self.wait, self.usual_wait]
+        return {"classes": self.classes, "moments": self.moments, "waits": waits}
 
     def restore(self, state: State) -> None:
         self.classes = state["classes"]
         self.moments[...] = state["moments"]
+        self.wait, self.usual_wait = state["waits"]
 
 
 @cython.cclass
@@ -77,11 +76,6 @@ class Learner:
     def restore(self, state: State) -> None:
         raise NotImplementedError
 
-    def learn_late(self, readings: Array, labels: Array, slot: int) -> None:
-        """Learn earlier readings, of the concept in this slot of the pool; -1 if it has gone."""
-        unused = np.empty(len(labels), np.int32), np.empty(len(labels))
-        self.test_then_train(readings, labels, *unused)
-
     def test_then_train(
         self, readings: Array, labels: Array, predictions: Array, confidences: Array
     ) -> None:
@@ -92,14 +86,69 @@ class Learner:
         for row in range(len(labels)):
             reading = rows + row * inputs.columns
             self.predict(reading)
-            prediction[row], confidence[row] = -1, NAN
-            if inputs.classes:
-                prediction[row] = likeliest(self.belief, inputs.classes)
-                confidence[row] = max(self.belief[prediction[row]], 1.0 / inputs.classes)
-            if 0 <= label[row] < inputs.class_limit:
-                inputs.classes = max(inputs.classes, label[row] + 1)
-                inputs.observe(reading)
-                self.learn(reading, label[row])
+            prediction[row] = _decide(self, confidence + row)
+            inputs.wait += 1
+            if _teach(self, reading, label[row]):
+                inputs.usual_wait += (inputs.wait - inputs.usual_wait) / WAITS_REMEMBERED
+                inputs.wait = 0
+
+    def guess(self, reading: Array) -> tuple[int, float]:
+        """Return the class that `test_then_train` would predict next, and the confidence."""
+        confidence = np.empty(1)
+        self.predict(doubles(reading))
+        return _decide(self, doubles(confidence)), float(confidence[0])
+
+    def rehearse(self, readings: Array, labels: Array) -> None:
+        """Learn readings that are not the stream's next ones."""
+        rows, label = doubles(readings), ints(labels)
+        for row in range(len(labels)):
+            self.predict(rows + row * self.inputs.columns)
+            _teach(self, rows + row * self.inputs.columns, label[row])
+
+    def learn_late(self, readings: Array, labels: Array, slot: int, age: float = INFINITY) -> None:
+        """Learn earlier readings, of the concept in this slot of the pool; -1 if it has gone.
+
+        `age` readings have come since the last of them.
+        """
+        self.rehearse(readings, labels)
+        self.inputs.wait = min(self.inputs.wait, age)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _decide(learner: Learner, confidence: Doubles) -> Index:
+    classes = learner.inputs.classes
+    if not classes:
+        confidence[0] = NAN
+        return -1
+    label = likeliest(learner.belief, classes)
+    confidence[0] = max(learner.belief[label], 1.0 / classes)
+    return label
+
+
+@cython.cfunc
+def _teach(learner: Learner, reading: Doubles, label: Index) -> cython.bint:
+    inputs = learner.inputs
+    if not 0 <= label < inputs.class_limit:
+        return False
+    inputs.classes = max(inputs.classes, label + 1)
+    follow_moments(inputs.count, inputs.columns, reading, SCALE_MEMORY)
+    learner.learn(reading, label)
+    return True
+
+
+def follow_moments(moments: Doubles, columns: Index, reading: Doubles, memory: float) -> None:
+    """Update three rows: the count, mean and variance of each column's last `memory` values."""
+    count, mean, variance = moments, moments + columns, moments + 2 * columns
+    for column in range(columns):
+        if isnan(reading[column]):
+            continue
+        count[column] = min(count[column] + 1, memory)
+        rate, gap = 1 / count[column], reading[column] - mean[column]
+        if count[column] > 20 and 0 < WILD * WILD * variance[column] < gap * gap:
+            gap = WILD * sqrt(variance[column]) * (1 if gap > 0 else -1)
+        mean[column] += rate * gap
+        variance[column] = (1 - rate) * (variance[column] + rate * gap * gap)
 
 
 def likeliest(weights: Doubles, classes: Index) -> Index:
@@ -118,3 +167,11 @@ def normalise(weights: Doubles, classes: Index) -> None:
         scale = 1 / total
         for label in range(classes):
             weights[label] *= scale
+
+
+def softmax(scores: Doubles, classes: Index) -> None:
+    best = scores[likeliest(scores, classes)]
+    for label in range(classes):
+        # A class that trails by more is not worth an exponential.
+        scores[label] = exp(scores[label] - best) if scores[label] > best - 12 else 0
+    normalise(scores, classes)

@@ -1,0 +1,94 @@
+"""Learners that know only the latest labels, and so follow a change at once."""
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.agent.engine.prediction.bayes import bayes_learn, bayes_predict, table_rows
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, normalise
+
+from agent.engine.arrays import Array, State
+
+# In readings of one class: what its Gaussians remember, and what its share of the labels does.
+CLASS_MEMORY = cython.declare(float, 4)
+SHARE_MEMORY = cython.declare(float, 10)
+# A class that has been away for long keeps this much weight, so that it can be predicted again.
+LEAST_WEIGHT = cython.declare(float, 1e-6)
+SUCCESSOR_FADE = cython.declare(float, 0.98)
+
+
+def recent_bayes_bytes(columns: int, class_limit: int) -> int:
+    return 8 * (table_rows(columns) + 1) * class_limit
+
+
+def successor_bytes(class_limit: int) -> int:
+    return 8 * (class_limit + 1) * class_limit
+
+
+@cython.final
+@cython.cclass
+class RecentBayes(Learner):
+    """Naive Bayes over the last few readings of each class."""
+
+    array: Array
+    table: Doubles
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__(inputs)
+        self.array = np.zeros((table_rows(inputs.columns), inputs.class_limit))
+        self.table = doubles(self.array)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def predict(self, reading: Doubles) -> cython.void:
+        bayes_predict(self.table, self.inputs.class_limit, self.inputs, reading, self.belief)
+
+    @cython.cfunc
+    def learn(self, reading: Doubles, label: Index) -> cython.void:
+        fade = 1 - 1 / (SHARE_MEMORY * self.inputs.classes)
+        for each in range(self.inputs.classes):
+            if self.table[each] > LEAST_WEIGHT:
+                self.table[each] *= fade
+        bayes_learn(self.table, self.inputs.class_limit, self.inputs, reading, label, CLASS_MEMORY)
+
+    def state(self) -> State:
+        return {"table": self.array}
+
+    def restore(self, state: State) -> None:
+        self.array[...] = state["table"]
+
+
+@cython.final
+@cython.cclass
+class Successor(Learner):
+    """Which label has lately followed the one that came last. It ignores the reading."""
+
+    array: Array
+    counts: Doubles
+    last: Index
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__(inputs)
+        self.array = np.zeros((inputs.class_limit, inputs.class_limit))
+        self.counts = doubles(self.array)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def predict(self, reading: Doubles) -> cython.void:
+        counts, classes = self.counts + self.last * self.inputs.class_limit, self.inputs.classes
+        for label in range(classes):
+            self.belief[label] = counts[label] + 1.0 / classes
+        normalise(self.belief, classes)
+
+    @cython.cfunc
+    def learn(self, reading: Doubles, label: Index) -> cython.void:
+        counts = self.counts + self.last * self.inputs.class_limit
+        for each in range(self.inputs.classes):
+            counts[each] = counts[each] * SUCCESSOR_FADE if counts[each] > LEAST_WEIGHT else 0
+        counts[label] += 1
+        self.last = label
+
+    def state(self) -> State:
+        return {"counts": self.array, "last": self.last}
+
+    def restore(self, state: State) -> None:
+        self.array[...], self.last = state["counts"], state["last"]
