@@ -66,4 +66,5 @@ class Labelling:
 
     def _deliver(self) -> None:
         late = self._waiting.popleft()
-        self._engine.learn_late(late.values, [late.label], [late.concept])
+        age = self._engine.readings - (late.due - self._delay)
+        self._engine.learn_late(late.values, [late.label], [late.concept], age)

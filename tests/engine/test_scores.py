@@ -49,7 +49,7 @@ def test_late_labels_teach_without_counting_as_readings(method):
 
 def test_late_labels_go_to_their_concepts_slot_or_to_none():
     class Listener:
-        def learn_late(self, readings, labels, slot):
+        def learn_late(self, readings, labels, slot, age):
             heard.append((readings[:, 0].tolist(), slot))
 
     engine, heard = new_engine(pool=2, window=100), []
