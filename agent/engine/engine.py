@@ -12,27 +12,26 @@ from typing import Self
 
 import numpy as np
 
-from agent.engine.alarms import Source, make_alarm, round_to
+from agent.engine.alarms import Source, make_alarm
 from agent.engine.arrays import Array, State, array_bytes
 from agent.engine.columns import Columns
+from agent.engine.concepts import Concept, list_concepts
 from agent.engine.detection.calibrated import CalibratedDetector
 from agent.engine.detection.detector import JUDGING, Detector, Finding
-from agent.engine.detection.explanation import describe
 from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
 from agent.engine.detection.paper import PaperDetector
-from agent.engine.detection.pool import Entry
-from agent.engine.detection.window import absolute
 from agent.engine.labels import Labels, Vocabulary
 from agent.engine.prediction.methods import least_learner_bytes, make_learner
 from agent.engine.scores import Score, ScoreKeeper
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.events import Alarm, format_time
+from agent.events import Alarm
 from agent.sizes import format_size
 
 __all__ = ["Concept", "Engine", "Results", "Source", "least_bytes"]
 
 COUNTERS = ("readings", "surplus_labels")
+NO_SOURCE = Source()
 
 
 @dataclass(frozen=True)
@@ -46,29 +45,22 @@ class Results:
     alarms: list[Alarm]
 
 
-@dataclass(frozen=True)
-class Concept:
-    id: int
-    visits: int
-    readings: int
-    last_seen: str | None
-    typical: dict[str, float | str | None]
-
-
 def least_bytes(settings: Settings) -> int:
     """Return the least memory for one model. Only trees make use of more."""
     learner = least_learner_bytes(settings) if settings.labelled else 0
-    return _unlabelled_bytes(settings) + learner
+    return _fixed_bytes(settings) + learner
 
 
-def _unlabelled_bytes(settings: Settings) -> int:
+def _fixed_bytes(settings: Settings) -> int:
+    """Return the size of all but the learner."""
     columns = Columns(settings)
     layout = lay_out(settings, columns.is_nominal[columns.watched])
-    return columns.nbytes + (layout.nbytes if settings.detects else 0)
+    scores = ScoreKeeper(settings.class_limit if settings.labelled else 0)
+    return columns.nbytes + array_bytes(scores.state()) + (layout.nbytes if settings.detects else 0)
 
 
 class Engine:
-    def __init__(self, settings: Settings, memory: int, source: Source = Source()) -> None:  # noqa: B008
+    def __init__(self, settings: Settings, memory: int, source: Source = NO_SOURCE) -> None:
         if memory < (needed := least_bytes(settings)):
             raise InputError(
                 f"memory is {format_size(memory)}, but this model needs {format_size(needed)}. "
@@ -79,8 +71,9 @@ class Engine:
         self.classes = Vocabulary(settings.class_limit)
         self.detector = self._make_detector() if settings.detects else None
         self.learner = None
+        self._fixed_bytes = _fixed_bytes(settings)
         if settings.labelled:
-            spare = memory - _unlabelled_bytes(settings)
+            spare = memory - self._fixed_bytes
             self.learner = make_learner(settings, self.columns.is_nominal, spare)
         self.scores = ScoreKeeper(settings.class_limit if settings.labelled else 0)
         self.readings = self.surplus_labels = 0
@@ -95,7 +88,7 @@ class Engine:
     def nbytes(self) -> int:
         """Return the memory in use: all but the pages that no tree has grown into yet."""
         learned = array_bytes(self.learner.state()) if self.learner else 0
-        return _unlabelled_bytes(self.settings) + learned
+        return self._fixed_bytes + learned
 
     @property
     def score(self) -> Score:
@@ -151,10 +144,13 @@ class Engine:
             self.scores.test_then_train(truths, predicted, classes)
         return Results(first_seq, self.classes.decode(predicted), confidence, concept, alarms)
 
-    def learn_late(self, values: Array, labels: Labels, concepts: Sequence[int] | Array) -> None:
+    def learn_late(
+        self, values: Array, labels: Labels, concepts: Sequence[int] | Array, age: float = math.inf
+    ) -> None:
         """Learn labels that came after their readings, given the concept that each reading got.
 
-        The readings are neither counted, watched nor scored again.
+        The readings are neither counted, watched nor scored again. `age` readings have come since
+        the last of them.
         """
         if self.learner is None:
             return
@@ -165,30 +161,17 @@ class Engine:
         for concept, run in groupby(concepts):
             rows = slice(start, start := start + len(list(run)))
             slot = ids.index(concept) if concept in ids else -1
-            self.learner.learn_late(readings[rows], classes[rows], slot)
+            self.learner.learn_late(readings[rows], classes[rows], slot, age)
         self.scores.learn(classes)
 
     def predict(self, values: Array) -> tuple[str | None, float]:
         """Return the label expected for one reading and its confidence, changing nothing."""
-        predicted, confidence = np.full(1, -1, np.int32), np.full(1, np.nan)
-        if self.learner:
-            reading = self.columns.expand(np.array([values], np.float64))
-            self.learner.test_then_train(reading, predicted.copy(), predicted, confidence)
-        return self.classes.decode(predicted)[0], float(confidence[0])
+        reading = self.columns.expand(np.array([values], np.float64))
+        label, confidence = self.learner.guess(reading) if self.learner else (-1, math.nan)
+        return self.classes.texts[label] if label >= 0 else None, confidence
 
     def concepts(self) -> list[Concept]:
-        if self.detector is None:
-            return []
-        return [
-            Concept(
-                entry.id,
-                entry.visits,
-                entry.readings,
-                format_time(entry.last_time),
-                self._typical(entry, self.detector),
-            )
-            for entry in sorted(self.detector.pool.entries, key=lambda entry: entry.id)
-        ]
+        return list_concepts(self.detector, self.columns) if self.detector else []
 
     def state(self) -> State:
         """Return views of the live arrays: write them out before the next step."""
@@ -287,19 +270,3 @@ class Engine:
             if self.learner:
                 self.learner.enter(detector.pool.slot, finding.event_type == "new_concept")
         return self.last_alarm
-
-    def _typical(self, entry: Entry, detector: Detector) -> dict[str, float | str | None]:
-        watched = self.columns.watched.tolist()
-        typical: dict[str, float | str | None] = dict.fromkeys(map(self.columns.name, watched))
-        if entry.signature.offered:
-            levels, spreads = describe(entry.signature.readings, detector.layout.views.is_nominal)
-            levels = absolute(levels, detector.window.origin)[: len(watched)]
-            # In rising order, so that a nominal feature's commonest value is written last.
-            for index in np.argsort(levels)[: np.count_nonzero(~np.isnan(levels))]:
-                column = watched[index]
-                typical[self.columns.name(column)] = (
-                    self.columns.nominal_value(column)
-                    if self.columns.is_nominal[column]
-                    else round_to(float(levels[index]), float(spreads[index]))
-                )
-        return typical

@@ -16,7 +16,7 @@ SHORTEST_WINDOW = 16
 # A young concept takes in this many windows and then freezes, so that creep ends in an alarm.
 YOUTH = 8
 # The readings in a signature, and the values in it: 64 models of four features fit in 16 MiB.
-SIGNATURE_READINGS, SIGNATURE_VALUES = 768, 48_000
+LEAST_SIGNATURE, MOST_SIGNATURE, SIGNATURE_VALUES = 512, 768, 48_000
 LONG_RUN_READINGS = 256
 # Where the label is watched, the first classes get a column each; the rest share the last.
 LABEL_COLUMNS = 4
@@ -60,5 +60,6 @@ def lay_out(settings: Settings, is_nominal: Array) -> Layout:
         blocks = window // block // 2 * 2
         lengths = sorted({round(blocks * s) for s in SHARES if window * s >= SHORTEST_WINDOW})
         # A change in the labelling is faint, and shows only against a larger signature.
-        wanted = YOUTH * window if marks else min(YOUTH * window, SIGNATURE_READINGS)
+        enough = max(LEAST_SIGNATURE, min(window, MOST_SIGNATURE))
+        wanted = YOUTH * window if marks else min(YOUTH * window, enough)
     return Layout(len(is_nominal), marks, views, block, lengths, min(wanted, room), settings.pool)

@@ -69,8 +69,8 @@ class Network(Learner):
             uniform = (random_bits(index) >> 11) / 2.0**52 - 1
             self.first_layer[index] = uniform * sqrt(3.0 / (1 + columns))
 
-    def start_from(self, other: "Network") -> None:
-        self.parameters[:] = other.parameters
+    def start_from(self, state: State) -> None:
+        self.restore(state)
         counts = self.parameters[: 1 + self.columns]
         np.minimum(counts, REJUVENATED, out=counts)
 

@@ -110,7 +110,7 @@ class Vote(Learner):
         if self.has_pool:
             self.candidate = self._new_classifier()
             network: Any = self.candidate[1]
-            network.start_from(self.classifiers[self.slot][1])
+            network.start_from(self.classifiers[self.slot][1].state())
             self.learned_at_change = self.learned
             self._seat()
 
