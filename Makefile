@@ -8,7 +8,7 @@ export PATH := $(PATH):/usr/sbin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 ENGINE_SOURCES := setup.py $(shell find agent/engine -name '*.py' -o -name '*.pxd')
 
-.PHONY: demo test lint bench-alarms mosquitto clean
+.PHONY: demo test lint bench bench-alarms mosquitto clean
 
 demo: $(VENV)/installed-demo $(VENV)/compiled
 	$(BIN)/ecd-agent demo
@@ -20,6 +20,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(VENV)/installed-bench $(VENV)/compiled
+	$(BIN)/python -m benchmarks
 
 bench-alarms: $(VENV)/installed-bench $(VENV)/compiled
 	$(BIN)/python -m benchmarks.alarms

@@ -78,3 +78,13 @@ def skab(data: Path, run: int) -> Recording:
         table[:, label].astype(float) == 1,
         unix_times(table[:, 0].tolist()),
     )
+
+
+def elist(data: Path) -> Recording:
+    """Return the mailing list: a 0 or 1 for each word, then the label."""
+    with gzip.open(data / "streams" / "elist.arff.gz", "rt") as file:
+        table = np.array([line.strip().split(",") for line in file if line[0] in "01"])
+    features = tuple(f"word{n}" for n in range(table.shape[1] - 1))
+    return Recording(
+        features, table[:, :-1].astype(float), table[:, -1], np.full(len(table), np.nan)
+    )

@@ -82,3 +82,35 @@ def sea(rng: Generator, thresholds: Array) -> tuple[Array, Array]:
     values = rng.uniform(0, 10, (len(thresholds), 3))
     is_wrong = rng.random(len(thresholds)) < 0.1
     return values, (values[:, 0] + values[:, 1] <= thresholds) ^ is_wrong
+
+
+def hyperplane(rng: Generator, count: int, features: int = 10) -> tuple[Array, Array]:
+    """Return Hulten, Spencer and Domingos's rotating hyperplane, with 5% of labels wrong.
+
+    Each weight moves by 0.001 for each reading, and turns back with a probability of a tenth.
+    """
+    values = rng.random((count, features))
+    directions = np.cumprod(np.where(rng.random((count, features)) < 0.1, -1, 1), axis=0)
+    weights = rng.random(features) + 0.001 * np.cumsum(directions, axis=0)
+    is_above = (weights * (values - 0.5)).sum(axis=1) >= 0
+    return values, is_above ^ (rng.random(count) < 0.05)
+
+
+def rbf(rng: Generator, count: int, features: int = 10, centres: int = 50) -> tuple[Array, Array]:
+    """Return readings around fixed centres, each with its own class, spread and frequency."""
+    positions, classes = rng.random((centres, features)), rng.random(centres) < 0.5
+    spreads, frequencies = rng.random((2, centres))
+    centre = rng.choice(centres, count, p=frequencies / frequencies.sum())
+    directions = rng.uniform(-1, 1, (count, features))
+    distances = rng.standard_normal(count) * spreads[centre] / np.linalg.norm(directions, axis=1)
+    return positions[centre] + directions * distances[:, None], classes[centre]
+
+
+def ruled_concepts(rng: Generator, concept: Array) -> tuple[Array, Array]:
+    """Return a reading for each entry of `concept`, labelled by that concept's own linear rule.
+
+    Concepts 1 to 4 lie 1.5 deviations from concept 0, each along its own feature.
+    """
+    means = 1.5 * np.eye(FEATURES + 1, FEATURES, -1)
+    rules, noise = gaussian(rng, len(means)), gaussian(rng, len(concept))
+    return means[concept] + noise, (noise * rules[concept]).sum(axis=1) > 0

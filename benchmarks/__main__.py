@@ -1,0 +1,23 @@
+"""Run every benchmark in turn. The exit status is 1 if one fails or misses a target."""
+
+import argparse
+import subprocess
+import sys
+
+BENCHMARKS = ("alarms", "accuracy", "ecd", "dacc")
+
+
+def main() -> int:
+    argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__).parse_args()
+    failed = []
+    for name in BENCHMARKS:
+        print(f"\n# benchmarks.{name}\n", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
+            failed.append(name)
+    if failed:
+        print(f"\nFailed or missed a target: {', '.join(failed)}.", file=sys.stderr)
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""What the benchmarks of predictions share: streams, contestants, tables and figures."""

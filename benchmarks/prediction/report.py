@@ -1,0 +1,64 @@
+"""The options of a benchmark, and its tables: printed, and put in their place in the docs."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks.prediction import peers
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@dataclass(frozen=True)
+class Report:
+    page: Path
+    data: Path | None
+    with_peers: bool
+
+    @property
+    def is_whole(self) -> bool:
+        """Only a run with every stream and every peer may replace what the docs show."""
+        return self.with_peers and self.data is not None
+
+    def table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Print a table, and replace the one under the page's `<!-- name -->`."""
+        print(f"\n{name}\n")
+        lines = [_print_row(header), _print_row(["---"] * len(header)), *map(_print_row, rows)]
+        if self.is_whole:
+            place = re.compile(rf"(<!-- {re.escape(name)} -->\n)(\n(\|.*\n)+)?")
+            text, found = place.subn(rf"\1\n{''.join(lines)}", self.page.read_text("utf-8"))
+            if not found:
+                sys.exit(f"{self.page}: there is no <!-- {name} --> to put the table under.")
+            self.page.write_text(text, "utf-8")
+
+
+def from_arguments(module: str, description: str | None, page: str) -> Report:
+    parser = argparse.ArgumentParser(prog=f"python -m {module}", description=description)
+    parser.add_argument("--no-peers", action="store_true", help="leave out River and MOA")
+    with_peers = not parser.parse_args().no_peers
+    if with_peers and (obstacle := peers.obstacle()):
+        parser.error(obstacle)
+    if with_peers and not find_spec("matplotlib"):
+        parser.error("The figures need Matplotlib. Run pip install -e '.[bench]'.")
+    if not (data := os.environ.get("ECD_DATA")):
+        print("Skipping the recordings: set ECD_DATA to their directory.", file=sys.stderr)
+    elif not Path(data).is_dir():
+        parser.error(f"ECD_DATA is {data}, which is not a directory.")
+    return Report(DOCS / page, Path(data) if data else None, with_peers)
+
+
+def _print_row(cells: Sequence[object]) -> str:
+    line = f"| {' | '.join(map(_spell, cells))} |\n"
+    print(line, end="", flush=True)
+    return line
+
+
+def _spell(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:,.1f}"
+    return f"{cell:,}" if isinstance(cell, int) else str(cell)
