@@ -1,0 +1,106 @@
+"""The values that a stream takes from its messages: features, the label and the device."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from agent.config.values import Duration, Table, Text, TopicFilter
+from agent.errors import InputError
+
+
+class FieldConfig(Table):
+    """A named value in a message. A plain string is both its name and its path."""
+
+    name: Text
+    path: Text
+    # None stands for the stream's topic.
+    topic: TopicFilter | None = None
+    # For how long a value stands in for those that do not come.
+    hold: Duration | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_and_path_default_to_each_other(cls, field: Any) -> Any:
+        if isinstance(field, str):
+            return {"name": field, "path": field}
+        if isinstance(field, dict) and (either := field.get("name", field.get("path"))):
+            return {"name": either, "path": either} | field
+        return field
+
+
+class FeatureConfig(FieldConfig):
+    kind: Literal["number", "nominal", "counter"] = "number"
+    min_change: float | None = None
+    range: tuple[float, float] | None = None
+    # Sentinels: what a sensor sends in place of a value, such as -127.
+    missing: list[float] = Field(default_factory=list)
+
+    @field_validator("range", mode="before")
+    @classmethod
+    def _check_range(cls, bounds: Any) -> Any:
+        match bounds:
+            case [int() | float() as least, int() | float() as most] if least < most:
+                return least, most
+        raise InputError(f"{bounds!r} is not a range. Write it like [-40, 80], the least first.")
+
+    @model_validator(mode="after")
+    def _check_as_a_whole(self) -> Self:
+        if self.kind == "nominal" and (self.range or self.missing):
+            raise InputError("range and missing are for numbers, and it is nominal. Remove them.")
+        return self
+
+
+class LabelConfig(FieldConfig):
+    """With a topic of its own, a label is for the earlier reading that `seq` or `time` names.
+
+    With neither, it is a state that holds until it changes, or for `hold` at most.
+    """
+
+    # Paths in the label's message.
+    seq: Text | None = None
+    time: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_defaults_to_label(cls, field: Any) -> Any:
+        if isinstance(field, dict) and not field.keys() & {"name", "path"}:
+            return {"name": "label", "path": "label"} | field
+        return field
+
+    @model_validator(mode="after")
+    def _check_as_a_whole(self) -> Self:
+        given = [key for key in ("seq", "time", "hold") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise InputError(
+                f"{' and '.join(given)} each say which readings a label is for. Give only one."
+            )
+        if (self.seq or self.time) and self.topic is None:
+            raise InputError(f"{given[0]} is for labels that come late. Add their topic.")
+        return self
+
+
+class DeviceConfig(Table):
+    """What names a device: a level of the topic, or else a field. A plain string is a path."""
+
+    level: Annotated[int, Field(ge=0)] | None = None
+    path: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _string_is_a_path(cls, device: Any) -> Any:
+        return {"path": device} if isinstance(device, str) else device
+
+    @model_validator(mode="after")
+    def _check_as_a_whole(self) -> Self:
+        if (self.level is None) == (self.path is None):
+            raise InputError('give a topic level, as in { level = 1 }, or a field, as in "id".')
+        return self
+
+    def level_in(self, topic_filter: str) -> int | None:
+        """Return the level that names the device: `level`, or else the filter's only "+"."""
+        if self.level is None:
+            return None
+        levels = topic_filter.split("/")
+        if levels[: self.level + 1][-1] == "#" or levels[self.level : self.level + 1] == ["+"]:
+            return self.level
+        return levels.index("+") if levels.count("+") == 1 else None

@@ -1,0 +1,58 @@
+"""A TOML file to a configuration, or to one line about its first fault."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent.config.agent import Config
+from agent.errors import InputError
+
+
+def load_config(path: str | Path) -> Config:
+    """Read and validate a TOML file, or raise an InputError about its first fault."""
+    try:
+        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give a configuration file.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from None
+    try:
+        return Config.model_validate(document)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_describe(error, document)}") from None
+
+
+def _describe(error: ValidationError, document: dict[str, Any]) -> str:
+    fault = error.errors()[0]
+    place = _place(fault["loc"], document)
+    if fault["loc"] == ("stream",):
+        return "no stream is defined. Start each with [[stream]], in double brackets."
+    if fault["type"] == "missing":
+        return ": ".join([*place[:-1], f'the key "{place[-1]}" is required. Add it.'])
+    if fault["type"] == "value_error":
+        cause = str(fault["ctx"]["error"])
+    elif fault["type"] in ("too_short", "string_too_short"):
+        cause = "must not be empty."
+    elif fault["type"] == "model_type":
+        cause = f"should be a table, not {fault['input']!r}."
+    else:
+        cause = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r}."
+    return ": ".join([*place, cause])
+
+
+def _place(location: tuple[int | str, ...], document: Any) -> list[str]:
+    """Spell a location as the file does, naming a table in a list by its name if it has one."""
+    place: list[str] = []
+    for step in location:
+        if isinstance(step, int):
+            document = document[step]
+            name = document.get("name") if isinstance(document, dict) else None
+            place[-1] += f' "{name}"' if name else f" number {step + 1}"
+        else:
+            document = document.get(step) if isinstance(document, dict) else None
+            place.append(step)
+    return place
