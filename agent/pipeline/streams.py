@@ -7,40 +7,20 @@ I/O and reads no clock.
 import json
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
-from itertools import compress
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agent.engine.engine import Engine, Results, Source, least_bytes
 from agent.engine.settings import MAX_MAGNITUDE, Settings
 from agent.errors import InputError
 from agent.events import Alarm, Prediction, format_time
 from agent.ingest.rejects import Reason
+from agent.pipeline.readings import Readings
+from agent.pipeline.rules import Rules
 from agent.sizes import format_size
-
-
-@dataclass(frozen=True, slots=True)
-class Readings:
-    """A batch for one model: a row of `values` for each reading. NaN stands for missing."""
-
-    values: NDArray[np.float64]
-    labels: Sequence[str | None] | None = None
-    times: NDArray[np.float64] | None = None
-    # Which labels only score their prediction, and are not learned.
-    withheld: NDArray[np.bool_] | None = None
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def where(self, keep: NDArray[np.bool_]) -> Self:
-        labels = None if self.labels is None else list(compress(self.labels, keep))
-        times = None if self.times is None else self.times[keep]
-        withheld = None if self.withheld is None else self.withheld[keep]
-        return type(self)(self.values[keep], labels, times, withheld)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +65,9 @@ def share_memory(streams: Mapping[str, Settings], memory: int) -> dict[str, int]
 class Pipeline:
     """The models of all streams, and the count of what was rejected on the way to them."""
 
-    def __init__(self, streams: Mapping[str, Settings], memory: int) -> None:
+    def __init__(
+        self, streams: Mapping[str, Settings], memory: int, rules: Mapping[str, Rules] | None = None
+    ) -> None:
         self.memory = memory
         self.rejected: dict[str, Counter[str]] = {name: Counter() for name in streams}
         # What only the daemon needs after a restart. Replay carries it along untouched.
@@ -117,7 +99,7 @@ class Pipeline:
         if (unusable := empty | huge).any():
             self.reject(stream, Reason.NO_FEATURES, int(empty.sum()))
             self.reject(stream, Reason.OUT_OF_RANGE, int(huge.sum()))
-            readings = readings.where(np.asarray(~unusable))
+            readings = readings[np.flatnonzero(~unusable)]
         engine = self.engine(stream)
         results = engine.step_many(
             readings.values, readings.labels, readings.times, readings.withheld

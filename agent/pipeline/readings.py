@@ -1,0 +1,46 @@
+"""What ingest and logs hand to the pipeline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Texts = Sequence[str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """Rows of one stream in the order they came, as their sensors sent them.
+
+    `values` has a column for each feature, with NaN for what a row lacks. A row may hold only
+    some features, or only a label.
+    """
+
+    values: NDArray[np.float64]
+    labels: Texts | None = None
+    times: NDArray[np.float64] | None = None
+    devices: Texts | None = None
+    # The texts of each nominal feature, by name. They take the place of its column in `values`.
+    nominal: Mapping[str, Texts] = field(default_factory=dict)
+    # The seq or the time of the earlier reading that a row's label is for; NaN where it names none.
+    label_seqs: NDArray[np.float64] | None = None
+    label_times: NDArray[np.float64] | None = None
+    # Which labels only score their prediction, and are not learned.
+    withheld: NDArray[np.bool_] | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
+        def take(column: Any) -> Any:
+            if isinstance(column, Mapping):
+                return {name: take(texts) for name, texts in column.items()}
+            if column is None:
+                return None
+            if isinstance(rows, slice) or isinstance(column, np.ndarray):
+                return column[rows]
+            return [column[row] for row in rows.tolist()]
+
+        return type(self)(*(take(getattr(self, column.name)) for column in fields(self)))
