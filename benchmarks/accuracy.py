@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from agent.engine.prediction.vote import OMISSIONS
 from benchmarks.prediction import peers, streams
 from benchmarks.prediction.contestants import last_label, majority, method
-from benchmarks.prediction.report import Report, from_arguments
 from benchmarks.prediction.streams import Stream
+from benchmarks.report import Report, from_arguments
 
 LABELS_STOP = "Labels stop"
 FLOORS = {

@@ -7,8 +7,8 @@ import numpy as np
 from agent.errors import InputError
 from benchmarks.prediction import figures, peers, streams
 from benchmarks.prediction.contestants import Contestant, Run, method
-from benchmarks.prediction.report import Report, from_arguments
 from benchmarks.prediction.streams import Stream
+from benchmarks.report import Report, from_arguments
 
 Runs = dict[str, dict[str, Run]]  # by stream, then by contestant
 

@@ -7,7 +7,7 @@ from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from benchmarks import generators
 from benchmarks.prediction import contestants, streams
-from benchmarks.prediction.report import Report
+from benchmarks.report import Report
 
 
 @pytest.mark.parametrize("name", ["SEA", "HyperPlane", "RBF"])

@@ -2,16 +2,16 @@
 
 import argparse
 import math
-import os
 import sys
+from collections.abc import Iterator
 from importlib.util import find_spec
-from pathlib import Path
 
 from benchmarks.alarms import recorded, synthetic
 from benchmarks.alarms.detectors import adwin, ecd, ecd_paper
 from benchmarks.alarms.scoring import Figure, Row
+from benchmarks.report import DOCS, Report, data_directory
 
-COLUMNS = {"Stream": 31, "Figure": 33, "Target": 9, "ecd": 6, "": 4, "ecd-paper": 9, "ADWIN": 7}
+COLUMNS = ("Stream", "Figure", "Target", "ecd", "", "ecd-paper", "ADWIN")
 FAULT_DAYS = 4
 
 
@@ -25,42 +25,36 @@ def main() -> int:
     if not args.no_peers and not find_spec("river"):
         parser.error("ADWIN needs River. Run pip install -e '.[bench]', or pass --no-peers.")
 
+    data, with_peers = data_directory(parser), not args.no_peers
     rows = synthetic.rows(args.seed, synthetic.Size())
-    if not (data := os.environ.get("ECD_DATA")):
-        print("Skipping the recordings: set ECD_DATA to their directory.", file=sys.stderr)
-    elif not Path(data).is_dir():
-        parser.error(f"ECD_DATA is {data}, which is not a directory.")
-    else:
-        rows += recorded.rows(Path(data), args.seed, FAULT_DAYS)
-
-    print_line(list(COLUMNS))
-    print_line(["-" * width for width in COLUMNS.values()])
-    figures = [figure for row in rows for figure in print_row(row, not args.no_peers)]
+    rows += recorded.rows(data, args.seed, FAULT_DAYS) if data else []
+    figures: list[Figure] = []
+    # The docs show seed 0.
+    report = Report(DOCS / "benchmarks.md", data, with_peers and args.seed == 0)
+    lines = (line for row in rows for line in measure(row, with_peers, figures))
+    report.table("Alarms", COLUMNS, lines)
     met = [figure.is_met for figure in figures if figure.target]
     print(f"\n{sum(met)} of {len(met)} targets met with seed {args.seed}.")
     return int(not all(met))
 
 
-def print_row(row: Row, with_peers: bool) -> list[Figure]:
+def measure(row: Row, with_peers: bool, measured: list[Figure]) -> Iterator[list[str]]:
+    """Yield the table's lines, and add the default method's figures to `measured`."""
     figures = row.measure(ecd)
+    measured += figures
     absent = [Figure("", math.nan)] * len(figures)
     paper = row.measure(ecd_paper) if with_peers else absent
     river = row.measure(adwin) if with_peers and not row.needs_concepts else absent
     for index, (own, *peers) in enumerate(zip(figures, paper, river, strict=True)):
         result = own.target and ("pass" if own.is_met else "MISS")
         stream = "" if index else row.stream
-        print_line([stream, own.name, own.target, spell(own), result, *map(spell, peers)])
-    return figures
+        yield [stream, own.name, own.target, spell(own), result, *map(spell, peers)]
 
 
 def spell(figure: Figure) -> str:
     if not math.isfinite(figure.value):
         return "never" if figure.value == math.inf else ""
     return f"{figure.value:,.1f}".removesuffix(".0")
-
-
-def print_line(cells: list[str]) -> None:
-    print("|", " | ".join(map(str.ljust, cells, COLUMNS.values())), "|", flush=True)
 
 
 if __name__ == "__main__":

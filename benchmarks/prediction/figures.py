@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.datasets import Array
 from benchmarks.prediction.contestants import Run
-from benchmarks.prediction.report import DOCS
+from benchmarks.report import DOCS
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.prediction import peers
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,15 @@ def from_arguments(module: str, description: str | None, page: str) -> Report:
         parser.error(obstacle)
     if with_peers and not find_spec("matplotlib"):
         parser.error("The figures need Matplotlib. Run pip install -e '.[bench]'.")
+    return Report(DOCS / page, data_directory(parser), with_peers)
+
+
+def data_directory(parser: argparse.ArgumentParser) -> Path | None:
     if not (data := os.environ.get("ECD_DATA")):
         print("Skipping the recordings: set ECD_DATA to their directory.", file=sys.stderr)
     elif not Path(data).is_dir():
         parser.error(f"ECD_DATA is {data}, which is not a directory.")
-    return Report(DOCS / page, Path(data) if data else None, with_peers)
+    return Path(data) if data else None
 
 
 def _print_row(cells: Sequence[object]) -> str:
