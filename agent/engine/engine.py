@@ -193,6 +193,8 @@ class Engine:
         return state
 
     def restore(self, state: State) -> None:
+        """The state may come from a model with another `pool` or `memory`. What no longer fits is
+        dropped: the least used concepts, and the trees' latest splits."""
         for name in COUNTERS:
             setattr(self, name, state[name])
         self.classes = Vocabulary(self.classes.limit, state["classes"])
@@ -201,11 +203,13 @@ class Engine:
             self.columns.values[name] = Vocabulary(known.limit, state["nominal_values"][name])
         self.alarm_counts = dict(state["alarm_counts"])
         self.last_alarm = state["last_alarm"] and Alarm.from_dict(state["last_alarm"])
+        slots = [0]
         if self.detector:
             self.detector.restore(state["detector"])
+            slots = self.detector.pool.shrink()
         if self.learner:
             self.learner.inputs.restore(state["inputs"])
-            self.learner.restore(state["learner"])
+            self.learner.restore(self.learner.with_slots(state["learner"], slots))
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -50,10 +50,23 @@ class Pool:
         """Make a concept with an empty signature, and visit it."""
         slot = len(self.entries)
         if slot == self.capacity:
-            slot = min(range(slot), key=lambda s: (s == self.slot, self.entries[s].uses))
+            slot = self._least_used()
         self.entries[slot : slot + 1] = [Entry(self.next_id, self._new_signature())]
         self.next_id += 1
         self.visit(slot)
+
+    def shrink(self) -> list[int]:
+        """Evict what a larger pool has left behind, and return the former slots of the rest."""
+        slots = list(range(len(self.entries)))
+        while len(slots) > self.capacity:
+            evicted = self._least_used()
+            del slots[evicted], self.entries[evicted]
+            self.slot -= evicted < self.slot
+        return slots
+
+    def _least_used(self) -> int:
+        slots = range(len(self.entries))
+        return min(slots, key=lambda slot: (slot == self.slot, self.entries[slot].uses))
 
     def state(self) -> State:
         entries = [vars(entry) | {"signature": entry.signature.state()} for entry in self.entries]

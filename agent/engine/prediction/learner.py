@@ -76,6 +76,10 @@ class Learner:
     def restore(self, state: State) -> None:
         raise NotImplementedError
 
+    def with_slots(self, state: State, slots: list[int]) -> State:
+        """Return a stored state in which the pool has only these slots, numbered afresh."""
+        return state
+
     def test_then_train(
         self, readings: Array, labels: Array, predictions: Array, confidences: Array
     ) -> None:

@@ -8,6 +8,8 @@ from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, nor
 from agent.engine.arrays import Array, State
 from agent.engine.prediction.tree import HoeffdingTree
 
+BY_SLOT = ("errors", "error_sums", "scored")
+
 
 def paper_vote_bytes(pool: int, window: int, class_limit: int) -> int:
     """Return the size of the vote without its trees."""
@@ -50,7 +52,7 @@ class PaperVote(Learner):
         self.current = slot
         if is_new:
             self.trees[slot : slot + 1] = [HoeffdingTree(self.inputs, self.tree_bytes)]
-            for name in ("errors", "error_sums", "scored"):
+            for name in BY_SLOT:
                 self.arrays[name][slot] = 0
 
     def weights(self) -> list[float]:
@@ -95,13 +97,18 @@ class PaperVote(Learner):
         trees = [tree.state() for tree in self.trees]
         return {"trees": trees, "current": self.current, "learned": self.learned, **self.arrays}
 
+    def with_slots(self, state: State, slots: list[int]) -> State:
+        trees = [state["trees"][slot] for slot in slots]
+        kept = {name: state[name][slots] for name in BY_SLOT}
+        return state | kept | {"trees": trees, "current": slots.index(state["current"])}
+
     def restore(self, state: State) -> None:
         self.trees = [HoeffdingTree(self.inputs, self.tree_bytes) for _ in state["trees"]]
         for tree, stored in zip(self.trees, state["trees"], strict=True):
             tree.restore(stored)
         self.current, self.learned = state["current"], state["learned"]
         for name, array in self.arrays.items():
-            array[...] = state[name]
+            array[: len(state[name])] = state[name]
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -69,7 +69,7 @@ def vote_bytes(settings: Settings) -> int:
 @cython.final
 @cython.cclass
 class Vote(Learner):
-    """While a change awaits its verdict, a candidate classifier learns in place of any concept's."""
+    """While a change awaits its verdict, a candidate classifier learns in the pool's stead."""
 
     classifiers: list[list[Learner]]
     candidate: list[Learner] | None
@@ -166,6 +166,12 @@ class Vote(Learner):
             "learned": self.learned,
             "learned_at_change": self.learned_at_change,
         }
+
+    def with_slots(self, state: State, slots: list[int]) -> State:
+        if not self.has_pool:
+            return state
+        classifiers = [state["classifiers"][slot] for slot in slots]
+        return state | {"classifiers": classifiers, "slot": slots.index(state["slot"])}
 
     def restore(self, state: State) -> None:
         self.classifiers = [_restored(self._new_classifier(), s) for s in state["classifiers"]]
