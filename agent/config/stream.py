@@ -129,7 +129,7 @@ class StreamConfig(Table):
     def _list_the_values_by_path(cls, where: Any) -> Any:
         if not isinstance(where, dict):
             raise InputError(f'{where!r} is not a table. Write it like {{ model = "TH1" }}.')
-        listed = {}
+        listed: dict[str, list[Any]] = {}
         for path, wanted in where.items():
             if isinstance(wanted, dict):
                 # TOML makes nested tables of a dotted key.

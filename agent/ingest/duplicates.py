@@ -1,6 +1,7 @@
 """A bounded memory of recent messages, to notice one that comes twice."""
 
-from collections import deque
+from collections import OrderedDict
+from collections.abc import Iterable
 from hashlib import blake2b
 
 # Far more than the 20 messages that a broker has in flight and may deliver again.
@@ -9,21 +10,21 @@ DIGEST_BYTES = 8
 
 
 class RecentMessages:
-    def __init__(self, state: bytes = b"") -> None:
-        starts = range(0, len(state), DIGEST_BYTES)
-        self._order = deque(state[start : start + DIGEST_BYTES] for start in starts)
-        self._digests = set(self._order)
+    def __init__(self, state: Iterable[tuple[bytes, float]] = ()) -> None:
+        self._arrivals = OrderedDict(state)
 
-    def add(self, topic: str, payload: bytes) -> bool:
-        """Remember a message, and return whether it is new."""
-        digest = blake2b(topic.encode() + b"\0" + payload, digest_size=DIGEST_BYTES).digest()
-        if digest in self._digests:
+    def add(self, topic: str, payload: bytes, arrival: float, within: float) -> bool:
+        """Remember a message and return True, unless it also came within so many seconds."""
+        spelled = topic.encode(errors="replace") + b"\0" + payload
+        digest = blake2b(spelled, digest_size=DIGEST_BYTES).digest()
+        # A log may have no arrival times. They are NaN then, and nothing is known to lie apart.
+        if digest in self._arrivals and not abs(arrival - self._arrivals[digest]) > within:
             return False
-        self._order.append(digest)
-        self._digests.add(digest)
-        if len(self._order) > REMEMBERED:
-            self._digests.discard(self._order.popleft())
+        self._arrivals[digest] = arrival
+        self._arrivals.move_to_end(digest)
+        if len(self._arrivals) > REMEMBERED:
+            self._arrivals.popitem(last=False)
         return True
 
-    def state(self) -> bytes:
-        return b"".join(self._order)
+    def state(self) -> list[tuple[bytes, float]]:
+        return list(self._arrivals.items())

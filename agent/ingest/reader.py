@@ -1,18 +1,23 @@
 """One stream's messages to its readings."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from agent.config import StreamConfig
+from agent.config import FieldConfig, StreamConfig
+from agent.engine.labels import label_text
 from agent.ingest.duplicates import RecentMessages
-from agent.ingest.payloads import decode, look_up
+from agent.ingest.payloads import decode
+from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reason, Reject
-from agent.ingest.values import to_number, to_text, to_time
+from agent.ingest.routes import Route, find_route
+from agent.ingest.values import to_device, to_number, to_seq, to_text, to_time
 
 Value = TypeVar("Value")
+
+REMEMBERED_TOPICS = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,51 +30,181 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """`values` follows the stream's features: text for a nominal one, NaN for a missing one."""
+    """`values` follows the stream's features: text for a nominal one, NaN for a missing one.
+
+    They are as the device sent them: ranges, sentinels, counters and holds are still to apply.
+    A label that comes by itself has only NaN beside it.
+    """
 
     values: list[float | str]
     label: str | None
     time: float
+    device: str | None = None
+    # The earlier reading that a late label is for.
+    label_seq: int | None = None
+    label_time: float | None = None
+
+
+class Reader:
+    def __init__(self, stream: StreamConfig, state: dict[str, Any] | None = None) -> None:
+        self.stream = stream
+        self._recent = RecentMessages(state["recent"] if state else ())
+        self._route = lru_cache(REMEMBERED_TOPICS)(partial(find_route, stream))
+        self._where = {path: set(map(label_text, values)) for path, values in stream.where.items()}
+        self._to_time = partial(to_time, zone=stream.zone)
+
+    def read(self, message: Message) -> list[Reading | Reject]:
+        """Return the message's readings, and a Reject for it or for each part that gave none.
+
+        The list is empty if the message is not the stream's, by its topic or by `where`.
+        """
+        route = self._route(message.topic)
+        if route is None:
+            return []
+        records = [r for r in decode(message.payload, route.columns) if self._wants(r, route)]
+        if records and message.retained:
+            return [Reject(Reason.RETAINED, "the broker's stored copy is not new evidence")]
+        readings: list[Reading] = []
+        rejects: list[Reject] = []
+        timed = False
+        for record in records:
+            try:
+                if isinstance(record, Reject):
+                    raise record
+                if not (parts := list(self._readings(record, route, message.arrival))):
+                    continue
+            except Reject as reject:
+                rejects.append(reject)
+            else:
+                readings += [reading for reading, _ in parts]
+                timed = timed or parts[0][1]
+        if not readings:
+            return [*rejects] or [_emptiness(record, route) for record in records[:1]]
+        # Equal values are normal for a sensor, so without a time a repeat is dropped on request.
+        within = math.inf if timed else self.stream.drop_repeats
+        if within and not self._recent.add(message.topic, message.payload, message.arrival, within):
+            what = "topic, time and payload all" if timed else "topic and payload"
+            return [Reject(Reason.DUPLICATE, f"its {what} repeat")]
+        return [*_joined(readings), *rejects]
+
+    def state(self) -> dict[str, Any]:
+        return {"recent": self._recent.state()}
+
+    def _wants(self, record: Record | Reject, route: Route) -> bool:
+        if isinstance(record, Reject) or not route.filtered:
+            return True
+        return all(
+            label_text(look_up(record.document, path)) in wanted
+            for path, wanted in self._where.items()
+        )
+
+    def _readings(
+        self, record: Record, route: Route, arrival: float
+    ) -> Iterator[tuple[Reading, bool]]:
+        """Yield the record's reading and its late label, each with whether the time is its own."""
+        stream, label = self.stream, route.label
+        missing: list[float | str] = [math.nan] * len(stream.features)
+        values = missing.copy()
+        for index, feature in route.features.items():
+            convert = _to_nominal if feature.kind == "nominal" else to_number
+            values[index] = _field(record, route, feature, convert)
+        has_values = not all(map(_is_missing, values))
+        text = _field(record, route, label, _to_label) if label else None
+        if not has_values and not (text and label and (label.topic or label.hold)):
+            return
+        time = _at(record, stream.time, self._to_time) if stream.time else None
+        time = record.time if time is None else time
+        timed = time is not None
+        reading = Reading(
+            values,
+            text,
+            arrival + record.offset if time is None else time,
+            self._device(record, route),
+        )
+        if not (text and label and (label.seq or label.time)):
+            yield reading, timed
+            return
+        seq = _at(record, label.seq, to_seq) if label.seq else None
+        moment = _at(record, label.time, self._to_time) if label.time else None
+        if seq is None and moment is None:
+            if not has_values:
+                raise Reject(Reason.BAD_LABEL, f"{label.seq or label.time}: it names no reading")
+            yield reading, timed
+            return
+        if has_values:
+            yield replace(reading, label=None), timed
+        yield replace(reading, values=missing, label_seq=seq, label_time=moment), timed
+
+    def _device(self, record: Record, route: Route) -> str | None:
+        device = self.stream.device
+        if device is None:
+            return None
+        return _at(record, device.path, to_device) if device.path else to_device(route.device)
 
 
 def _to_nominal(value: object) -> float | str:
     return to_text(value, Reason.BAD_VALUE) or math.nan
 
 
-class Reader:
-    def __init__(self, stream: StreamConfig, state: dict[str, Any] | None = None) -> None:
-        self.stream = stream
-        self._recent = RecentMessages(state["recent"] if state else b"")
-        self._features: list[tuple[str, Callable[[object], float | str]]] = [
-            (feature.path, _to_nominal if feature.kind == "nominal" else to_number)
-            for feature in stream.features
-        ]
-        self._to_label = partial(to_text, reason=Reason.BAD_LABEL)
-        self._to_time = partial(to_time, zone=stream.zone)
-
-    def read(self, message: Message) -> Reading:
-        """Return the message's reading, or raise a Reject."""
-        if message.retained:
-            raise Reject(Reason.RETAINED, "the broker's stored copy is not new evidence")
-        stream, document = self.stream, decode(message.payload)
-        values = [_field(document, path, convert) for path, convert in self._features]
-        if all(isinstance(value, float) and math.isnan(value) for value in values):
-            raise Reject(Reason.NO_FEATURES, "it has a value for none of the features")
-        label = _field(document, stream.label.path, self._to_label) if stream.label else None
-        time = _field(document, stream.time, self._to_time) if stream.time else None
-        if time is None:
-            # Equal values are normal for a sensor, so without a time nothing is a duplicate.
-            return Reading(values, label, message.arrival)
-        if not self._recent.add(message.topic, message.payload):
-            raise Reject(Reason.DUPLICATE, "its topic, time and payload all repeat")
-        return Reading(values, label, time)
-
-    def state(self) -> dict[str, Any]:
-        return {"recent": self._recent.state()}
+def _to_label(value: object) -> str | None:
+    return to_text(value, Reason.BAD_LABEL)
 
 
-def _field(document: Any, path: str, convert: Callable[[object], Value]) -> Value:
+def _is_missing(value: float | str) -> bool:
+    return value != value
+
+
+def _field(
+    record: Record, route: Route, field: FieldConfig, convert: Callable[[object], Value]
+) -> Value:
+    if field is route.bare and record.is_bare:
+        record = Record({field.path: record.document})
+    return _at(record, field.path, convert)
+
+
+def _at(record: Record, path: str, convert: Callable[[object], Value]) -> Value:
     try:
-        return convert(look_up(document, path))
+        return convert(look_up(record.document, path))
     except Reject as reject:
         raise Reject(reject.reason, f"{path}: {reject}") from None
+
+
+def _emptiness(record: Record | Reject, route: Route) -> Reject:
+    """Say why a record that could be read has nothing for the stream."""
+    if isinstance(record, Reject):
+        return record
+    if not route.features:
+        return Reject(Reason.BAD_LABEL, "it has no value for the label")
+    if not record.is_bare or route.bare:
+        return Reject(Reason.NO_FEATURES, "it has a value for none of the features")
+    try:
+        to_number(record.document)
+    except Reject:
+        return Reject(Reason.MALFORMED, "it is in no known format; delimited text needs columns")
+    return Reject(Reason.NO_FEATURES, "a bare value needs a topic that only one feature reads")
+
+
+def _joined(readings: list[Reading]) -> list[Reading]:
+    """Make one reading of the records that give different features of one device and moment."""
+    if len(readings) == 1:
+        return readings
+    joined: list[Reading] = []
+    places: dict[tuple[object, ...], int] = {}
+    for new in readings:
+        key = (new.device, new.time, new.label_seq, new.label_time)
+        if key in places and (both := _join(joined[places[key]], new)):
+            joined[places[key]] = both
+        else:
+            places[key] = len(joined)
+            joined.append(new)
+    return joined
+
+
+def _join(old: Reading, new: Reading) -> Reading | None:
+    pairs = list(zip(old.values, new.values, strict=True))
+    if old.label and new.label and old.label != new.label:
+        return None
+    if not all(_is_missing(a) or _is_missing(b) for a, b in pairs):
+        return None
+    values = [b if _is_missing(a) else a for a, b in pairs]
+    return replace(old, values=values, label=old.label or new.label)

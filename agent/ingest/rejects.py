@@ -11,6 +11,7 @@ class Reason(StrEnum):
     OUT_OF_RANGE = "out_of_range"
     BAD_LABEL = "bad_label"
     BAD_TIME = "bad_time"
+    NO_DEVICE = "no_device"
     DUPLICATE = "duplicate"
     RETAINED = "retained"
 

@@ -9,9 +9,10 @@ from agent.engine.labels import label_text
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.ingest.rejects import Reason, Reject
 
-# What firmware and home-automation hubs send in place of a number.
+# What firmware and home-automation hubs send in place of any value, and of a number.
+MISSING = frozenset({"", "nan", "null", "unavailable", "unknown"})
 WORDS = {
-    **dict.fromkeys(("", "nan", "null", "none", "unavailable", "unknown"), math.nan),
+    **dict.fromkeys((*MISSING, "none"), math.nan),
     **dict.fromkeys(("true", "on"), 1.0),
     **dict.fromkeys(("false", "off"), 0.0),
 }
@@ -40,6 +41,26 @@ def to_number(value: object) -> float:
 
 def to_text(value: object, reason: Reason) -> str | None:
     """Return None for a missing value."""
+    text = _spelling(value, reason)
+    return None if text is None or text.lower() in MISSING else text
+
+
+def to_device(value: object) -> str:
+    device = _spelling(value, Reason.NO_DEVICE)
+    if device is None:
+        raise Reject(Reason.NO_DEVICE, "it names no device")
+    return device
+
+
+def to_seq(value: object) -> int | None:
+    """Return None for a missing value."""
+    text = to_text(value, Reason.BAD_LABEL)
+    if text is not None and not re.fullmatch(r"[1-9][0-9]{0,14}", text):
+        raise Reject(Reason.BAD_LABEL, f"{reprlib.repr(value)} is not the seq of a reading")
+    return None if text is None else int(text)
+
+
+def _spelling(value: object, reason: Reason) -> str | None:
     if not isinstance(value, str | int | float | None):
         raise Reject(reason, f"{reprlib.repr(value)} is neither text nor a number")
     text = label_text(value)
@@ -53,7 +74,7 @@ def to_text(value: object, reason: Reason) -> str | None:
 
 def to_time(value: object, zone: tzinfo) -> float | None:
     """Return Unix seconds, or None for a missing value. `zone` is for times that name none."""
-    if value is None or value == "":
+    if value is None or (isinstance(value, str) and value.strip().lower() in MISSING):
         return None
     try:
         seconds = _unix_seconds(value, zone)

@@ -1,0 +1,49 @@
+"""What every payload is decoded to, and paths into it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from agent.ingest.rejects import Reason, Reject
+
+# The batch size that InfluxDB recommends, and more than a day of one reading a minute.
+MAX_RECORDS = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """The values of one moment: objects and arrays as in JSON, or one bare value."""
+
+    document: Any
+    # Unix seconds, where the format itself carries a time.
+    time: float | None = None
+    # Without one, the seconds from the message's arrival to the record.
+    offset: float = 0.0
+
+    @property
+    def is_bare(self) -> bool:
+        return not isinstance(self.document, dict | list)
+
+
+def check_count(records: int) -> None:
+    if records > MAX_RECORDS:
+        raise Reject(Reason.TOO_LARGE, f"the payload has over {MAX_RECORDS} lines or records")
+
+
+def look_up(document: Any, path: str) -> Any:
+    """Return the value at a dotted path, or None. Keys may hold dots themselves, as in "pm2.5"."""
+    if isinstance(document, list):
+        index, dot, rest = path.partition(".")
+        if not index.isdecimal() or int(index) >= len(document):
+            return None
+        return look_up(document[int(index)], rest) if dot else document[int(index)]
+    if not isinstance(document, dict):
+        return None
+    if path in document:
+        return document[path]
+    dot_at = path.find(".")
+    while dot_at >= 0:
+        value = look_up(document.get(path[:dot_at]), path[dot_at + 1 :])
+        if value is not None:
+            return value
+        dot_at = path.find(".", dot_at + 1)
+    return None

@@ -1,0 +1,67 @@
+"""A SenML pack (RFC 8428), in JSON or msgpack, to a record for each base name and time."""
+
+from datetime import UTC
+from typing import Any
+
+from agent.engine.settings import MAX_MAGNITUDE
+from agent.ingest.records import Record, check_count
+from agent.ingest.rejects import Reason, Reject
+from agent.ingest.values import MAX_TEXT_CHARACTERS, to_time
+
+VALUE_LABELS = ("v", "vb", "vs", "s")
+# Section 4.5.3: a smaller time counts from now.
+FIRST_ABSOLUTE_TIME = 2**28
+
+
+def is_pack(document: Any) -> bool:
+    return (
+        isinstance(document, list)
+        and all(isinstance(entry, dict) for entry in document)
+        and any("n" in entry or "bn" in entry for entry in document)
+        and any(label in entry for entry in document for label in VALUE_LABELS)
+    )
+
+
+def parse(pack: list[dict[Any, Any]]) -> list[Record]:
+    """A value goes by its name, with and without the base name. That goes by "bn"."""
+    check_count(len(pack))
+    base: dict[str, Any] = {}
+    documents: dict[tuple[float, str], dict[str, Any]] = {}
+    for entry in pack:
+        if any(isinstance(label, str) and label.endswith("_") for label in entry):
+            raise Reject(Reason.MALFORMED, "the SenML pack needs an extension to be understood")
+        base |= {label: entry[label] for label in ("bn", "bt", "bv", "bs") if label in entry}
+        label = next((label for label in VALUE_LABELS if label in entry), None)
+        if label is None:
+            continue
+        value, base_name, name = entry[label], _name(base, "bn"), _name(entry, "n")
+        if label in ("v", "s") and f"b{label}" in base and value is not None:
+            value = _number(base, f"b{label}") + _number(entry, label)
+        time = _number(base, "bt") + _number(entry, "t")
+        document = documents.setdefault((time, base_name), {"bn": base_name})
+        document[base_name + name] = document[name or base_name] = value
+    return [_record(documents[key], key[0]) for key in sorted(documents)]
+
+
+def _record(document: dict[str, Any], time: float) -> Record:
+    if abs(time) < FIRST_ABSOLUTE_TIME:
+        return Record(document, offset=time)
+    return Record(document, to_time(time, UTC))
+
+
+def _name(entry: dict[Any, Any], label: str) -> str:
+    name = entry.get(label, "")
+    # A base name is copied for each record, so it must not be as long as a payload.
+    if not isinstance(name, str) or len(name) > MAX_TEXT_CHARACTERS:
+        raise Reject(
+            Reason.MALFORMED,
+            f'SenML\'s "{label}" is no text of up to {MAX_TEXT_CHARACTERS} characters',
+        )
+    return name
+
+
+def _number(entry: dict[Any, Any], label: str) -> float:
+    number = entry.get(label, 0)
+    if not isinstance(number, int | float) or not abs(number) <= MAX_MAGNITUDE:
+        raise Reject(Reason.MALFORMED, f'SenML\'s "{label}" is not a number')
+    return float(number)
