@@ -1,6 +1,7 @@
 """One stream's messages to its readings."""
 
 import math
+import reprlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -157,9 +158,14 @@ def _is_missing(value: float | str) -> bool:
 def _field(
     record: Record, route: Route, field: FieldConfig, convert: Callable[[object], Value]
 ) -> Value:
-    if field is route.bare and record.is_bare:
-        record = Record({field.path: record.document})
-    return _at(record, field.path, convert)
+    if not record.is_bare:
+        return _at(record, field.path, convert)
+    try:
+        return convert(record.document if field is route.bare else None)
+    except Reject as reject:
+        if convert is to_number and reject.reason == Reason.BAD_VALUE:
+            raise _unknown_format(record) from None
+        raise
 
 
 def _at(record: Record, path: str, convert: Callable[[object], Value]) -> Value:
@@ -180,8 +186,13 @@ def _emptiness(record: Record | Reject, route: Route) -> Reject:
     try:
         to_number(record.document)
     except Reject:
-        return Reject(Reason.MALFORMED, "it is in no known format; delimited text needs columns")
+        return _unknown_format(record)
     return Reject(Reason.NO_FEATURES, "a bare value needs a topic that only one feature reads")
+
+
+def _unknown_format(record: Record) -> Reject:
+    start = reprlib.repr(record.document)
+    return Reject(Reason.MALFORMED, f"{start} is no number, and delimited text needs columns")
 
 
 def _joined(readings: list[Reading]) -> list[Reading]:

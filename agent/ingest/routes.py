@@ -24,17 +24,17 @@ class Route:
 
 def find_route(stream: StreamConfig, topic: str) -> Route | None:
     """Return None if the stream does not read the topic."""
-    filters = [f for f in stream.topics if topic == ANY_TOPIC or topic_matches_sub(f, topic)]
+    filters = stream.topics
+    if topic != ANY_TOPIC:
+        filters = [f for f in filters if topic_matches_sub(f, topic)]
+        # A field's own topic may lie within the stream's wildcards, and is then the field's alone.
+        if any(_lies_within(f, stream.topic) for f in filters):
+            filters = [f for f in filters if f != stream.topic]
     if not filters:
         return None
     features = {i: f for i, f in enumerate(stream.features) if stream.topic_of(f) in filters}
     label = stream.label if stream.label and stream.topic_of(stream.label) in filters else None
-    # A field's own topic may lie within the stream's wildcards, and is then that field's alone.
-    owners = [f for f in (*features.values(), label) if f and f.topic not in (None, stream.topic)]
-    if owners and topic != ANY_TOPIC:
-        features = {i: f for i, f in features.items() if f in owners}
-        filters = [f for f in filters if f != stream.topic]
-    takers = [*features.values()] or [label]
+    takers: list[FieldConfig | None] = [*features.values()] if features else [label]
     is_main = stream.topic in filters
     return Route(
         features=features,
@@ -44,6 +44,10 @@ def find_route(stream: StreamConfig, topic: str) -> Route | None:
         filtered=is_main,
         device=_device(stream, filters[0], topic),
     )
+
+
+def _lies_within(inner: str, outer: str) -> bool:
+    return topic_matches_sub(outer, inner) and not topic_matches_sub(inner, outer)
 
 
 def _device(stream: StreamConfig, topic_filter: str, topic: str) -> str | None:
