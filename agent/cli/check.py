@@ -1,83 +1,149 @@
 """ecd-agent check: validate a configuration and say what it will do. It changes nothing."""
 
 import argparse
+import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from agent.cli import printable
-from agent.config import Config, FieldConfig, StreamConfig, load_config
+from agent.cli.listen import listen
+from agent.config import Config, FeatureConfig, FieldConfig, LabelConfig, StreamConfig, load_config
 from agent.daemon.topics import Topics
 from agent.engine.engine import least_bytes
 from agent.errors import InputError
-from agent.pipeline import find_misfits, share_memory
+from agent.pipeline import count_devices, find_misfits, rules_of, share_memory
+from agent.pipeline.grid import default_hold
 from agent.sizes import format_size
 from agent.store import checkpoint
 from agent.store.directory import CHECKPOINT
 
+Rows = Iterator[tuple[str, str]]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", type=Path, help="a TOML configuration file")
+    parser.add_argument(
+        "--listen", action="store_true", help="also show what a few live messages become"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
+    plan = config.settings(), config.memory, rules_of(config)
     try:
-        shares = share_memory(config.settings(), config.memory)
+        shares, rooms = share_memory(*plan), count_devices(*plan)
     except InputError as error:
         raise InputError(f"{args.config}: {error}") from None
     topics = Topics(config.name)
     sections = {f'Agent "{config.name}"': list(_agent(config, config.state_path(args.config)))}
     for stream in config.stream:
-        sections[f'Stream "{stream.name}"'] = list(_stream(stream, topics, shares[stream.name]))
+        sections[f'Stream "{stream.name}"'] = [
+            *_inputs(stream, rooms[stream.name]),
+            *_model(stream, topics, shares[stream.name]),
+        ]
     print(printable(f"{args.config} is valid."))
     for title, rows in sections.items():
         print(f"\n{title}")
         for key, text in rows:
             print(printable(f"  {key:<12} {text}"))
+    if args.listen:
+        listen(config)
     return 0
 
 
-def _agent(config: Config, state_path: Path | None) -> Iterator[tuple[str, str]]:
+def _agent(config: Config, state_path: Path | None) -> Rows:
     yield "broker", f"{config.mqtt.host}:{config.mqtt.port}, MQTT {config.mqtt.protocol}"
     yield "memory", f"at most {format_size(config.memory)} for all models"
     yield "state", str(state_path or "$STATE_DIRECTORY, which systemd sets; else add state_dir")
     yield "checkpoint", f"every {_duration(config.checkpoint_every)}, and on stopping"
     if state_path and (state_path / CHECKPOINT).exists():
-        misfits = find_misfits(checkpoint.read(state_path / CHECKPOINT), config.settings())
-        for misfit in misfits.values():
+        stored = checkpoint.read(state_path / CHECKPOINT)
+        for misfit in find_misfits(stored, config.settings(), rules_of(config)).values():
             yield "warning", f"{misfit}. What it has learned will be set aside."
 
 
-def _stream(stream: StreamConfig, topics: Topics, share: int) -> Iterator[tuple[str, str]]:
-    settings = stream.settings()
-    features = (_field(f) + (" (nominal)" if f.kind == "nominal" else "") for f in stream.features)
-    yield "reads", stream.topic
-    yield "features", ", ".join(features)
-    yield (
-        "time",
-        f"{stream.time} ({stream.timezone} if it has no zone)" if stream.time else "arrival",
-    )
+def _inputs(stream: StreamConfig, room: int) -> Rows:
+    yield "reads", ", ".join(stream.topics)
+    if stream.columns:
+        yield "columns", ", ".join(stream.columns)
+    for path, values in stream.where.items():
+        wanted = " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
+        yield "where", f"{path} is {wanted}"
+    if device := stream.device:
+        key = device.path or f"level {device.level} of the topic"
+        yield "devices", f"a model for each value of {key}, up to {room:,}"
+    for number, feature in enumerate(stream.features):
+        yield "" if number else "features", ", ".join(_feature(feature, stream))
+    own_time = f"{stream.time} ({stream.timezone} if it has no zone)"
+    yield "time", own_time if stream.time else "arrival, unless the format carries one"
+    if stream.every:
+        yield "grid", f"one reading every {_duration(stream.every)}"
+    if stream.drop_repeats:
+        yield "repeats", f"dropped within {_duration(stream.drop_repeats)}, if they have no time"
+    yield "faults", f"silent {_fault(stream.silent_after)}; stuck {_fault(stream.stuck_after)}"
+
+
+def _model(stream: StreamConfig, topics: Topics, share: int) -> Rows:
+    settings, below = stream.settings(), "/DEVICE" if stream.device else ""
     yield "method", stream.method
     if settings.warm_up:
         watched = ", ".join(stream.watch) if stream.watch else "all features"
         yield "watches", f"{watched}; window {stream.window:,}, up to {stream.pool} concepts"
-        yield (
-            "warm-up",
-            (
-                f"{settings.warm_up:,} readings: {_duration(settings.warm_up)} at one a second, "
-                f"{_duration(60 * settings.warm_up)} at one a minute"
-            ),
-        )
-    yield "alarms", topics.alarm(stream.name) if settings.warm_up else "none with this method"
-    if stream.label:
-        yield "predicts", f"{_field(stream.label)}, on {topics.prediction(stream.name)}"
+        yield "warm-up", _warm_up(settings.warm_up, stream.every)
+    only = "" if settings.warm_up else ", only of sensor faults with this method"
+    yield "alarms", f"{topics.alarm(stream.name)}{below}{only}"
+    if label := stream.label:
+        yield "label", _field(label) + _label_timing(label)
+        yield "predicts", f"on {topics.prediction(stream.name)}{below}"
     else:
         yield "predicts", "nothing, as it has no label"
-    yield "memory", f"needs {format_size(least_bytes(settings))}, may use {format_size(share)}"
+    each = " for each device" if stream.device else ""
+    yield (
+        "memory",
+        f"needs {format_size(least_bytes(settings))}, may use {format_size(share)}{each}",
+    )
 
 
 def _field(field: FieldConfig) -> str:
-    return field.name if field.name == field.path else f"{field.name} from {field.path}"
+    named = field.name if field.name == field.path else f"{field.name} from {field.path}"
+    return f"{named} on {field.topic}" if field.topic else named
+
+
+def _feature(feature: FeatureConfig, stream: StreamConfig) -> Iterator[str]:
+    yield _field(feature)
+    if feature.kind != "number":
+        yield "nominal" if feature.kind == "nominal" else "a counter, as its rate per second"
+    if feature.range:
+        yield f"valid from {feature.range[0]:g} to {feature.range[1]:g}"
+    if feature.missing:
+        yield f"missing at {' or '.join(f'{sentinel:.10g}' for sentinel in feature.missing)}"
+    if stream.every:
+        hold = max(stream.every, feature.hold or default_hold(stream.every))
+        yield f"held for {_duration(hold)}"
+
+
+def _label_timing(label: LabelConfig) -> str:
+    if label.seq or label.time:
+        return f', for the earlier reading that the field "{label.seq or label.time}" names'
+    if label.hold:
+        return f", which holds until it changes, for {_duration(label.hold)} at most"
+    return ", which holds until it changes" if label.topic else ""
+
+
+def _fault(after: float | None) -> str:
+    if after is None:
+        return "by each sensor's habits"
+    return "never" if math.isinf(after) else f"after {_duration(after)}"
+
+
+def _warm_up(readings: int, every: float | None) -> str:
+    if every:
+        return f"{readings:,} readings: {_duration(readings * every)}"
+    return (
+        f"{readings:,} readings: {_duration(readings)} at one a second, "
+        f"{_duration(60 * readings)} at one a minute"
+    )
 
 
 def _duration(seconds: float) -> str:

@@ -88,7 +88,9 @@ class DeviceConfig(Table):
     @model_validator(mode="before")
     @classmethod
     def _string_is_a_path(cls, device: Any) -> Any:
-        return {"path": device} if isinstance(device, str) else device
+        if isinstance(device, str):
+            return {"path": device}
+        return device if isinstance(device, dict | cls) else {}
 
     @model_validator(mode="after")
     def _check_as_a_whole(self) -> Self:

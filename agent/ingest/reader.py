@@ -86,7 +86,7 @@ class Reader:
         if within and not self._recent.add(message.topic, message.payload, message.arrival, within):
             what = "topic, time and payload all" if timed else "topic and payload"
             return [Reject(Reason.DUPLICATE, f"its {what} repeat")]
-        return [*_joined(readings), *rejects]
+        return [*(readings if route.columns else _joined(readings)), *rejects]
 
     def state(self) -> dict[str, Any]:
         return {"recent": self._recent.state()}

@@ -12,6 +12,8 @@ class Reason(StrEnum):
     BAD_LABEL = "bad_label"
     BAD_TIME = "bad_time"
     NO_DEVICE = "no_device"
+    TOO_MANY_DEVICES = "too_many_devices"
+    UNMATCHED_LABEL = "unmatched_label"
     DUPLICATE = "duplicate"
     RETAINED = "retained"
 

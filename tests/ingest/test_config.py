@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from agent.cli import main
 from agent.config import load_config
 from agent.errors import InputError
 
@@ -10,16 +11,30 @@ TOP = 'name = "lab"\n'
 STREAM = '[[stream]]\nname = "motes"\ntopic = "lab/+"\nfeatures = ["temperature", "light"]\n'
 
 
+def with_feature(keys):
+    return TOP + STREAM.replace('"light"', f'{{ name = "light", {keys} }}')
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "lab.toml"
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
-def test_example_passes_check(example, ecd_agent):
-    result = ecd_agent("check", example)
-    assert (result.returncode, result.stderr) == (0, "")
-    assert "warm-up" in result.stdout
+def test_example_passes_check(example, capsys):
+    assert main(["check", str(example)]) == 0
+    assert "warm-up" in capsys.readouterr().out
+
+
+def test_window_as_a_duration_is_counted_on_the_grid(path, capsys):
+    path.write_text(TOP + STREAM + 'window = "4h"\nevery = "30s"')
+    main(["check", str(path)])
+    assert "480 readings: 4 h" in capsys.readouterr().out
+
+
+def test_dotted_key_in_where_is_a_path(path):
+    path.write_text(TOP + STREAM + 'where = { up.port = 2, "a.b" = ["x", true] }')
+    assert load_config(path).stream[0].where == {"up.port": [2], "a.b": ["x", True]}
 
 
 @pytest.mark.parametrize(
@@ -49,6 +64,27 @@ def test_example_passes_check(example, ecd_agent):
         (TOP + STREAM.replace("motes", "a/b"), "cannot be a topic level"),
         (TOP + 'memory = "lots"\n' + STREAM, 'memory: "lots" is not a size'),
         (TOP + "checkpoint_every = 5\n" + STREAM, "is not a duration"),
+        (TOP + STREAM + 'window = "4h"', 'needs a time grid. Add one, such as every = "1m"'),
+        (TOP + STREAM + 'window = "4h"\nevery = "1h"', "is 4 readings at one every 1h"),
+        (TOP + STREAM + 'every = "0s"', 'every: "0s" is no time at all'),
+        (TOP + STREAM + 'every = "0.001s"', "every must be at least"),
+        (TOP + STREAM + "device = { level = 0 }", "Did you mean level 1?"),
+        (TOP + STREAM + "device = {}", "give a topic level"),
+        (TOP + STREAM + "device = 1", "{ level = 1 }"),
+        (TOP + STREAM + "max_devices = 10001", "less than or equal to 10000"),
+        (TOP + STREAM + 'where = "TH1"', "is not a table"),
+        (TOP + STREAM + "where = { id = [] }", "id needs a text"),
+        (TOP + STREAM + 'columns = ["temperature", "lihgt"]', '"light" is not among the columns'),
+        (TOP + STREAM + 'label = { name = "y", seq = "n" }', "Add their topic"),
+        (TOP + STREAM + 'label = { topic = "y", seq = "n", hold = "1h" }', "Give only one"),
+        (TOP + STREAM + 'label = { topic = "ecd/lab/prediction/motes" }', "own output"),
+        (TOP + STREAM + 'label = { topic = "y" }\ndevice = { level = 1 }', 'of "y", counted'),
+        (with_feature("range = [80, -40]"), "the least first"),
+        (with_feature("range = [1]"), "is not a range"),
+        (with_feature('missing = ["x"]'), "should be a valid number"),
+        (with_feature('kind = "nominal", range = [0, 1]'), "are for numbers"),
+        (with_feature('topic = "other"'), "several topics are joined on a time grid"),
+        (with_feature('hold = "1m"'), "has a hold, which needs a time grid"),
         ("name = lab", "not valid TOML"),
     ],
 )
