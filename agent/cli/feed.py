@@ -6,10 +6,16 @@ import sys
 from pydantic import ValidationError
 
 from agent.cli import printable
-from agent.cli.log_options import add_log_arguments, configured_stream, open_log
+from agent.cli.log_options import (
+    add_log_arguments,
+    configured_stream,
+    describe_order,
+    describe_reading,
+    open_log,
+)
 from agent.config import MqttConfig
 from agent.errors import InputError
-from agent.replay.messages import concrete_topic, payloads
+from agent.replay.messages import Messages, concrete_topic
 from agent.replay.progress import progress_bar
 from agent.replay.publisher import Publisher
 from agent.replay.text import describe_rejects, describe_roles
@@ -29,30 +35,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=DEFAULT_RATE,
         metavar="N",
-        help=f"readings a second, or 0 for no limit (default: {DEFAULT_RATE})",
+        help=f"messages a second, or 0 for no limit (default: {DEFAULT_RATE})",
     )
 
 
 def run(args: argparse.Namespace) -> int:
     if not args.rate >= 0:
-        raise InputError("--rate must be a number of readings a second, or 0 for no limit.")
+        raise InputError("--rate must be a number of messages a second, or 0 for no limit.")
     config, stream = configured_stream(args)
     broker = _broker(args, config.mqtt if config else MqttConfig())
-    topic = concrete_topic(args.topic or (stream.topic if stream else ""))
+    topic_filter = args.topic or (stream.topic if stream else "")
+    topic = concrete_topic(topic_filter)
     if not topic:
         raise InputError("there is no topic to publish on. Pass --topic or --config.")
     if "+" in topic or "#" in topic or not topic.isprintable() or len(topic) > 1024:
         raise InputError(f'--topic: "{topic[:80]}" is not a topic. Write it like lab/1/reading.')
     log = open_log(args, stream)
-    for line in describe_roles(log.roles):
+    for line in (*describe_roles(log.roles), *describe_reading(log), *describe_order(log)):
         print(printable(line), file=sys.stderr)
+    readings, is_one_topic = 0, True
     with Publisher(broker, args.rate) as publisher, progress_bar(log) as show:
-        for payload in payloads(log, stream):
-            publisher.publish(topic, payload)
-            show(publisher.acknowledged)
-    if not publisher.acknowledged:
+        for readings, messages in enumerate(Messages(log, stream, topic_filter), 1):
+            for message in messages:
+                publisher.publish(*message)
+                is_one_topic &= message[0] == topic
+            show(readings)
+    if not readings:
         raise log.no_readings()
-    print(f"Published {publisher.acknowledged:,} readings on {topic}")
+    print(f"Published {readings:,} readings on {topic if is_one_topic else 'several topics'}")
     print(describe_rejects(log.rejected))
     return 0
 

@@ -2,13 +2,19 @@
 
 import argparse
 import csv
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from agent.config import Config, StreamConfig, load_config
+from agent.config import Config, DeviceConfig, FeatureConfig, LabelConfig, StreamConfig, load_config
+from agent.config.values import zone
+from agent.engine.labels import label_text
 from agent.errors import InputError, did_you_mean
 from agent.logs.log import Log
 from agent.logs.roles import Request
-from agent.logs.table import FORMATS
+from agent.logs.table import Layout
+from agent.logs.tables import FORMATS
+from agent.replay.progress import progress_bar
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -21,15 +27,35 @@ def names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in row)
 
 
+def _sentinels(text: str) -> tuple[float, ...]:
+    try:
+        return () if text == "none" else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise argparse.ArgumentTypeError("write it like --missing=-200,85 or none") from None
+
+
+def _timezone(name: str) -> str:
+    try:
+        zone(name)
+    except (KeyError, ValueError, OSError):
+        raise argparse.ArgumentTypeError("write a known one, like Europe/Berlin") from None
+    return name
+
+
 def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="+", metavar="LOG", help="a file, a .gz file, or - for stdin")
     add = parser.add_argument_group("reading the log").add_argument
     add("--features", type=names, metavar="A,B", help="inputs (default: the measurement columns)")
     add("--label", metavar="C", help="the column to predict")
     add("--time", type=names, metavar="C", help="the column of the time, or DATE,TIME")
-    add("--time-format", metavar="F", help="a strptime pattern, for times that are not ISO 8601")
+    add("--device", metavar="C", help="the column of the device, for one model for each")
+    add("--time-format", metavar="F", help="a strptime pattern, where times are ambiguous")
+    add("--timezone", type=_timezone, metavar="Z", help="for times that name none (default: UTC)")
+    add(
+        "--missing", type=_sentinels, metavar="N,M", help="numbers that stand for no value, or none"
+    )
     add("--columns", type=names, metavar="A,B", help="names for a file with no header")
-    add("--format", choices=FORMATS, default="csv", help="the layout (default: csv)")
+    add("--format", choices=FORMATS, help="the layout, where the file cannot tell")
     add("--config", metavar="FILE", help="the daemon's configuration, which flags override")
     add("--stream", metavar="NAME", help="which of its streams the log belongs to")
 
@@ -50,18 +76,83 @@ def configured_stream(args: argparse.Namespace) -> tuple[Config, StreamConfig] |
 
 
 def open_log(args: argparse.Namespace, stream: StreamConfig | None) -> Log:
-    request = Request(label=args.label, time=args.time or (), time_format=args.time_format)
-    paths = {feature.name: feature.path for feature in stream.features} if stream else {}
-    features = {name: paths.get(name, name) for name in args.features or paths}
+    """Open the logs, and put them in time order."""
+    request = Request(
+        features={name: name for name in args.features or ()},
+        label=args.label,
+        time=args.time or (),
+        device=args.device,
+        time_format=args.time_format,
+        zone=zone(args.timezone or (stream.timezone if stream else "UTC")),
+        sentinels=args.missing,
+    )
+    layout = Layout(args.format, args.columns or ())
     if stream:
-        request = replace(
-            request,
-            nominal=frozenset(stream.settings().nominal) if features.keys() <= set(paths) else None,
-            likely_labels=(stream.label.name, stream.label.path) if stream.label else (),
-            likely_time=stream.time,
-            timezone=stream.timezone,
-        )
-    layout = FORMATS[args.format]
-    if args.columns:
-        layout = replace(layout, columns=args.columns)
-    return Log(args.logs, layout, replace(request, features=features))
+        log = Log(args.logs, layout, _configured(request, stream), with_flags(args, stream))
+        if stream.device and not log.roles.device:
+            raise InputError(
+                f'{log.name}: the stream "{stream.name}" takes its device from the topic, '
+                "and a table has none. Name the column of the device with --device."
+            )
+    else:
+        log = Log(args.logs, layout, request)
+    with progress_bar(log) as show:
+        log.load(show)
+    return log
+
+
+def with_flags(args: argparse.Namespace, stream: StreamConfig) -> StreamConfig:
+    """Return the stream as the flags for reading a log override it."""
+    known = {feature.name: feature for feature in stream.features}
+    features = [known.get(n) or FeatureConfig(name=n, path=n) for n in args.features or known]
+    if args.missing is not None:
+        missing = {"missing": list(args.missing)}
+        features = [f if f.kind == "nominal" else f.model_copy(update=missing) for f in features]
+    is_new_label = args.label and args.label != (stream.label and stream.label.name)
+    flags: dict[str, Any] = {
+        "features": features,
+        "watch": [name for name in stream.watch or () if name in (args.features or known)],
+        "label": is_new_label and LabelConfig(name=args.label, path=args.label),
+        "time": args.time and args.time[0],
+        "device": args.device and DeviceConfig(path=args.device),
+        "timezone": args.timezone,
+    }
+    given = {key: value for key, value in flags.items() if value or key == "watch"}
+    return stream.model_copy(update=given)
+
+
+def _configured(request: Request, stream: StreamConfig) -> Request:
+    """Say which columns of a table the stream would want."""
+    paths = {feature.name: feature.path for feature in stream.features}
+    features = {name: paths.get(name, name) for name in request.features or paths}
+    is_known = features.keys() <= paths.keys()
+    return replace(
+        request,
+        features=features,
+        nominal=frozenset(stream.settings().nominal) if is_known else None,
+        device=request.device or (stream.device.path if stream.device else None),
+        likely_labels=(stream.label.name, stream.label.path) if stream.label else (),
+        likely_time=stream.time,
+        sentinels=request.sentinels or (),
+        where={path: frozenset(map(label_text, values)) for path, values in stream.where.items()},
+        on_grid=stream.every is not None,
+    )
+
+
+def describe_reading(log: Log) -> Iterator[str]:
+    """Say what was done to the log besides choosing columns, and what may need a flag."""
+    roles = log.roles
+    if roles.device:
+        yield f"Device    {roles.device}"
+    if roles.likely_device:
+        yield f"Device    all share one model; see --device {roles.likely_device}"
+    if roles.entity:
+        yield f"Long form one feature for each {' and '.join(roles.entity)}"
+    if sentinels := sorted({number for each in roles.sentinels.values() for number in each}):
+        listed = ", ".join(f"{number:g}" for number in sentinels)
+        yield f"Missing   {listed}, taken for no value (see --missing)"
+
+
+def describe_order(log: Log) -> Iterator[str]:
+    if log.out_of_order:
+        yield f"Order     sorted by time, as {log.out_of_order:,} rows were out of time order"

@@ -11,14 +11,31 @@ from pathlib import Path
 from typing import TextIO
 
 from agent.cli import printable
-from agent.cli.log_options import add_log_arguments, configured_stream, names, open_log
-from agent.config import StreamConfig
-from agent.engine.settings import METHODS, SENSITIVITIES, Settings
+from agent.cli.log_options import (
+    add_log_arguments,
+    configured_stream,
+    describe_order,
+    describe_reading,
+    names,
+    open_log,
+    with_flags,
+)
+from agent.config import StreamConfig, parse_duration
+from agent.engine.settings import (
+    COMMITTEE_KEYS,
+    MAX_WINDOW,
+    METHODS,
+    MIN_WINDOW,
+    SENSITIVITIES,
+    Committee,
+    Settings,
+)
 from agent.errors import InputError
-from agent.events import Alarm, Prediction
+from agent.events import Alarm, Prediction, SensorAlarm
 from agent.logs.files import STDIN
+from agent.logs.log import Log
 from agent.logs.roles import Roles
-from agent.pipeline import Pipeline
+from agent.pipeline import Pipeline, Rules, rules_of
 from agent.replay.progress import progress_bar
 from agent.replay.run import replay
 from agent.replay.summary import Tally
@@ -28,6 +45,9 @@ from agent.store import checkpoint
 from agent.store.directory import CHECKPOINT, StateDirectory
 
 DEFAULT_STREAM = "log"
+
+# Longer than any log, and well within the integers that count labels.
+MAX_LABEL_GAP = 10**12
 
 # Several times faster than dataclasses.asdict, which copies every value.
 ENCODER = json.JSONEncoder(
@@ -47,7 +67,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the features to detect changes in (default: all)",
     )
     add("--watch-label", action="store_true", help="also detect changes in the labelling")
-    add("--window", type=int, metavar="N", help=f"readings compared (default: {Settings.window})")
+    add(
+        "--window",
+        type=_window,
+        metavar="N",
+        help=f"readings compared, or a duration such as 4h (default: {Settings.window})",
+    )
     add("--pool", type=int, metavar="K", help=f"concepts remembered (default: {Settings.pool})")
     add("--memory", metavar="SIZE", help=f"the cap on the model (default: {DEFAULT_MEMORY})")
     add("--method", metavar="M", help=f"{', '.join(METHODS)} (default: {Settings.method})")
@@ -59,6 +84,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A=0.5,B=20",
         help="moves too small to matter, in each feature's own units",
     )
+    add = parser.add_argument_group("the methods dacc and cdc").add_argument
+    add("--members", type=int, metavar="N", help=f"trees (default: {Committee.members})")
+    add(
+        "--maturity",
+        type=int,
+        metavar="N",
+        help=f"labels that a member is judged on (default: {Committee.maturity})",
+    )
+    add(
+        "--deletion-size",
+        type=int,
+        metavar="K",
+        help="dacc replaces one of the K worst members (default: half of them)",
+    )
+    add(
+        "--deletion-threshold",
+        type=float,
+        metavar="T",
+        help=f"replace members below accuracy T (cdc's default: {Committee.deletion_threshold})",
+    )
+    add = parser.add_argument_group("scarce and late labels").add_argument
+    add("--label-every", type=int, default=1, metavar="N", help="learn only one label in N")
+    add("--label-delay", type=int, default=0, metavar="N", help="learn labels N readings late")
     add = parser.add_argument_group("output").add_argument
     add("--alarms", metavar="FILE", help="write the alarms as JSON lines")
     add("--predictions", metavar="FILE", help="write a JSON line for each reading")
@@ -72,20 +120,30 @@ def run(args: argparse.Namespace) -> int:
     config, stream = configured_stream(args)
     log = open_log(args, stream)
     name = stream.name if stream else args.stream or DEFAULT_STREAM
+    stream = stream and with_flags(args, stream)
+    own_rules = replace(Rules.of(stream) if stream else Rules(), by_device=bool(log.roles.device))
+    if own_rules.every and not log.roles.time:
+        raise InputError(f"{log.name}: a time grid needs times. Name their column with --time.")
+    notes = [*describe_roles(log.roles), *describe_reading(log)]
+    if isinstance(duration := args.window, str):
+        args.window = _readings_in(duration, own_rules.every or log.interval(), log)
+        notes.append(f"Window    {args.window:,} readings in {duration}")
     # The other streams are there too, so that this one gets the memory it would get live.
     streams = (config.settings() if config else {}) | {name: _settings(args, log.roles, stream)}
+    rules = (rules_of(config) if config else {}) | {name: own_rules}
     memory = parse_size(args.memory or (config.memory if config else DEFAULT_MEMORY))
-    pipeline = Pipeline(streams, memory)
+    _check_labelling(args, log.roles, streams[name])
+    pipeline = Pipeline(streams, memory, rules)
 
     with ExitStack() as stack:
         directory = stack.enter_context(StateDirectory(args.state_dir)) if args.state_dir else None
         if directory:
             _resume(directory, pipeline)
         alarms, predictions = (_create(path, stack) for path in (args.alarms, args.predictions))
-        _show(describe_roles(log.roles), sys.stderr if args.json else sys.stdout)
+        _show(notes, sys.stderr if args.json else sys.stdout)
         tally = Tally(log, pipeline, name)
         with progress_bar(log) as show:
-            for events in replay(log, pipeline, name):
+            for events in replay(log, pipeline, name, args.label_every, args.label_delay):
                 tally.add(events)
                 _write(alarms, events.alarms)
                 _write(predictions, events.predictions())
@@ -95,12 +153,37 @@ def run(args: argparse.Namespace) -> int:
         if directory:
             directory.save(pipeline)
 
-    summary = tally.summary(time.monotonic() - started)
+    summary = tally.summary(time.monotonic() - started) | {"out_of_order": log.out_of_order}
     if args.json:
         print(json.dumps(summary, allow_nan=False))
     else:
-        _show(describe_run(summary, tally), sys.stdout)
+        _show([*describe_order(log), *describe_run(summary, tally)], sys.stdout)
     return 0
+
+
+def _window(text: str) -> int | str:
+    if text.lstrip("-").isdecimal():
+        return int(text)
+    try:
+        parse_duration(text)
+    except InputError:
+        raise argparse.ArgumentTypeError("write readings like 500, or a duration like 4h") from None
+    return text
+
+
+def _readings_in(duration: str, interval: float | None, log: Log) -> int:
+    if interval is None:
+        raise InputError(
+            f"{log.name}: --window {duration} needs times that advance. "
+            "Name their column with --time, or give a number of readings."
+        )
+    readings = round(parse_duration(duration) / interval)
+    if not MIN_WINDOW <= readings <= MAX_WINDOW:
+        raise InputError(
+            f"--window {duration} is {readings:,} readings at one every {interval:.4g} s, and must "
+            f"be {MIN_WINDOW} to {MAX_WINDOW:,}. Give another duration."
+        )
+    return readings
 
 
 def _amounts(text: str) -> dict[str, float]:
@@ -114,7 +197,8 @@ def _amounts(text: str) -> dict[str, float]:
 def _settings(args: argparse.Namespace, roles: Roles, stream: StreamConfig | None) -> Settings:
     features = tuple(roles.features)
     base = stream.settings() if stream else Settings(features, labelled=False)
-    flags = {key: getattr(args, key) for key in ("window", "pool", "method", "sensitivity")}
+    keys = ("window", "pool", "method", "sensitivity", *COMMITTEE_KEYS)
+    flags = {key: getattr(args, key) for key in keys}
     return replace(
         base,
         features=features,
@@ -134,6 +218,20 @@ def _resume(directory: StateDirectory, pipeline: Pipeline) -> None:
         raise InputError(
             f"{directory.path}: {misfits[0]}. Pass the flags or the --config that the state was "
             "learned with, or choose another directory."
+        )
+
+
+def _check_labelling(args: argparse.Namespace, roles: Roles, settings: Settings) -> None:
+    gaps = ("--label-every", args.label_every, 1), ("--label-delay", args.label_delay, 0)
+    for flag, gap, least in gaps:
+        if not least <= gap <= MAX_LABEL_GAP:
+            raise InputError(f"{flag} must be from {least} to {MAX_LABEL_GAP:,}, not {gap}.")
+        if gap > least and roles.label is None:
+            raise InputError(f"{flag} needs labels. Name their column with --label.")
+    if args.label_delay and settings.watch_label:
+        raise InputError(
+            "a label that comes after its reading cannot be watched. "
+            "Drop --label-delay, or stop watching the label."
         )
 
 
@@ -160,7 +258,7 @@ def _create(path: str | None, stack: ExitStack) -> TextIO | None:
         raise InputError(f"{path}: {error.strerror}. Name a file that can be written.") from None
 
 
-def _write(file: TextIO | None, events: Iterable[Alarm | Prediction]) -> None:
+def _write(file: TextIO | None, events: Iterable[Alarm | SensorAlarm | Prediction]) -> None:
     if file:
         file.writelines(f"{ENCODER.encode(event)}\n" for event in events)
 

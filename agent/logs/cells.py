@@ -1,23 +1,20 @@
-"""A column of text as numbers, labels or times, each cell read just as the daemon reads a field.
+"""A column of text as numbers, labels or devices, each cell read just as the daemon reads a field.
 
 The common spellings are converted a column at a time. That is only a short cut: anything unusual
 goes through `agent.ingest.values`, which alone decides what a cell means.
 """
 
 import math
-import re
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from functools import lru_cache
 from typing import TypeVar
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.ingest.rejects import Reason, Reject
-from agent.ingest.values import MAX_EPOCH_SECONDS, to_number, to_text, to_time
+from agent.ingest.values import to_device, to_number, to_text
 
 Value = TypeVar("Value")
 
@@ -25,10 +22,9 @@ Value = TypeVar("Value")
 Faults = dict[int, Reason]
 
 # What R, spreadsheets and ARFF write for a missing number.
-MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "?", "-"})
-
-DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
-ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00(:00(\.0{1,6})?)?(Z?)")
+MISSING = frozenset(
+    {"NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "\\N", "?", "-", "--", "---"}
+)
 
 _text = lru_cache(maxsize=1024)(to_text)
 
@@ -37,43 +33,20 @@ def numbers(cells: Sequence[str]) -> tuple[NDArray[np.float64], Faults]:
     for short_cut in (_remembered, _plain_decimals):
         if (values := short_cut(cells)) is not None:
             return values, {}
-    converted, faults = _each(cells, _number, math.nan)
+    converted, faults = each(cells, _number, math.nan)
     return np.array(converted, np.float64), faults
 
 
 def categories(cells: Sequence[str]) -> tuple[list[str | None], Faults]:
-    return _each(cells, lambda cell: _text(cell, Reason.BAD_VALUE), None)
+    return each(cells, lambda cell: _text(cell, Reason.BAD_VALUE), None)
 
 
 def labels(cells: Sequence[str]) -> tuple[list[str | None], Faults]:
-    return _each(cells, lambda cell: _text(cell, Reason.BAD_LABEL), None)
+    return each(cells, lambda cell: _text(cell, Reason.BAD_LABEL), None)
 
 
-def times(
-    cells: Sequence[str], pattern: str | None, timezone: str
-) -> tuple[NDArray[np.float64], Faults]:
-    """Return Unix seconds. `pattern` is for strptime, and `timezone` for times that name none."""
-    if pattern is None and (seconds := _utc_times(cells, timezone)) is not None:
-        return seconds, {}
-    zone = ZoneInfo(timezone)
-
-    def convert(cell: str) -> float:
-        text = cell.strip()
-        if pattern and text:
-            try:
-                text = datetime.strptime(text, pattern).isoformat()
-            except (ValueError, re.error) as error:
-                raise Reject(Reason.BAD_TIME, str(error)) from None
-        time = to_time(text, zone)
-        return math.nan if time is None else time
-
-    converted, faults = _each(cells, convert, math.nan)
-    return np.array(converted, np.float64), faults
-
-
-def joined(columns: Sequence[Sequence[str]]) -> Sequence[str]:
-    """Put the columns of one time, such as a date and a time of day, side by side."""
-    return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
+def devices(cells: Sequence[str]) -> tuple[list[str | None], Faults]:
+    return each(cells, to_device, None)
 
 
 @lru_cache(maxsize=2**13)
@@ -103,22 +76,7 @@ def _plain_decimals(cells: Sequence[str]) -> NDArray[np.float64] | None:
     return values if in_range + empty == len(cells) and "_" not in "".join(cells) else None
 
 
-def _utc_times(cells: Sequence[str], timezone: str) -> NDArray[np.float64] | None:
-    text = "\n".join(cells)
-    for shape in set(text.translate(DIGITS_TO_ZERO).split("\n")):
-        match = ISO_SHAPE.fullmatch(shape)
-        if match is None or not (match[3] or timezone == "UTC"):
-            return None
-    try:
-        moments = np.array(text.replace("Z", "").split("\n") if "Z" in text else cells, "M8[us]")
-    except ValueError:
-        return None
-    seconds: NDArray[np.float64] = moments.astype(np.int64) / 1e6
-    is_plain = len(seconds) == len(cells) and ((seconds >= 0) & (seconds < MAX_EPOCH_SECONDS)).all()
-    return seconds if is_plain else None
-
-
-def _each(
+def each(
     cells: Sequence[str], convert: Callable[[str], Value], missing: Value
 ) -> tuple[list[Value], Faults]:
     """Convert each distinct cell once, since sensors repeat themselves."""

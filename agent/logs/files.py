@@ -5,6 +5,8 @@ import io
 import sys
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from agent.errors import InputError
@@ -20,6 +22,9 @@ MAX_LINE_CHARACTERS = 2**20
 # A quoted cell may hold line breaks. A quote that is still open after this many is a stray.
 MAX_LINES_IN_CELL = 100
 
+# The lines that tell a file's format: room for a long preamble, and rows below it.
+FIRST_LINES = 200
+
 
 class LogFile:
     """One log, which knows how much of itself has been read."""
@@ -28,14 +33,37 @@ class LogFile:
         self.name = "standard input" if path == STDIN else path
         self.position = 0
         self._path = path
+        self._rest = self._read()
         try:
             # A pipe has no size, and reports 0.
             self.size = 0 if path == STDIN else Path(path).stat().st_size
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check the path of the log.") from None
 
+    @property
+    def first_lines(self) -> list[str]:
+        return "".join(self._head).split("\n", FIRST_LINES)[:-1]
+
     def pieces(self) -> Iterator[str]:
-        """Yield the text in order. Each piece ends in a line feed, whatever the file uses."""
+        """Yield the text once, in order. Each piece ends in a line feed, whatever the file uses."""
+        return chain(["".join(self._head)], self._rest)
+
+    @cached_property
+    def _head(self) -> list[str]:
+        head: list[str] = []
+        for piece in self._rest:
+            head.append(piece)
+            lines = sum(piece.count("\n") for piece in head)
+            if lines >= FIRST_LINES or sum(map(len, head)) >= MAX_LINE_CHARACTERS:
+                break
+        start = "".join(head).lstrip()[:100]
+        if not start:
+            raise InputError(f"{self.name}: the log is empty. It needs at least one row.")
+        if "\0" in start or start.count("\ufffd") > 20:
+            raise InputError(f"{self.name}: this is not UTF-8 text. Save or unpack it as CSV.")
+        return head
+
+    def _read(self) -> Iterator[str]:
         try:
             with sys.stdin.buffer if self._path == STDIN else Path(self._path).open("rb") as raw:
                 data = gzip.GzipFile(fileobj=raw) if self._path.lower().endswith(".gz") else raw

@@ -1,36 +1,55 @@
-"""Which columns are the features, the label and the time: as asked, or else as the rows suggest."""
+"""Which columns are features, label, time and device: as asked, or else as the rows suggest."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from datetime import UTC, tzinfo
+from functools import lru_cache
+from itertools import pairwise, takewhile
 
 import numpy as np
 
 from agent.engine.settings import NOMINAL_VALUES
 from agent.errors import InputError, did_you_mean
 from agent.ingest.values import DECIMAL
-from agent.logs import cells
+from agent.logs import cells, times
 from agent.logs.table import Columns
 
+DEVICE_NAME = re.compile(
+    r"(.* )?((mote|node|sensor|device|station)?id|mac|eui)"
+    r"|(mote|node|sensor|device|station|host)( name)?|topic|bn"
+)
 ID_NAME = re.compile(
-    r"(.* )?((mote|node|sensor|device|station|entry|uu)?id|index|idx|seq|sequence|serial)"
-    r"|row|record|counter|unnamed 0"
+    rf"{DEVICE_NAME.pattern}|(.* )?(entryid|uuid|index|idx|seq|sequence|serial)( (no|number))?"
+    r"|row|record|unnamed 0|model|channel|mic|measurement|"
+)
+COUNTER_NAME = re.compile(
+    r"(.* )?(counter|(entry|packet|message|msg|frame|f|boot|sample) ?(count|cnt|number))"
+)
+TOTAL_NAME = re.compile(r"(.* )?(total|energy|k?wh|count|rain|pulses|cumulative|odometer)( .*)?")
+MOMENT_NAME = re.compile(
+    r"(.* )?(timestamp|datetime|unixtime|last (seen|changed|updated)|(created|received) at)( .*)?"
+    r"|(time|ts|tst|received|unix time|epoch time)( (s|ms|us|ns|utc))?|params ts"
 )
 TIME_NAME = re.compile(
-    r"(.* )?(timestamp|datetime|epoch|unixtime|uptime|millis)( .*)?"
-    r"|(time|date|ts|year|month|day|hour|minute|second)( (s|ms|utc))?"
+    rf"{MOMENT_NAME.pattern}|(.* )?(epoch|uptime|millis|elapsed (time|s|ms))( .*)?"
+    r"|(date|year|month|day|hour|minute|second)( (s|ms|utc))?"
 )
+TIME_PARTS = ("year", "month", "day", "hour", "min(ute)?", "sec(ond)?")
+# The column of a message's arrival, which is the daemon's time by default too.
+RECEIVED = "received"
 LABEL_NAME = re.compile(r"class|label|target")
+COUNTER = "a counter"
 LIKELY_LABEL = "a label? pass --label"
 
-DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?")
 NUMBER_WITH_COMMA = re.compile(r"[-+]?\d[\d.]*(,\d+)+(\.\d+)?")
-CLOCK = re.compile(r"\d\d?([:.])\d\d(\1\d\d(\.\d+)?)?( ?[AP]M)?")
 
 # In fewer rows than this, a measurement may rise at every step by chance.
 LEAST_ROWS_OF_A_COUNTER = 10
+
+# What loggers write for a missing value; -127 is a DS18B20 that does not answer.
+SENTINELS = (-127.0, -200.0, -999.0, -999.9, -6999.0, -7999.0, -9999.0, -32768.0, -99999.0)
 
 # A column that was not asked for counts as Unix time only from the year 2001 on.
 EARLIEST_UNIX_TIME = 1e9
@@ -45,11 +64,21 @@ class Request:
     nominal: frozenset[str] | None = None
     label: str | None = None
     time: tuple[str, ...] = ()
+    device: str | None = None
     # Columns to use where the log has them, as a configuration's label and time.
     likely_labels: tuple[str, ...] = ()
     likely_time: str | None = None
     time_format: str | None = None
-    timezone: str = "UTC"
+    zone: tzinfo = UTC
+    sentinels: tuple[float, ...] | None = None
+    where: Mapping[str, frozenset[str | None]] = field(default_factory=dict)
+    on_grid: bool = False
+
+    @property
+    def columns(self) -> set[str]:
+        """Return every name that was given."""
+        names = self.label, self.device, self.likely_time, *self.time, *self.likely_labels
+        return {*self.features, *self.features.values(), *filter(None, names)}
 
 
 @dataclass(frozen=True)
@@ -57,16 +86,24 @@ class Roles:
     features: dict[str, str]  # the column of each feature
     nominal: tuple[str, ...]
     label: str | None
-    time: tuple[str, ...]  # one column, or a date and a time of day
-    left_out: dict[str, str]  # why a column was not chosen as a feature
+    time: tuple[str, ...]  # one column, or its parts from the largest down
+    device: str | None = None
+    left_out: dict[str, str] = field(default_factory=dict)  # why a column is no feature
+    sentinels: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    # The column that seems to tell several devices apart, which now share one model.
+    likely_device: str | None = None
+    entity: tuple[str, ...] = ()  # in long form, the columns that name the features
 
     @property
     def columns(self) -> list[str]:
-        return [*self.features.values(), *([self.label] if self.label else []), *self.time]
+        return [*self.features.values(), *filter(None, (self.label, self.device)), *self.time]
 
 
 def assign_roles(
-    sample: Columns, request: Request, declared: Mapping[str, Sequence[str]] | None = None
+    sample: Columns,
+    request: Request,
+    declared: Mapping[str, Sequence[str]] | None = None,
+    has_time: bool = True,
 ) -> Roles:
     """Settle the roles by a log's first rows, and by the values that it declares for a column."""
     declared = declared or {}
@@ -77,10 +114,13 @@ def assign_roles(
     label = request.label or next((c for c in request.likely_labels if c in sample), None)
     if label and _known(label, sample) in features.values():
         raise InputError(f'the label "{label}" is also a feature. Remove it from --features.')
-    time = _time_columns(sample, request, taken={label, *features.values()})
+    device = request.device and _known(request.device, sample)
+    if device and device in (label, *features.values()):
+        raise InputError(f'"{device}" is the same for all of a device. Give it only to --device.')
+    time = find_time(sample, request, {label, device, *features.values()}) if has_time else ()
     left_out = {}
     if not features:
-        others = [name for name in sample if name != label and name not in time]
+        others = [name for name in sample if name not in (label, device, *time)]
         guessed = [name for name in others if name not in declared]
         left_out = {name: why for name in guessed if (why := _why_not(name, sample[name]))}
         # By custom, the last attribute of an ARFF file is its class.
@@ -104,7 +144,39 @@ def assign_roles(
             for name, column in features.items()
             if _is_nominal(sample[column], declared.get(column))
         )
-    return Roles(features, tuple(n for n in features if n in nominal), label, time, left_out)
+    numeric = {name: sample[column] for name, column in features.items() if name not in nominal}
+    if request.sentinels is None:
+        sentinels = _sentinels(numeric)
+    else:
+        sentinels = dict.fromkeys(numeric if request.sentinels else (), request.sentinels)
+    unused = [name for name in sample if name not in (label, *features.values())]
+    likely_device = (
+        None if device else next((n for n in unused if _are_devices(n, sample[n])), None)
+    )
+    in_order = tuple(name for name in features if name in nominal)
+    return Roles(features, in_order, label, time, device, left_out, sentinels, likely_device)
+
+
+@lru_cache(maxsize=2**12)
+def names_a_time(name: str) -> bool:
+    return bool(MOMENT_NAME.fullmatch(words(name)))
+
+
+def is_measurement(name: str, column: Sequence[str]) -> bool:
+    return _why_not(name, column) is None and not is_text(column)
+
+
+def _are_devices(name: str, column: Sequence[str]) -> bool:
+    return bool(DEVICE_NAME.fullmatch(words(name))) and 1 < len(set(column)) <= len(column) / 3
+
+
+def _sentinels(columns: Columns) -> dict[str, tuple[float, ...]]:
+    """A customary sentinel counts as one where no other value comes even halfway to it."""
+    values = {name: set(_numbers(column)) for name, column in columns.items()}
+    least = {name: min(seen - set(SENTINELS), default=0) for name, seen in values.items()}
+    found = [s for s in SENTINELS if any(s in values[n] and least[n] > s / 2 for n in values)]
+    each = {name: tuple(s for s in found if least[name] > s / 2) for name in values}
+    return {name: sentinels for name, sentinels in each.items() if sentinels}
 
 
 def _known(name: str, sample: Columns) -> str:
@@ -119,11 +191,11 @@ def _listed(sample: Columns) -> str:
     return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
 
 
-def _time_columns(sample: Columns, request: Request, taken: set[str | None]) -> tuple[str, ...]:
+def find_time(sample: Columns, request: Request, taken: set[str | None]) -> tuple[str, ...]:
     if len(request.time) > 1:
         return _readable(tuple(_known(name, sample) for name in request.time), sample, request)
     free = [name for name in sample if name not in taken]
-    dates = [name for name in free if _mostly(DATE, sample[name])]
+    dates = [name for name in free if _mostly(times.DATE, sample[name])]
     clocks = [name for name in free if _is_clock(sample[name])]
     pair = (dates[0], clocks[0]) if dates and clocks else ()
 
@@ -134,8 +206,14 @@ def _time_columns(sample: Columns, request: Request, taken: set[str | None]) -> 
         return _readable(completed(_known(request.time[0], sample)), sample, request)
     if request.likely_time in sample:
         return _readable(completed(str(request.likely_time)), sample, request)
-    candidates = [completed(name) for name in free if _is_dated(sample[name])]
+    candidates: list[tuple[str, ...]] = (
+        [(RECEIVED,)] if {RECEIVED, "topic"} <= sample.keys() else []
+    )
+    candidates += [completed(name) for name in free if _is_dated(sample[name])]
     candidates += [(name,) for name in free if _is_unix_time(name, sample[name], request)]
+    parts = (next((n for n in free if re.fullmatch(p, words(n))), "") for p in TIME_PARTS)
+    if len(in_parts := tuple(takewhile(bool, parts))) > 2:
+        candidates.append(in_parts)
     readable = next((c for c in candidates if _holds_times(c, sample, request)), ())
     if request.time_format and not readable:
         if not candidates:
@@ -146,7 +224,7 @@ def _time_columns(sample: Columns, request: Request, taken: set[str | None]) -> 
 
 def _readable(names: tuple[str, ...], sample: Columns, request: Request) -> tuple[str, ...]:
     if not _holds_times(names, sample, request):
-        example = next(filter(None, cells.joined([sample[name] for name in names])), "")
+        example = next(filter(None, times.joined([sample[name] for name in names])), "")
         raise InputError(
             f'column "{",".join(names)}": cannot read "{example[:60]}" as a time. '
             'Pass its pattern, as in --time-format "%d/%m/%Y %H:%M:%S".'
@@ -155,13 +233,14 @@ def _readable(names: tuple[str, ...], sample: Columns, request: Request) -> tupl
 
 
 def _holds_times(names: tuple[str, ...], sample: Columns, request: Request) -> bool:
-    texts = cells.joined([sample[name] for name in names])
-    times, faults = cells.times(texts, request.time_format, request.timezone)
-    return sum(map(math.isfinite, times)) > len(faults)
+    texts = times.joined([sample[name] for name in names])
+    spelling = times.Spelling(request.time_format, UTC, times.day_comes_first(texts) is not False)
+    seconds, faults = spelling.seconds(texts[:100])
+    return sum(map(math.isfinite, seconds)) > len(faults)
 
 
 def _is_unix_time(name: str, column: Sequence[str], request: Request) -> bool:
-    if not TIME_NAME.fullmatch(_words(name)):
+    if not TIME_NAME.fullmatch(words(name)):
         return False
     return bool(request.time_format) or _median(_numbers(column)) > EARLIEST_UNIX_TIME
 
@@ -172,35 +251,45 @@ def _why_not(name: str, column: Sequence[str]) -> str | None:
     if not present:
         return "empty"
     # A word's presence in a text is a fair feature, even where the word is "time" or "id".
-    words = "" if len(column) > 2 and set(present) <= {"0", "1"} else _words(name)
+    spelled = "a word" if len(column) > 2 and set(present) <= {"0", "1"} else words(name)
     if LABEL_NAME.fullmatch(name.lower()):
         return LIKELY_LABEL
     if _is_dated(column) or _is_clock(column):
         return "a time; --time-format reads unusual ones"
-    if TIME_NAME.fullmatch(words):
+    if TIME_NAME.fullmatch(spelled):
         return "a time"
-    if ID_NAME.fullmatch(words):
+    if COUNTER_NAME.fullmatch(spelled):
+        return COUNTER
+    if ID_NAME.fullmatch(spelled):
         return "an id"
-    if _is_text(column) and not _has_commas(column):
+    if is_text(column) and not _has_commas(column):
         kinds = set(present)
         are_categories = 1 < len(kinds) <= min(NOMINAL_VALUES, len(present) / 2)
         return None if are_categories else "text"
-    return "a counter" if _is_counter(_numbers(column)) else None
+    return COUNTER if _is_counter(spelled, _numbers(column)) else None
 
 
-def _is_counter(numbers: list[float]) -> bool:
+def _is_counter(name: str, numbers: list[float]) -> bool:
     steps = [later - earlier for earlier, later in pairwise(numbers)]
-    if len(numbers) < LEAST_ROWS_OF_A_COUNTER or min(steps) <= 0:
+    if len(numbers) < LEAST_ROWS_OF_A_COUNTER or max(steps) <= 0:
+        return False
+    rises, falls = sum(step > 0 for step in steps), sum(step < 0 for step in steps)
+    # A logger's restart, or midnight, may set it back to where it began.
+    if falls <= len(steps) / 50 and steps.count(1) >= 0.9 * len(steps):
+        return True
+    if TOTAL_NAME.fullmatch(name) and falls <= rises / 20:
+        return True
+    if rises < len(steps):
         return False
     return all(map(float.is_integer, numbers)) or math.isclose(min(steps), max(steps), rel_tol=1e-6)
 
 
 def _is_nominal(column: Sequence[str], declared: Sequence[str] | None) -> bool:
     """As a number, a choice of 0 or 1 says the same in a sixteenth of the memory."""
-    return not set(declared) <= {"0", "1"} if declared else _is_text(column)
+    return not set(declared) <= {"0", "1"} if declared else is_text(column)
 
 
-def _is_text(column: Sequence[str]) -> bool:
+def is_text(column: Sequence[str]) -> bool:
     """Words such as "on" and "off" are numbers, unless a third word joins them."""
     unreadable = len(cells.numbers(column)[1])
     return unreadable > 0 and unreadable > sum(bool(DECIMAL.fullmatch(c.strip())) for c in column)
@@ -212,11 +301,14 @@ def _has_commas(column: Sequence[str]) -> bool:
 
 
 def _is_dated(column: Sequence[str]) -> bool:
-    return _mostly(DATE, [re.split("[T ]", cell.strip())[0] for cell in column[:50]])
+    present = _present(column[:50])
+    return 2 * sum(bool(times.DATE.match(cell)) for cell in present) > len(present) and is_text(
+        present
+    )
 
 
 def _is_clock(column: Sequence[str]) -> bool:
-    return _mostly(CLOCK, column) and _is_text(column[:50])
+    return _mostly(times.CLOCK, column) and is_text(column[:50])
 
 
 def _mostly(pattern: re.Pattern[str], column: Sequence[str]) -> bool:
@@ -238,6 +330,6 @@ def _median(numbers: list[float]) -> float:
     return sorted(numbers)[len(numbers) // 2] if numbers else math.nan
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
     """Spell "entryId", "Entry-ID" and "entry_id" alike."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

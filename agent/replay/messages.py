@@ -1,41 +1,110 @@
 """A log's readings as the JSON messages that give the daemon the same readings."""
 
 import json
-import math
+import re
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
 
 from agent.config import StreamConfig
 from agent.events import format_time
 from agent.logs.log import Log
+from agent.pipeline import Readings
 
 # Two rows of a log may be equal, time and all. Numbered, they are no duplicates to the daemon.
 NUMBER_FIELD = "_n"
 
 WILDCARD_LEVEL = "feed"
 
-
-def concrete_topic(topic_filter: str) -> str:
-    """Return a topic that a filter matches."""
-    levels = topic_filter.split("/")
-    return "/".join(WILDCARD_LEVEL if level in ("+", "#") else level for level in levels)
+Fields = dict[str, Any]
 
 
-def payloads(log: Log, stream: StreamConfig | None) -> Iterator[str]:
-    """Fields go by the stream's paths, or else by the names of their columns."""
-    paths = {feature.name: feature.path for feature in stream.features} if stream else {}
-    label_field = stream.label.path if stream and stream.label else log.roles.label
-    time_field = stream.time if stream and stream.time else "time"
-    number = 0
-    for batch in log:
-        fields: dict[str, list[float | None] | list[str | None]] = {}
-        if batch.times is not None:
-            fields[time_field] = list(map(format_time, batch.times.tolist()))
-        for feature, values in zip(log.roles.features, batch.values.T.tolist(), strict=True):
-            numbers: list[float | None] = [None if math.isnan(v) else v for v in values]
-            fields[paths.get(feature, feature)] = batch.nominal.get(feature, numbers)
-        if label_field and batch.labels is not None:
-            fields[label_field] = batch.labels
-        for row in zip(*fields.values(), strict=True):
-            number += 1
-            present = {k: value for k, value in zip(fields, row, strict=True) if value is not None}
-            yield json.dumps({NUMBER_FIELD: number} | present, separators=(",", ":"))
+def concrete_topic(topic_filter: str, level: int | None = None, device: str | None = None) -> str:
+    """Return a topic that a filter matches, with the device at its level."""
+    levels = [WILDCARD_LEVEL if part in ("+", "#") else part for part in topic_filter.split("/")]
+    if level is not None and device is not None:
+        levels += [WILDCARD_LEVEL] * (level + 1 - len(levels))
+        levels[level] = re.sub(r"[/+#\x00-\x1f\x7f-\x9f]", lambda m: quote(m[0], safe=""), device)
+    return "/".join(levels)
+
+
+class Messages:
+    """Fields go by the stream's topics and paths, or else by their columns' names on `topic`."""
+
+    def __init__(self, log: Log, stream: StreamConfig | None, topic: str) -> None:
+        self._log, self._stream, self._topic = log, stream, topic
+        self._seqs: Counter[str | None] = Counter()
+        configured = {feature.name: feature for feature in stream.features} if stream else {}
+        self._places = [
+            (self._own(field.topic), field.path)
+            if (field := configured.get(name))
+            else (topic, name)
+            for name in log.roles.features
+        ]
+        self._time_path = stream.time if stream and stream.time else "time"
+        self._device = stream.device if stream else None
+        self._device_path = self._device.path if self._device else log.roles.device
+
+    def __iter__(self) -> Iterator[list[tuple[str, str]]]:
+        """Yield each row's messages, as topic and payload."""
+        rows = (row for batch in self._log for row in self._rows(batch))
+        for number, (by_topic, time, device) in enumerate(rows, 1):
+            shared: Fields = {NUMBER_FIELD: number}
+            shared |= {self._time_path: time} if time else {}
+            shared |= {self._device_path: device} if self._device_path else {}
+            yield [self._message(topic, shared | fields, device) for topic, fields in by_topic]
+
+    def _own(self, topic: str | None) -> str:
+        return (
+            self._topic if not self._stream or topic in (None, self._stream.topic) else str(topic)
+        )
+
+    def _message(self, topic: str, fields: Fields, device: str | None) -> tuple[str, str]:
+        if self._stream and topic == self._topic:
+            fields = {path: values[0] for path, values in self._stream.where.items()} | fields
+        level = self._device.level_in(topic) if self._device else None
+        return concrete_topic(topic, level, device), json.dumps(fields, separators=(",", ":"))
+
+    def _rows(
+        self, batch: Readings
+    ) -> Iterator[tuple[list[tuple[str, Fields]], str | None, str | None]]:
+        columns = [
+            batch.nominal.get(name, values)
+            for name, values in zip(self._log.roles.features, batch.values.T.tolist(), strict=True)
+        ]
+        for row, values in enumerate(zip(*columns, strict=True)):
+            time = None if batch.times is None else format_time(float(batch.times[row]))
+            device = None if batch.devices is None else batch.devices[row]
+            by_topic: dict[str, Fields] = {}
+            for (topic, path), value in zip(self._places, values, strict=True):
+                if value is not None and value == value:
+                    by_topic.setdefault(topic, {})[path] = value
+            self._seqs[device] += bool(by_topic)
+            yield self._labelled(by_topic, batch, row, time, device), time, device
+
+    def _labelled(
+        self,
+        by_topic: dict[str, Fields],
+        batch: Readings,
+        row: int,
+        time: str | None,
+        device: str | None,
+    ) -> list[tuple[str, Fields]]:
+        """Add the label: as a state before its reading, or after it as a label that names it."""
+        if batch.labels is None or (text := batch.labels[row]) is None:
+            return list(by_topic.items())
+        label = self._stream.label if self._stream else None
+        topic = self._own(label.topic if label else None)
+        fields: Fields = {label.path if label else str(self._log.roles.label): text}
+        if label and label.seq:
+            seqs = batch.label_seqs
+            seq = self._seqs[device] if seqs is None or seqs[row] != seqs[row] else int(seqs[row])
+            return [*by_topic.items(), (topic, fields | {label.seq: seq})]
+        if label and label.time:
+            named = (
+                None if batch.label_times is None else format_time(float(batch.label_times[row]))
+            )
+            return [*by_topic.items(), (topic, fields | {label.time: named or time})]
+        fields = by_topic.pop(topic, {}) | fields
+        return [(topic, fields), *by_topic.items()]

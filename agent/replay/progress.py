@@ -8,10 +8,10 @@ from agent.logs.log import Log
 
 
 @contextmanager
-def progress_bar(log: Log) -> Iterator[Callable[[int], None]]:
-    """Give a function to call with the number of readings so far."""
+def progress_bar(log: Log) -> Iterator[Callable[..., None]]:
+    """Give a function to call now and then, with the number of readings once there are any."""
     if not sys.stderr.isatty():
-        yield lambda _: None
+        yield lambda *_: None
         return
 
     from rich.console import Console
@@ -21,7 +21,11 @@ def progress_bar(log: Log) -> Iterator[Callable[[int], None]]:
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
-        task = bar.add_task("", total=log.size or None)
-        yield lambda count: bar.update(
-            task, completed=log.position, description=f"{count:,} readings"
-        )
+        task = bar.add_task("", total=None)
+
+        def show(readings: int | None = None) -> None:
+            done = log.progress
+            description = "reading the log" if readings is None else f"{readings:,} readings"
+            bar.update(task, total=done and 1, completed=done, description=description)
+
+        yield show

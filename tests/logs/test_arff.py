@@ -8,7 +8,7 @@ import pytest
 from agent.errors import InputError
 from agent.logs.log import Log
 from agent.logs.roles import Request
-from agent.logs.table import FORMATS
+from agent.logs.table import Layout
 
 HEADER = """% Rooms
 @RELATION 'two rooms'
@@ -34,10 +34,10 @@ SAVED_AS = {
 
 @pytest.fixture
 def log_of(tmp_path):
-    def log_of(text, name="log.arff", layout="csv", label="room"):
+    def log_of(text, name="log.arff", label="room"):
         data = text.encode()
         (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-        return Log([str(tmp_path / name)], FORMATS[layout], Request(label=label))
+        return Log([str(tmp_path / name)], Layout(), Request(label=label))
 
     return log_of
 
@@ -58,14 +58,9 @@ def test_every_spelling_gives_the_same_readings(log_of, rows):
     assert (read(log), log.rejected) == (READINGS, {})
 
 
-@pytest.mark.parametrize(("name", "layout"), [("LOG.ARFF.gz", "csv"), ("log.txt", "arff")])
-def test_arff_is_known_by_its_name_or_by_the_format(log_of, name, layout):
-    assert read(log_of(HEADER + DENSE, name, layout)) == READINGS
-
-
-def test_arff_under_another_name_asks_for_the_format(log_of):
-    with pytest.raises(InputError, match="--format arff"):
-        log_of(HEADER + DENSE, "log.txt")
+@pytest.mark.parametrize("name", ["LOG.ARFF.gz", "log.txt"])
+def test_arff_is_known_by_its_name_or_its_first_lines(log_of, name):
+    assert read(log_of(HEADER + DENSE, name)) == READINGS
 
 
 def test_declared_values_are_nominal_unless_they_are_0_and_1(log_of):
@@ -97,7 +92,7 @@ def test_long_file_loses_no_row(log_of):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no @data"),
+        ("@relation a", "no @data"),
         ("a,b\n1,2\n", "line 1 is not @attribute"),
         ("@attribute a real\n@attribute a real\n@data\n", 'two attributes are named "a"'),
         ("@attribute bag relational\n", 'type of "bag"'),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from agent.ingest.rejects import Reject
 from agent.ingest.values import to_number, to_time
 from agent.logs import cells
+from agent.logs.times import Spelling
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
@@ -45,4 +46,4 @@ def test_numbers_are_read_as_the_daemon_reads_them(column):
 @seeded
 @given(st.lists(TIMES, min_size=1, max_size=3))
 def test_times_are_read_as_the_daemon_reads_them(column):
-    assert_agrees(column, *cells.times(column, None, "UTC"), lambda cell: to_time(cell, UTC))
+    assert_agrees(column, *Spelling().seconds(column), lambda cell: to_time(cell, UTC))

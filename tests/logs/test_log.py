@@ -2,15 +2,16 @@
 
 import gzip
 import tracemalloc
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 
 from agent.errors import InputError
-from agent.logs import files
+from agent.logs import files, order
 from agent.logs.log import Log
 from agent.logs.roles import Request
-from agent.logs.table import FORMATS, Layout
+from agent.logs.table import Layout
 
 CLEAN = "time,heat,light,room\n2024-01-01 00:00:00,19.5,3,a\n2024-01-01 00:01:00,20.25,,b\n"
 NEW_YEAR = 1704067200
@@ -27,11 +28,11 @@ def read(log):
 
 @pytest.fixture
 def log_of(tmp_path):
-    def log_of(*contents, suffix="csv", layout=FORMATS["csv"], label="room", **request):
+    def log_of(*contents, suffix="csv", layout=None, label="room", **request):
         paths = [tmp_path / f"{number}.{suffix}" for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Log(list(map(str, paths)), layout, Request(label=label, **request))
+        return Log(list(map(str, paths)), layout or Layout(), Request(label=label, **request))
 
     return log_of
 
@@ -80,7 +81,7 @@ def test_columns_names_a_file_with_no_header(log_of):
 
 def test_time_format_and_timezone_settle_a_local_date(log_of):
     text = "when,heat,room\n02/01/2024 01:00,19.5,a\n"
-    log = log_of(text, time_format="%d/%m/%Y %H:%M", timezone="Europe/Berlin")
+    log = log_of(text, time_format="%d/%m/%Y %H:%M", zone=ZoneInfo("Europe/Berlin"))
     assert read(log) == [(NEW_YEAR + 86400, [19.5], "a")]
 
 
@@ -91,7 +92,7 @@ def test_intel_rows_keep_their_missing_fields_in_place(log_of):
         "2024-01-01 00:00:02 4 7.0 19.9\n"
         "2024-01-01 00:00:03 5 19\n"
     )
-    log = log_of(text, layout=FORMATS["intel"], label="moteid")
+    log = log_of(text, layout=Layout("intel"), label="moteid")
     assert read(log) == [
         (NEW_YEAR + 0.5, [19.7, 37.1, None, 2.69], "19"),
         (NEW_YEAR + 1, [19.8, 37.2, 71.7, 2.68], None),
@@ -158,7 +159,9 @@ def test_unreadable_log_is_refused_with_its_cause(log_of, contents, options, mes
         read(log_of(*contents, **options))
 
 
-def test_memory_does_not_grow_with_the_log(log_of):
+def test_memory_does_not_grow_with_the_log(log_of, monkeypatch):
+    monkeypatch.setattr(order, "RUN_CELLS", 2**15)
+
     def peak(repeats):
         log = log_of(CLEAN + CLEAN.partition("\n")[2] * repeats)
         tracemalloc.start()

@@ -19,7 +19,7 @@ def roles_with(name, column, **request):
         ("Sensor ID", SMALL_WHOLE, "an id"),
         ("epoch", SMALL_WHOLE, "a time"),
         ("Time (s)", MEASURED, "a time"),
-        ("when", [f"03/04/2024 10:{row:02}" for row in ROWS], "a time"),
+        ("when", [f"10:{row:02}:00" for row in ROWS], "a time"),
         ("packets", [str(row * row) for row in ROWS], "a counter"),
         ("elapsed", [f"{row / 10}" for row in ROWS], "a counter"),
         ("note", [f"entry {row}" for row in ROWS], "text"),

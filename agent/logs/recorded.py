@@ -1,0 +1,100 @@
+"""Logs that hold a message on each line, and how to get its topic, payload and arrival back."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from agent.ingest import line_protocol
+from agent.ingest.rejects import Reason
+from agent.ingest.routes import ANY_TOPIC
+from agent.logs.files import LogFile
+
+STAMP = r"\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[-+]\d\d:?\d\d)?|\d{9,19}(?:\.\d+)?"
+# A topic may hold spaces, so it runs up to a tab or a document, where there is one.
+TOPIC_AND_PAYLOAD = re.compile(
+    rf"(?:(?P<stamp>{STAMP})[ \t])?"
+    r"(?P<topic>[^\t{\[]+(?=\t| [{\[])|[^\s{\[]+)(?:[ \t](?P<payload>.*))?"
+)
+# Unlike a date, a topic of several levels has words. Unlike a row, it has no delimiters.
+TOPIC = re.compile(r"(?=.*/)(?=.*[^\W\d]{2})(?!\d+/)[^,;|\"]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    topic: str
+    payload: bytes
+    stamp: str = ""  # when it arrived, as the log spells it
+    retained: bool = False
+
+
+def message_format(lines: Sequence[str]) -> str | None:
+    """Return the format that most of the first lines are in, if they are messages."""
+    lines = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+
+    def mostly(test: Callable[[str], object]) -> bool:
+        return 2 * sum(map(bool, map(test, lines))) > len(lines)
+
+    if mostly(lambda line: re.match(r'\{\s*["}]|\[\s*[{\d-].*\]$', line)):
+        return "jsonl"
+    if mostly(_has_topic):
+        # A table may have paths or units in a column too, but under a header.
+        is_headed = not _has_topic(lines[0]) and "topic" not in lines[0].lower()
+        return "mqtt" if not is_headed or mostly(lambda line: "{" in line) else None
+    return "influx" if mostly(line_protocol.LINE.fullmatch) else None
+
+
+def messages(file: LogFile, format: str, rejected: Counter[str]) -> Iterator[Recorded]:
+    parse = {"jsonl": _from_json, "mqtt": _from_topic_and_payload, "influx": _from_payload}[format]
+    for piece in file.pieces():
+        for line in piece.split("\n"):
+            if (line := line.strip(" \t\ufeff")) and not line.startswith(("#", "//")):
+                if message := parse(line):
+                    yield message
+                else:
+                    rejected[Reason.MALFORMED] += 1
+
+
+def _has_topic(line: str) -> bool:
+    match = TOPIC_AND_PAYLOAD.fullmatch(line)
+    if not match or not match["payload"] or match["topic"][0] in "\"'" or "," in match["topic"]:
+        return False
+    return bool(TOPIC.fullmatch(match["topic"])) or match["payload"].startswith('{"')
+
+
+def _from_payload(line: str) -> Recorded:
+    return Recorded(ANY_TOPIC, line.encode())
+
+
+def _from_topic_and_payload(line: str) -> Recorded | None:
+    if not (match := TOPIC_AND_PAYLOAD.fullmatch(line)):
+        return None
+    # mosquitto_sub -v writes this for an empty payload.
+    payload = "" if match["payload"] in (None, "(null)") else match["payload"]
+    return Recorded(match["topic"], payload.encode(), match["stamp"] or "")
+
+
+def _from_json(line: str) -> Recorded | None:
+    """A line is a payload, or the envelope that mosquitto_sub -F %j or %J puts around one."""
+    line = line.removesuffix(",")
+    if '"topic"' not in line or '"payload"' not in line:
+        return _from_payload(line)
+    try:
+        envelope = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    match envelope:
+        case {"topic": str(topic), "payload": payload}:
+            text = payload if isinstance(payload, str) else json.dumps(payload)
+            stamps = (envelope.get(key) for key in ("tst", "timestamp", "time", "ts"))
+            stamp = next((s for s in stamps if isinstance(s, str | int | float)), math.nan)
+            return Recorded(
+                topic.encode(errors="replace").decode(),
+                text.encode(errors="replace"),
+                # Some versions write both a "Z" and the offset, which is the true one.
+                re.sub(r"Z(?=[-+])", "", str(stamp)) if stamp == stamp else "",
+                bool(envelope.get("retain")),
+            )
+    return _from_payload(line)

@@ -1,0 +1,107 @@
+"""Recorded messages to readings by a stream's configuration, just as the daemon reads them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.config import StreamConfig
+from agent.errors import InputError
+from agent.ingest.payloads import decode
+from agent.ingest.reader import Message, Reader, Reading
+from agent.ingest.records import Record, look_up
+from agent.ingest.rejects import Reject
+from agent.logs.fields import FieldTable
+from agent.logs.recorded import Recorded
+from agent.logs.roles import RECEIVED, Request, Roles, find_time
+from agent.logs.table import SAMPLE_ROWS
+from agent.logs.times import Spelling, day_comes_first, doubtful, joined
+from agent.pipeline import Readings
+
+
+class StreamSource:
+    """`ignored` counts the messages that are not the stream's, by their topic or by `where`."""
+
+    def __init__(
+        self,
+        messages: Iterator[Recorded],
+        stream: StreamConfig,
+        request: Request,
+        rejected: Counter[str],
+    ) -> None:
+        self.ignored = 0
+        self._reader, self._rejected = Reader(stream), rejected
+        head = list(islice(messages, SAMPLE_ROWS))
+        self._messages = chain(head, messages)
+        # Where a log did not stamp its messages, a time within them stands for their arrival.
+        sample = next(iter(FieldTable(head, Counter())), {})
+        self._arrival = find_time(sample, Request(time_format=request.time_format), set())
+        texts = joined([sample[name] for name in self._arrival] or [[]])
+        day_first = day_comes_first(texts)
+        if day_first is None and not request.time_format and (example := doubtful(texts)):
+            raise InputError(
+                f"{example} could start with the day or the month. Pass --time-format."
+            )
+        self._spelling = Spelling(request.time_format, stream.zone, day_first is not False)
+        device = stream.device
+        self.roles = Roles(
+            features={feature.name: feature.path for feature in stream.features},
+            nominal=stream.settings().nominal,
+            label=stream.label.name if stream.label else None,
+            time=(stream.time,) if stream.time else self._arrival,
+            device=(device.path or f"topic level {device.level}") if device else None,
+        )
+
+    def __iter__(self) -> Iterator[tuple[NDArray[np.float64], Readings]]:
+        """Yield readings with the times to order them by: the daemon takes them as they arrive."""
+        while block := list(islice(self._messages, SAMPLE_ROWS)):
+            arrivals, _ = self._spelling.seconds(list(map(self._stamp, block)))
+            keys, readings = [], []
+            for recorded, arrival in zip(block, arrivals.tolist(), strict=True):
+                message = Message(recorded.topic, recorded.payload, arrival, recorded.retained)
+                outcomes = self._reader.read(message)
+                self.ignored += not outcomes
+                for outcome in outcomes:
+                    if isinstance(outcome, Reject):
+                        self._rejected[outcome.reason] += 1
+                    else:
+                        keys.append(arrival if recorded.stamp else outcome.time)
+                        readings.append(outcome)
+            if readings:
+                yield np.array(keys), self._batch(readings)
+
+    def _stamp(self, message: Recorded) -> str:
+        if message.stamp or self._arrival in ((), (RECEIVED,)):
+            return message.stamp
+        records = (record for record in decode(message.payload) if isinstance(record, Record))
+        document = next(records, Record(None)).document
+        return " ".join(str(look_up(document, path) or "") for path in self._arrival)
+
+    def _batch(self, readings: Sequence[Reading]) -> Readings:
+        roles = self.roles
+        columns = dict(
+            zip(roles.features, zip(*(r.values for r in readings), strict=True), strict=True)
+        )
+        numbers = [[0 if isinstance(v, str) else v for v in r.values] for r in readings]
+        label = self._reader.stream.label
+        return Readings(
+            values=np.array(numbers, np.float64),
+            labels=[r.label for r in readings] if label else None,
+            times=np.array([r.time for r in readings]) if roles.time else None,
+            devices=[r.device for r in readings] if roles.device else None,
+            nominal={
+                name: [value if isinstance(value, str) else None for value in columns[name]]
+                for name in roles.nominal
+            },
+            label_seqs=_numbers([r.label_seq for r in readings]) if label and label.seq else None,
+            label_times=_numbers([r.label_time for r in readings])
+            if label and label.time
+            else None,
+        )
+
+
+def _numbers(values: Sequence[float | None]) -> NDArray[np.float64]:
+    return np.array([math.nan if value is None else value for value in values], np.float64)

@@ -1,0 +1,89 @@
+"""A table's text to readings, a block at a time."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from agent.engine.labels import label_text
+from agent.errors import InputError
+from agent.ingest.rejects import Reason
+from agent.logs import cells, long_form, times
+from agent.logs.roles import Request, assign_roles
+from agent.logs.table import Columns, length
+from agent.logs.tables import Tables
+from agent.pipeline import Readings
+
+
+class TableSource:
+    """`late` counts the rows that a table in long form had out of time order."""
+
+    def __init__(self, name: str, tables: Tables, request: Request, rejected: Counter[str]) -> None:
+        self.late = 0
+        self._where = request.where
+        self._rejected = rejected
+        self._blocks: Iterable[Columns] = tables
+        try:
+            form = long_form.find_long_form(tables.sample, request)
+            if form is None:
+                self.roles = assign_roles(tables.sample, request, tables.declared)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        if form is None:
+            self._time = self.roles.time
+            self._spelling = tables.spelling(self._time)
+            tables.needed = self.roles.columns
+            return
+        self._blocks = wide = long_form.WideTable(tables, form, not request.on_grid, rejected)
+        self._time, self._spelling = (long_form.TIME,) if form.time else (), times.Spelling()
+        self.late = wide.order.late
+        try:
+            roles = assign_roles(wide.sample, request, has_time=False)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        self.roles = replace(roles, time=form.time, entity=form.entity)
+
+    def __iter__(self) -> Iterator[Readings]:
+        for columns in self._blocks:
+            if length(columns := self._wanted(columns)):
+                yield self._readings(columns)
+
+    def _wanted(self, columns: Columns) -> Columns:
+        """Apply a configuration's `where`, as far as the table has its columns."""
+        for name in self._where.keys() & columns.keys():
+            keep = [n for n, c in enumerate(columns[name]) if label_text(c) in self._where[name]]
+            columns = {name: [column[n] for n in keep] for name, column in columns.items()}
+        return columns
+
+    def _readings(self, columns: Columns) -> Readings:
+        roles = self.roles
+        values = np.empty((length(columns), len(roles.features)))
+        # A row counts under the first of its faults.
+        faults: cells.Faults = {}
+        nominal = {}
+        for position, (feature, name) in enumerate(roles.features.items()):
+            if feature in roles.nominal:
+                nominal[feature], found = cells.categories(columns[name])
+                values[:, position] = [np.nan if text is None else 0 for text in nominal[feature]]
+            else:
+                numbers, found = cells.numbers(columns[name])
+                if sentinels := roles.sentinels.get(feature):
+                    numbers[np.isin(numbers, sentinels)] = np.nan
+                values[:, position] = numbers
+            faults = found | faults
+        labels = seconds = devices = None
+        if roles.label:
+            labels, found = cells.labels(columns[roles.label])
+            faults = found | faults
+        if self._time:
+            seconds, found = self._spelling.seconds(times.joined([columns[n] for n in self._time]))
+            faults = found | faults
+        if roles.device:
+            devices, found = cells.devices(columns[roles.device])
+            faults = found | faults
+        empty = np.flatnonzero(np.isnan(values).all(axis=1)).tolist()
+        faults = dict.fromkeys(empty, Reason.NO_FEATURES) | faults
+        self._rejected.update(faults.values())
+        readings = Readings(values, labels, seconds, devices, nominal)
+        return readings[np.delete(np.arange(len(values)), list(faults))] if faults else readings

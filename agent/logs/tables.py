@@ -1,0 +1,107 @@
+"""Several files in a row as one table, each read by its own format and header."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from agent.errors import InputError
+from agent.logs import times
+from agent.logs.arff import SUFFIXES, ArffTable
+from agent.logs.fields import FieldTable
+from agent.logs.files import LogFile
+from agent.logs.recorded import message_format, messages
+from agent.logs.roles import Request
+from agent.logs.table import SAMPLE_ROWS, Columns, DelimitedTable, Layout, Table, first_rows, length
+
+MESSAGE_FORMATS = ("jsonl", "influx", "mqtt")
+FORMATS = ("csv", "arff", "intel", *MESSAGE_FORMATS)
+
+
+def format_of(file: LogFile, layout: Layout) -> str:
+    """Return the format that was asked for, or else the one that the first lines are in."""
+    if layout.format:
+        return layout.format
+    text = "\n".join(file.first_lines)
+    if file.name.lower().endswith(SUFFIXES) or re.search(r"(?im)^@(attribute|relation)\s", text):
+        return "arff"
+    if re.match(r'\s*(\[\s*\{|\{\s*\n)\s*"', text) and not re.match(r'.*"b?n"\s*:', text):
+        raise InputError(
+            f"{file.name}: this JSON is not one message on each line. "
+            "Pipe it through jq -c '.[]' if it is an array, or else through jq -c."
+        )
+    return (None if layout.columns else message_format(file.first_lines)) or "csv"
+
+
+class Tables:
+    """`sample` has the first rows of the first file that has any, and is empty if none has."""
+
+    def __init__(
+        self, files: Sequence[LogFile], layout: Layout, request: Request, rejected: Counter[str]
+    ) -> None:
+        self.sample: Columns = {}
+        self.needed: Sequence[str] = ()  # the columns that later files must have too
+        self._files, self._unopened = files, list(files)
+        self._layout, self._request, self._rejected = layout, request, rejected
+        self._head: list[Columns] = []
+        while self._unopened and not self._head:
+            table = self._open(self._unopened.pop(0))
+            self._current, self.declared = iter(table), table.declared
+            for columns in self._current:
+                self._head.append(columns)
+                if sum(map(length, self._head)) >= SAMPLE_ROWS:
+                    break
+        if self._head:
+            self.sample = first_rows(self._head)
+
+    def __iter__(self) -> Iterator[Columns]:
+        yield from chain(self._head, self._current)
+        for file in self._unopened:
+            table = self._open(file)
+            if absent := [name for name in self.needed if name not in table.names]:
+                raise InputError(
+                    f'{file.name}: there is no column "{absent[0]}", as there is in '
+                    f"{self._files[0].name}. "
+                    "Give logs with the same columns, or name the shared ones with --features."
+                )
+            yield from table
+
+    def spelling(self, time: Sequence[str]) -> times.Spelling:
+        """Settle how the time is written. To tell day from month, look as far ahead as it takes."""
+        request = self._request
+        zone = times.zone_in(" ".join(time)) or request.zone
+        if request.time_format or not time:
+            return times.Spelling(request.time_format, zone)
+        doubtful = None
+        for columns in chain([self.sample], self._read_again(time)):
+            texts = times.joined([columns[name] for name in time])
+            if not any(map(times.YEAR_LAST.match, texts)):
+                break
+            if (day_first := times.day_comes_first(texts)) is not None:
+                return times.Spelling(None, zone, day_first)
+            doubtful = doubtful or times.doubtful(texts)
+        if doubtful:
+            either, other = times.patterns_for(doubtful)
+            raise InputError(
+                f"{self._files[0].name}: {doubtful[:60]} could start with the day or the month. "
+                f'Pass --time-format "{either}" or "{other}".'
+            )
+        return times.Spelling(None, zone)
+
+    def _read_again(self, needed: Sequence[str]) -> Iterator[Columns]:
+        if all(file.size for file in self._files):
+            files = [LogFile(file.name) for file in self._files]
+            again = Tables(files, self._layout, self._request, Counter())
+            again.needed = needed
+            yield from again
+
+    def _open(self, file: LogFile) -> Table:
+        format = format_of(file, self._layout)
+        if format in ("csv", "intel"):
+            return DelimitedTable(file, self._layout, self._rejected)
+        if self._layout.columns:
+            raise InputError(f"{file.name}: {format} names its own columns. Drop --columns.")
+        if format == "arff":
+            return ArffTable(file, self._rejected)
+        recorded = messages(file, format, self._rejected)
+        return FieldTable(recorded, self._rejected, self._request.columns, list(self.sample))

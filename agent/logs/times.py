@@ -1,0 +1,147 @@
+"""Times as people and loggers spell them. What the daemon reads, a log reads alike."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+import numpy as np
+from dateutil import parser
+from numpy.typing import NDArray
+
+from agent.ingest.rejects import Reason, Reject
+from agent.ingest.values import DECIMAL, MAX_EPOCH_SECONDS, to_time
+from agent.logs.cells import Faults, each
+
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?(?!\d|\.\d+\.|\.\d+$)"
+    rf"|(?:[A-Z][a-z]+,? )?(?:\d\d?[-/ ]{MONTH}[-/ ]|{MONTH} +\d\d?\w*,? (?:[\d:]{{8}} )?)\d{{2,4}}"
+)
+CLOCK = re.compile(r"\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm])?")
+# Such a date may start with its day or with its month.
+YEAR_LAST = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b,?")
+COMPACT = re.compile(r"(19|20)\d{12}")
+PARTS = re.compile(r"\d{4}( \d\d?){2,5}")
+OFFSET_IN_NAME = re.compile(r"\b(?:GMT|UTC) ?(?:([-+])(\d\d?)(?::?(\d\d))?)?(?!\w)")
+
+DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
+ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00(:00(\.0{1,6})?)?(Z?)")
+
+# dateutil fills what a text lacks from here, so this year shows that it had none.
+NO_DATE = datetime(1, 1, 1)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column writes its times."""
+
+    pattern: str | None = None  # for strptime
+    zone: tzinfo = UTC  # for times that name none
+    day_first: bool = True
+
+    def seconds(self, cells: Sequence[str]) -> tuple[NDArray[np.float64], Faults]:
+        """Return Unix seconds, and NaN for an empty cell."""
+        if self.pattern is None and (seconds := _utc_times(cells, self.zone)) is not None:
+            return seconds, {}
+        converted, faults = each(cells, self._convert, math.nan)
+        return np.array(converted, np.float64), faults
+
+    def _convert(self, cell: str) -> float:
+        text = cell.strip()
+        try:
+            time = to_time(text and self._as_the_daemon_reads(text), self.zone)
+        except (ValueError, ArithmeticError, re.error) as error:
+            raise Reject(Reason.BAD_TIME, str(error)) from None
+        return math.nan if time is None else time
+
+    def _as_the_daemon_reads(self, text: str) -> str:
+        if self.pattern:
+            return datetime.strptime(text, self.pattern).isoformat()
+        if DECIMAL.fullmatch(text):
+            return f"{text[:8]}T{text[8:]}" if COMPACT.fullmatch(text) else text
+        if PARTS.fullmatch(text):
+            year, month, day, hour, minute, second = [*map(int, text.split()), 0, 0, 0][:6]
+            return datetime(year, month, day, hour, minute, second).isoformat()
+        if date := YEAR_LAST.match(text):
+            day, month = map(int, date.group(1, 3) if self.day_first else date.group(3, 1))
+            year = datetime.strptime(date[4], "%y").year if len(date[4]) == 2 else int(date[4])
+            text = f"{year}-{month:02}-{day:02}{text[date.end() :]}"
+        text = re.sub(r"(?<=[ T])(\d\d?)\.(\d\d)\.(\d\d)\b", r"\1:\2:\3", text)
+        text = re.sub(r"(?<=\d )(\d\d?)\.(\d\d)$", r"\1:\2", text)
+        try:
+            return datetime.fromisoformat(text.upper()).isoformat()
+        except ValueError:
+            if not DATE.match(text) or len(text) > 100:
+                raise
+        # dateutil would take "GMT+2" as POSIX does, for two hours behind.
+        text = re.sub(r"(GMT|UTC) ?(?=[-+])", "", text)
+        moment = parser.parse(text, default=NO_DATE, tzinfos=_offset)
+        # It also swaps a month that cannot be with the day.
+        if (parts := re.match(r"\d{4}\D(\d+)", text)) and int(parts[1]) != moment.month:
+            raise ValueError("there is no such month")
+        return moment.isoformat()
+
+
+def day_comes_first(cells: Iterable[str]) -> bool | None:
+    """Return what most dates allow, or None if they could all be read either way."""
+    votes = 0
+    for date in filter(None, map(YEAR_LAST.match, cells)):
+        # Nobody who puts the month first writes dots.
+        votes += (int(date[1]) > 12 or date[2] == ".") - (int(date[3]) > 12)
+    return votes > 0 if votes else None
+
+
+def doubtful(cells: Iterable[str]) -> str | None:
+    """Return a time whose meaning depends on whether the day comes first."""
+    dates = filter(None, map(YEAR_LAST.match, cells))
+    return next((date.string.strip() for date in dates if int(date[1]) != int(date[3])), None)
+
+
+def patterns_for(text: str) -> tuple[str, str]:
+    """Return the strptime patterns of a doubtful time: day first, and month first."""
+    date = YEAR_LAST.match(text)
+    assert date
+    rest = text[date.end(4) :]
+    hour = "%I" if re.search("(?i)[ap]m", rest) else "%H"
+    rest = re.sub("(?i)[ap]m", "%p", re.sub(r"(Z|[-+]\d\d:?\d\d)$", "%z", rest))
+    for code in (hour, "%M", "%S", "%f"):
+        rest = re.sub(r"\d+", code, rest, count=1)
+    year = ("%Y" if len(date[4]) == 4 else "%y") + rest
+    return date[2].join(["%d", "%m", year]), date[2].join(["%m", "%d", year])
+
+
+def zone_in(name: str) -> tzinfo | None:
+    """Return the offset that a column's name gives, as in "Date Time, GMT-04:00"."""
+    if not (match := OFFSET_IN_NAME.search(name)):
+        return None
+    offset = timedelta(hours=int(match[2] or 0) % 24, minutes=int(match[3] or 0) % 60)
+    return timezone(-offset if match[1] == "-" else offset) if offset else UTC
+
+
+def joined(columns: Sequence[Sequence[str]]) -> Sequence[str]:
+    """Put the columns of one time, such as a date and a time of day, side by side."""
+    return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
+
+
+def _offset(name: str | None, offset: int | None) -> int | None:
+    if name and offset is None:
+        raise ValueError(f"{name} stands for several time zones")
+    return offset
+
+
+def _utc_times(cells: Sequence[str], zone: tzinfo) -> NDArray[np.float64] | None:
+    """Convert the commonest spelling a column at a time."""
+    text = "\n".join(cells)
+    for shape in set(text.translate(DIGITS_TO_ZERO).split("\n")):
+        match = ISO_SHAPE.fullmatch(shape)
+        if match is None or not (match[3] or zone is UTC):
+            return None
+    try:
+        moments = np.array(text.replace("Z", "").split("\n") if "Z" in text else cells, "M8[us]")
+    except ValueError:
+        return None
+    seconds: NDArray[np.float64] = moments.astype(np.int64) / 1e6
+    is_plain = len(seconds) == len(cells) and ((seconds >= 0) & (seconds < MAX_EPOCH_SECONDS)).all()
+    return seconds if is_plain else None
