@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agent.events import Alarm, FeatureChange, Prediction
+from agent.events import Alarm, FeatureChange, Prediction, SensorAlarm
 
 if TYPE_CHECKING:
     from agent.model import Model, Result, Results
 
-__all__ = ["Alarm", "FeatureChange", "Model", "Prediction", "Result", "Results"]
+__all__ = ["Alarm", "FeatureChange", "Model", "Prediction", "Result", "Results", "SensorAlarm"]
 
 
 def __getattr__(name: str) -> object:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
 EventType = Literal["change", "new_concept", "recurring_concept"]
+SensorEventType = Literal["sensor_silent", "sensor_stuck", "sensor_recovered"]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -57,6 +58,26 @@ class Alarm:
         changes = [_known_fields(FeatureChange, change) for change in known["changes"]]
         known["changes"] = tuple(FeatureChange(**change) for change in changes)
         return cls(**known)
+
+
+@dataclass(frozen=True, slots=True)
+class SensorAlarm:
+    """A sensor fault, or the recovery that names it in `change_id`. No feature means the device."""
+
+    id: str
+    change_id: str
+    event_type: SensorEventType
+    seq: int
+    time: str | None
+    stream: str | None
+    device: str | None
+    feature: str | None
+    summary: str
+
+    @classmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """Build an alarm from its decoded JSON, ignoring fields that a later release adds."""
+        return cls(**_known_fields(cls, payload))
 
 
 def _known_fields(kind: Any, payload: dict[str, Any]) -> dict[str, Any]:

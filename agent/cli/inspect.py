@@ -11,6 +11,7 @@ from agent.cli import printable
 from agent.daemon.status import model_state
 from agent.engine.engine import Engine
 from agent.errors import InputError
+from agent.events import SensorAlarm
 from agent.replay.text import describe_baselines
 from agent.sizes import format_size
 from agent.store import checkpoint
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
             f"{args.path}: no checkpoint here. Give the state directory of an agent that has saved."
         )
     stored = checkpoint.read(file)["streams"]
-    streams = {name: _summarise(stream) for name, stream in stored.items()}
+    streams = {name: _summarise(name, stream) for name, stream in stored.items()}
     set_aside = sorted(path.name for path in args.path.glob(f"{SET_ASIDE}*"))
     if args.json:
         print(json.dumps({"streams": streams, "set_aside": set_aside}, allow_nan=False))
@@ -46,13 +47,28 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _summarise(stored: dict[str, Any]) -> dict[str, Any]:
-    (model,) = stored["models"]
-    engine = Engine.from_state(model["engine"])
-    return model_state(engine) | {
-        "method": engine.settings.method,
-        "features": engine.settings.features,
+def _summarise(name: str, stored: dict[str, Any]) -> dict[str, Any]:
+    """With devices, the counts are totals, and each device has its own concepts."""
+    settings = stored["settings"]
+    shared = {
+        "method": settings["method"],
+        "features": settings["features"],
         "rejects": stored["rejected"],
+    }
+    models = {model["device"]: _model(model) for model in stored["models"]}
+    if not stored["by_device"]:
+        return models[None] | shared | {"devices": {}}
+    totals = {
+        key: sum(model[key] for model in models.values())
+        for key in ("readings", "pool_size", "model_bytes")
+    }
+    return {"stream": name, **totals, **shared, "concepts": [], "devices": models}
+
+
+def _model(stored: dict[str, Any]) -> dict[str, Any]:
+    engine = Engine.from_state(stored["engine"])
+    faults = [SensorAlarm.from_dict(alarm) for alarm in stored["parts"]["sensors"]["open"]]
+    return model_state(engine, faults) | {
         "model_bytes": engine.nbytes,
         "concepts": [asdict(concept) for concept in engine.concepts()],
     }
@@ -62,10 +78,35 @@ def _lines(name: str, stream: dict[str, Any]) -> Iterator[str]:
     yield f'Stream "{name}"'
     yield f"  model       {stream['method']}, {format_size(stream['model_bytes'])}"
     yield f"  readings    {stream['readings']:,}"
-    if stream["warm_up"] < 1:
-        yield f"  warm-up     {stream['warm_up']:.0%} done"
     if rejects := stream["rejects"]:
         yield "  rejected    " + ", ".join(f"{n:,} {reason}" for reason, n in rejects.items())
+    if "device" in stream:
+        yield from _model_lines(stream)
+    else:
+        yield from _device_lines(stream["devices"])
+
+
+def _device_lines(devices: dict[str, dict[str, Any]]) -> Iterator[str]:
+    yield f"  devices     {len(devices):,}"
+    if devices:
+        width = max(map(len, ["device", *devices]))
+        yield ""
+        yield f"  {'device':<{width}}  {'readings':>10}  concept  of pool  now"
+    for name, model in sorted(devices.items()):
+        notes = [fault["summary"] for fault in model["faults"]]
+        if model["warm_up"] < 1:
+            notes.append(f"warm-up {model['warm_up']:.0%} done")
+        if model["labelled"]:
+            notes.append(f"accuracy {model['accuracy']:.1%}")
+        counts = f"{model['readings']:>10,}  {model['concept']:>7}  {model['pool_size']:>7}"
+        yield f"  {name:<{width}}  {counts}  {'; '.join(notes)}".rstrip()
+
+
+def _model_lines(stream: dict[str, Any]) -> Iterator[str]:
+    if stream["warm_up"] < 1:
+        yield f"  warm-up     {stream['warm_up']:.0%} done"
+    for fault in stream["faults"]:
+        yield f"  fault       {fault['summary']}, as of {fault['time']}"
     if stream["labelled"]:
         yield f"  accuracy    {stream['accuracy']:.1%} of {stream['labelled']:,} labelled readings"
         yield f"  baselines   {describe_baselines(stream['baselines'])}"

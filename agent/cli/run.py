@@ -10,7 +10,7 @@ from agent.cli import printable
 from agent.config import load_config
 from agent.daemon.loop import Daemon
 from agent.errors import InputError
-from agent.pipeline import Pipeline
+from agent.pipeline import Pipeline, rules_of
 from agent.store.directory import StateDirectory
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
             'Add state_dir = "state" at the top, or set $STATE_DIRECTORY.'
         )
     try:
-        pipeline = Pipeline(config.settings(), config.memory)
+        pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
     except InputError as error:
         raise InputError(f"{args.config}: {error}") from None
     _log_to_stderr()
@@ -46,9 +46,11 @@ def run(args: argparse.Namespace) -> int:
             # One that is ignored, as under nohup, stays so.
             if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, lambda *_: daemon.stop())
-        for engine in pipeline.engines():
-            start = f"resumes after {engine.readings:,} readings" if engine.readings else "is new"
-            log.info('stream "%s" %s', engine.source.stream, start)
+        for name, stream in pipeline.streams.items():
+            readings = sum(device.engine.readings for device in stream.devices.values())
+            start = f"resumes after {readings:,} readings" if readings else "is new"
+            room = f", with room for {stream.room} devices" if stream.rules.by_device else ""
+            log.info('stream "%s" %s%s', name, start, room)
         if not daemon.run():
             return 1
     log.info("stopped, with the state saved in %s", state_path)

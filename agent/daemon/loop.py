@@ -5,15 +5,15 @@ import time
 from collections import Counter
 from dataclasses import asdict
 
-import numpy as np
-
-from agent.config import Config, StreamConfig
+from agent.config import Config
 from agent.daemon.link import Link, Outgoing
 from agent.daemon.status import Vitals, health, model_state, to_json
-from agent.daemon.topics import Topics, matches, without_overlaps
+from agent.daemon.timer import Timer
+from agent.daemon.topics import Topics, without_overlaps
 from agent.ingest.reader import Message, Reader, Reading
-from agent.ingest.rejects import Reject
-from agent.pipeline import Pipeline, Readings
+from agent.ingest.rejects import Reason, Reject
+from agent.pipeline import Events, Pipeline, Readings
+from agent.pipeline.device import Device
 from agent.store.directory import StateDirectory
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,14 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.2
 # Retained payloads are refreshed this often while messages come, and when none do.
 BUSY_REPORT_SECONDS, IDLE_REPORT_SECONDS = 5.0, 60.0
+
+# What the pipeline's reasons mean. Those of ingest come with their own words.
+EXPLANATIONS: dict[str, str] = {
+    Reason.OUT_OF_RANGE: "no value is within its range",
+    Reason.NO_FEATURES: "it has only sentinels, or a count that gives no rate",
+    Reason.TOO_MANY_DEVICES: "there is no room for its device. Raise max_devices or memory",
+    Reason.UNMATCHED_LABEL: "no reading waits for its label",
+}
 
 
 class Daemon:
@@ -36,11 +44,14 @@ class Daemon:
             config.mqtt,
             config.name,
             self._topics.status,
-            filters=without_overlaps(stream.topic for stream in config.stream),
+            filters=without_overlaps(topic for stream in config.stream for topic in stream.topics),
             stale=stored.get("subscriptions", []),
         )
         for topic, payload in stored.get("alarms", []):
             self._link.publish(Outgoing(topic, payload, qos=1))
+        self._prediction_qos = {stream.name: stream.prediction_qos for stream in config.stream}
+        self._timer = Timer(config, pipeline)
+        self._reported_readings: dict[Device, int] = {}
         self._vitals = Vitals(started=time.time())
         self._rejects: Counter[tuple[str, str]] = Counter()
         self._saved_at = self._reported_at = time.monotonic()
@@ -57,6 +68,7 @@ class Daemon:
         link = self._link
         while not self._stopping:
             link.poll(TICK_SECONDS)
+            self._timer.listen(link.connections)
             if link.full or (link.inbox and not link.congested):
                 self._work_off_inbox()
             self._tick(time.monotonic())
@@ -66,6 +78,10 @@ class Daemon:
         return self._save()
 
     def _tick(self, now: float) -> None:
+        # Time may pass only once all that was sent in it has been heard.
+        if self._link.online and not self._link.inbox and not self._link.congested:
+            for stream, events in self._timer.tick():
+                self._publish(stream, events)
         if self._unsaved and now - self._saved_at >= self._config.checkpoint_every:
             self._save()
         pause = BUSY_REPORT_SECONDS if self._unreported else IDLE_REPORT_SECONDS
@@ -77,77 +93,80 @@ class Daemon:
         batches: dict[Reader, list[Reading]] = {}
         for message in self._link.inbox:
             self._vitals.messages += 1
-            for reader in self._readers_of(message):
-                try:
-                    reading = reader.read(message)
-                except Reject as reject:
-                    self._count(reader.stream.name, message, reject)
-                else:
-                    batches.setdefault(reader, []).append(reading)
+            self._vitals.ignored += not self._read(message, batches)
         for reader, readings in batches.items():
-            self._step(reader.stream, readings)
+            stream = reader.stream
+            now = self._timer.now(stream.name)
+            events = self._pipeline.step(stream.name, Readings.of(stream, readings), now)
+            for reason, count in events.rejected.items():
+                self._complain(stream.name, reason, f": {EXPLANATIONS.get(reason, reason)}", count)
+            self._publish(stream.name, events)
         self._link.acknowledge()
         self._unsaved = self._unsaved or bool(batches)
         self._unreported = True
 
-    def _readers_of(self, message: Message) -> list[Reader]:
-        readers = [r for r in self._readers if matches(r.stream.topic, message.topic)]
-        if not readers or self._topics.is_own(message.topic):
-            self._vitals.ignored += 1
-            return []
-        return readers
+    def _read(self, message: Message, batches: dict[Reader, list[Reading]]) -> bool:
+        """Add the message's rows to the batches, and return whether it was for any stream."""
+        if self._topics.is_own(message.topic):
+            return False
+        rows = [(reader, row) for reader in self._readers for row in reader.read(message)]
+        for reader, row in rows:
+            if isinstance(row, Reject):
+                self._pipeline.reject(reader.stream.name, row.reason)
+                self._complain(reader.stream.name, row.reason, f" on {message.topic}: {row}")
+            else:
+                batches.setdefault(reader, []).append(row)
+        return bool(rows)
 
-    def _count(self, stream: str, message: Message, reject: Reject) -> None:
-        self._pipeline.reject(stream, reject.reason)
-        self._rejects[stream, reject.reason] += 1
-        count = self._rejects[stream, reject.reason]
+    def _complain(self, stream: str, reason: str, why: str, count: int = 1) -> None:
+        before = self._rejects[stream, reason]
+        total = self._rejects[stream, reason] = before + count
         # The 1st, 10th, 100th and so on: a broken sensor must not fill the log.
-        if str(count).rstrip("0") == "1":
+        if not before or len(str(total)) > len(str(before)):
             log.warning(
-                'stream "%s": rejected a message on %s: %s (%s, %d since the start)',
-                *(stream, message.topic, reject, reject.reason, count),
+                'stream "%s": rejected a message%s (%s, %d since the start)',
+                *(stream, why, reason, total),
             )
 
-    def _step(self, stream: StreamConfig, readings: list[Reading]) -> None:
-        engine = self._pipeline.engine(stream.name)
-        values = [
-            [
-                engine.code(feature.name, value) if isinstance(value, str) else value
-                for feature, value in zip(stream.features, reading.values, strict=True)
-            ]
-            for reading in readings
-        ]
-        batch = Readings(
-            np.array(values, dtype=np.float64),
-            [reading.label for reading in readings] if stream.label else None,
-            np.array([reading.time for reading in readings], dtype=np.float64),
-        )
-        events = self._pipeline.step(stream.name, batch)
-        for alarm in events.alarms:
-            log.info('stream "%s": %s: %s', stream.name, alarm.event_type, alarm.summary)
-            message = Outgoing(self._topics.alarm(stream.name), to_json(asdict(alarm)), qos=1)
-            self._vitals.dropped += not self._link.publish(message)
-        if events.alarms:
-            self._report_state(stream.name)
-        if stream.label:
-            topic = self._topics.prediction(stream.name)
+    def _publish(self, name: str, events: Events) -> None:
+        stream, alarms = self._pipeline.streams[name], events.alarms
+        for alarm in alarms:
+            device = "" if alarm.device is None else f', device "{alarm.device}"'
+            log.info('stream "%s"%s: %s: %s', name, device, alarm.event_type, alarm.summary)
+            topic = self._topics.alarm(name, alarm.device)
+            self._vitals.dropped += not self._link.publish(
+                Outgoing(topic, to_json(asdict(alarm)), qos=1)
+            )
+        for alarmed in dict.fromkeys(alarm.device for alarm in alarms):
+            self._report_state(name, stream.devices[alarmed])
+        if stream.settings.labelled:
             for prediction in events.predictions():
-                message = Outgoing(topic, to_json(asdict(prediction)), stream.prediction_qos)
+                topic = self._topics.prediction(name, prediction.device)
+                message = Outgoing(topic, to_json(asdict(prediction)), self._prediction_qos[name])
                 self._vitals.dropped += not self._link.enqueue(message)
+        if alarms or events.stretches:
+            self._unsaved = self._unreported = True
 
     def _report(self) -> None:
         if not self._link.online:
             return
-        for stream in self._config.stream:
-            self._report_state(stream.name)
+        if self._link.connections != self._reported_connection:
+            self._reported_readings.clear()
+        for name, stream in self._pipeline.streams.items():
+            for key, device in stream.devices.items():
+                # Of many devices, most have nothing new to say.
+                if key is None or self._reported_readings.get(device) != device.engine.readings:
+                    self._report_state(name, device)
         payload = to_json(health(self._pipeline, self._vitals, time.time()))
         self._link.publish(Outgoing(self._topics.health, payload, retain=True))
         self._reported_at, self._reported_connection = time.monotonic(), self._link.connections
         self._unreported = False
 
-    def _report_state(self, stream: str) -> None:
-        payload = to_json(model_state(self._pipeline.engine(stream)))
-        self._link.publish(Outgoing(self._topics.state(stream), payload, retain=True))
+    def _report_state(self, stream: str, device: Device) -> None:
+        topic = self._topics.state(stream, device.engine.source.device)
+        payload = to_json(model_state(device.engine, device.sensors.open))
+        self._link.publish(Outgoing(topic, payload, retain=True))
+        self._reported_readings[device] = device.engine.readings
 
     def _save(self) -> bool:
         self._pipeline.daemon_state = {

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from agent.engine.engine import Engine
-from agent.events import format_time
+from agent.events import SensorAlarm, format_time
 from agent.pipeline import Pipeline
 
 
@@ -26,7 +26,7 @@ def to_json(payload: dict[str, Any]) -> str:
     return json.dumps(payload, allow_nan=False, ensure_ascii=False)
 
 
-def model_state(engine: Engine) -> dict[str, Any]:
+def model_state(engine: Engine, faults: list[SensorAlarm]) -> dict[str, Any]:
     return {
         "stream": engine.source.stream,
         "device": engine.source.device,
@@ -36,6 +36,7 @@ def model_state(engine: Engine) -> dict[str, Any]:
         "pool_size": len(engine.concepts()),
         **engine.score.payload(),
         "last_alarm": asdict(engine.last_alarm) if engine.last_alarm else None,
+        "faults": [asdict(fault) for fault in faults],
     }
 
 
@@ -54,6 +55,12 @@ def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
         "rejects": dict(rejects),
         "surplus_labels": sum(engine.surplus_labels for engine in engines),
         "alarms": sum(sum(engine.alarm_counts.values()) for engine in engines),
+        "devices": {
+            name: {"count": len(stream.devices), "room": stream.room}
+            for name, stream in pipeline.streams.items()
+            if stream.rules.by_device
+        },
+        "faults": sum(len(device.sensors.open) for device in pipeline.devices()),
         "model_bytes": pipeline.model_bytes,
         "memory": pipeline.memory,
         "last_checkpoint": None if saved is None else format_time(saved),

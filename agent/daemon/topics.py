@@ -1,8 +1,14 @@
 """The topics that the agent publishes, and the filters that it subscribes to."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
+from urllib.parse import quote
+
+# MQTT lets a broker refuse control characters and Unicode's non-characters, and Mosquitto does.
+NON_CHARACTERS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+UNFIT_FOR_A_LEVEL = re.compile(rf"^\$|[/+#%\x00-\x1f\x7f-\x9f\ufdd0-\ufdef{NON_CHARACTERS}]")
 
 
 @dataclass(frozen=True)
@@ -17,20 +23,29 @@ class Topics:
     def health(self) -> str:
         return f"ecd/{self.name}/health"
 
-    def alarm(self, stream: str) -> str:
-        return f"ecd/{self.name}/alarm/{stream}"
+    def alarm(self, stream: str, device: str | None = None) -> str:
+        return self._of_model("alarm", stream, device)
 
-    def prediction(self, stream: str) -> str:
-        return f"ecd/{self.name}/prediction/{stream}"
+    def prediction(self, stream: str, device: str | None = None) -> str:
+        return self._of_model("prediction", stream, device)
 
-    def state(self, stream: str) -> str:
-        return f"ecd/{self.name}/state/{stream}"
+    def state(self, stream: str, device: str | None = None) -> str:
+        return self._of_model("state", stream, device)
 
     def is_alarm(self, topic: str) -> bool:
         return topic.startswith(self.alarm(""))
 
     def is_own(self, topic: str) -> bool:
         return topic.startswith(f"ecd/{self.name}/")
+
+    def _of_model(self, kind: str, stream: str, device: str | None) -> str:
+        topic = f"ecd/{self.name}/{kind}/{stream}"
+        return topic if device is None else f"{topic}/{as_level(device)}"
+
+
+def as_level(text: str) -> str:
+    """Percent-encode what would leave the level, or make a broker end the connection."""
+    return UNFIT_FOR_A_LEVEL.sub(lambda found: quote(found[0], safe=""), text)
 
 
 def matches(topic_filter: str, topic: str) -> bool:

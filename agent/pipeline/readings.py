@@ -7,6 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from agent.config import StreamConfig
+from agent.ingest.reader import Reading
+
 Texts = Sequence[str | None]
 
 
@@ -27,8 +30,24 @@ class Readings:
     # The seq or the time of the earlier reading that a row's label is for; NaN where it names none.
     label_seqs: NDArray[np.float64] | None = None
     label_times: NDArray[np.float64] | None = None
-    # Which labels only score their prediction, and are not learned.
-    withheld: NDArray[np.bool_] | None = None
+
+    @classmethod
+    def of(cls, stream: StreamConfig, rows: Sequence[Reading]) -> Self:
+        """Gather what a reader has made of messages."""
+        numbers = [[np.nan if isinstance(v, str) else v for v in row.values] for row in rows]
+        return cls(
+            np.array(numbers, np.float64),
+            [row.label for row in rows] if stream.label else None,
+            np.array([row.time for row in rows], np.float64),
+            [row.device for row in rows] if stream.device else None,
+            {
+                feature.name: [v if isinstance(v := row.values[i], str) else None for row in rows]
+                for i, feature in enumerate(stream.features)
+                if feature.kind == "nominal"
+            },
+            np.array([row.label_seq for row in rows], np.float64),
+            np.array([row.label_time for row in rows], np.float64),
+        )
 
     def __len__(self) -> int:
         return len(self.values)

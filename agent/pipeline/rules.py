@@ -1,7 +1,11 @@
-"""How a stream's rows become readings. Unlike settings, rules may change and keep the model."""
+"""How a stream's rows become readings. Unlike settings, most rules can change under a model."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Self
+
+from agent.config import Config, StreamConfig
 
 
 @dataclass(frozen=True)
@@ -21,3 +25,27 @@ class Rules:
     # None leaves a limit to the sensor's own habits, and infinity turns the alarm off.
     silent_after: float | None = None
     stuck_after: float | None = None
+
+    @classmethod
+    def of(cls, stream: StreamConfig) -> Self:
+        features, label = stream.features, stream.label
+        is_late = bool(label and (label.seq or label.time))
+        is_state = label and label.topic and not is_late
+        return cls(
+            by_device=stream.device is not None,
+            max_devices=stream.max_devices if "max_devices" in stream.model_fields_set else None,
+            ranges={f.name: f.range for f in features if f.range},
+            sentinels={f.name: tuple(f.missing) for f in features if f.missing},
+            counters=tuple(f.name for f in features if f.kind == "counter"),
+            every=stream.every,
+            holds={f.name: f.hold for f in features if f.hold},
+            label_hold=(label.hold if label else None) or (math.inf if is_state else None),
+            late_labels=is_late,
+            silent_after=stream.silent_after,
+            stuck_after=stream.stuck_after,
+        )
+
+
+def rules_of(config: Config) -> dict[str, Rules]:
+    """Return each stream's rules by its name."""
+    return {stream.name: Rules.of(stream) for stream in config.stream}

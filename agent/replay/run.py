@@ -1,26 +1,47 @@
-"""A log through the daemon's pipeline."""
+"""A log through the daemon's pipeline. The log's own times stand in for the daemon's timer."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
 
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline, Readings
 from agent.replay.labelling import Labelling
 
+# A few rows can fill a long stretch of the grid, so a batch spans no more steps than this.
+MAX_STEPS = 8192
+# The last tick comes this long after the last row, to close a grid point at that very time.
+INSTANT_SECONDS = 1e-3
+
 
 def replay(
     log: Log, pipeline: Pipeline, stream: str, label_every: int = 1, label_delay: int = 0
 ) -> Iterator[Events]:
-    """Step one stream's model through the log, and yield what it makes of each batch."""
-    engine = pipeline.engine(stream)
-    labelling = Labelling(pipeline, stream, label_every, label_delay)
-    positions = {feature: position for position, feature in enumerate(log.roles.features)}
-    for batch in log:
-        for feature, texts in batch.nominal.items():
-            # Values are numbered as they first appear, just as when they come one at a time.
-            codes = {t: engine.code(feature, t) for t in dict.fromkeys(texts) if t is not None}
-            column = [float("nan") if text is None else codes[text] for text in texts]
-            batch.values[:, positions[feature]] = column
-        yield from labelling.step(Readings(batch.values, batch.labels, batch.times))
+    """Step one stream's models through the log, and yield what they make of each batch."""
+    labelling = Labelling(label_every, label_delay)
+    pipeline.streams[stream].teach_with(labelling)
+    # Where times disagree, as between devices' own clocks, one tells nothing about another.
+    latest, in_order = -math.inf, True
+    for batch in _in_spans(log, pipeline.streams[stream].rules.every):
+        if batch.times is not None and len(times := batch.times[~np.isnan(batch.times)]):
+            in_order = in_order and bool((np.diff(times, prepend=latest) >= 0).all())
+            latest = float(times[-1])
+            if in_order:
+                yield pipeline.tick(stream, float(times[0]))
+        yield pipeline.step(stream, batch)
+    if in_order:
+        yield pipeline.tick(stream, latest + INSTANT_SECONDS)
     labelling.finish()
     for reason, count in log.rejected.items():
         pipeline.reject(stream, reason, count)
+
+
+def _in_spans(batches: Iterable[Readings], every: float | None) -> Iterator[Readings]:
+    for batch in batches:
+        if every is None or batch.times is None:
+            yield batch
+            continue
+        cuts = np.flatnonzero(np.diff(batch.times // (every * MAX_STEPS)) > 0) + 1
+        yield from (batch[start:end] for start, end in pairwise([0, *cuts.tolist(), len(batch)]))

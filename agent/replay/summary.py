@@ -1,16 +1,19 @@
 """What a replay came to, as data. Counts cover this run, the pool everything learned so far."""
 
-from collections import Counter, deque
-from dataclasses import asdict
+from collections import Counter, defaultdict, deque
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
 
-from agent.events import Alarm, format_time
+from agent.engine.engine import Engine
+from agent.engine.scores import Score
+from agent.events import Alarm, SensorAlarm, format_time
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline
 
 LAST_ALARMS = 5
+NO_SCORE = Score(0, 0, 0, 0)
 
 
 class Tally:
@@ -19,39 +22,79 @@ class Tally:
     def __init__(self, log: Log, pipeline: Pipeline, stream: str) -> None:
         self.log = log
         self.pipeline = pipeline
-        self.engine = engine = pipeline.engine(stream)
-        self.readings = 0
-        self.earlier_readings = engine.readings
+        self.stream = pipeline.streams[stream]
         self.last_verdicts: deque[Alarm] = deque(maxlen=LAST_ALARMS)
-        self._earlier_score, self._earlier_surplus = engine.score, engine.surplus_labels
-        self._alarms: Counter[str] = Counter()
+        self.last_faults: deque[SensorAlarm] = deque(maxlen=LAST_ALARMS)
+        self.earlier_readings = sum(engine.readings for engine in self.engines)
+        self._earlier_scores = {engine.source.device: engine.score for engine in self.engines}
+        self._earlier_surplus = sum(engine.surplus_labels for engine in self.engines)
+        self._earlier_rejects = self.stream.rejected.copy()
+        self._readings: Counter[str | None] = Counter()
+        self._alarms: dict[str | None, Counter[str]] = defaultdict(Counter)
         self._first_time = self._last_time = np.nan
 
+    @property
+    def engines(self) -> list[Engine]:
+        return [device.engine for device in self.stream.devices.values()]
+
+    @property
+    def readings(self) -> int:
+        return self._readings.total()
+
     def add(self, events: Events) -> None:
-        self.readings += len(events.readings)
-        self._alarms.update(alarm.event_type for alarm in events.alarms)
-        self.last_verdicts.extend(a for a in events.alarms if a.event_type != "change")
-        if (times := events.readings.times) is not None:
-            self._first_time = np.fmin.reduce(times, initial=self._first_time)
-            self._last_time = np.fmax.reduce(times, initial=self._last_time)
+        for alarm in events.alarms:
+            self._alarms[alarm.device][alarm.event_type] += 1
+            if isinstance(alarm, SensorAlarm):
+                if alarm.event_type != "sensor_recovered":
+                    self.last_faults.append(alarm)
+            elif alarm.event_type != "change":
+                self.last_verdicts.append(alarm)
+        for stretch in events.stretches:
+            self._readings[stretch.source.device] += len(stretch.rows)
+            if (times := stretch.times) is not None:
+                self._first_time = np.fmin.reduce(times, initial=self._first_time)
+                self._last_time = np.fmax.reduce(times, initial=self._last_time)
 
     def summary(self, seconds: float) -> dict[str, Any]:
-        engine, roles = self.engine, self.log.roles
-        concepts = engine.concepts()
+        """With devices, the counts are totals, and each device has its own concepts."""
+        engines, rejected = self.engines, self.stream.rejected - self._earlier_rejects
+        by_device = self.stream.rules.by_device
+        devices = {
+            engine.source.device: self._counts([engine])
+            | {"concept": engine.concept, "concepts": list(map(asdict, engine.concepts()))}
+            for engine in engines
+        }
         return {
-            "readings": self.readings,
-            "rejected": self.log.rejected.total(),
-            "rejected_by_reason": dict(self.log.rejected.most_common()),
-            **engine.score.since(self._earlier_score).payload(),
-            "surplus_labels": engine.surplus_labels - self._earlier_surplus,
-            "changes": self._alarms["change"],
-            "new_concepts": self._alarms["new_concept"],
-            "recurring_concepts": self._alarms["recurring_concept"],
-            "pool_size": len(concepts),
+            **self._counts(engines),
+            "rejected": rejected.total(),
+            "rejected_by_reason": dict(rejected.most_common()),
+            "surplus_labels": sum(e.surplus_labels for e in engines) - self._earlier_surplus,
             "model_bytes": self.pipeline.model_bytes,
-            "features": list(roles.features),
+            "features": list(self.log.roles.features),
             "first_time": format_time(float(self._first_time)),
             "last_time": format_time(float(self._last_time)),
-            "concepts": [asdict(concept) for concept in concepts],
+            "concepts": [] if by_device else devices[None]["concepts"],
+            "devices": devices if by_device else {},
             "seconds": {"total": round(seconds, 3)},
         }
+
+    def _counts(self, engines: list[Engine]) -> dict[str, Any]:
+        names = [engine.source.device for engine in engines]
+        alarms = sum((self._alarms[name] for name in names), Counter[str]())
+        scores = [
+            e.score.since(self._earlier_scores.get(e.source.device, NO_SCORE)) for e in engines
+        ]
+        return {
+            "readings": sum(self._readings[name] for name in names),
+            **total_score(scores).payload(),
+            "changes": alarms["change"],
+            "new_concepts": alarms["new_concept"],
+            "recurring_concepts": alarms["recurring_concept"],
+            "sensors_silent": alarms["sensor_silent"],
+            "sensors_stuck": alarms["sensor_stuck"],
+            "pool_size": sum(len(engine.concepts()) for engine in engines),
+        }
+
+
+def total_score(scores: list[Score]) -> Score:
+    return Score(*map(sum, zip(*map(astuple, [NO_SCORE, *scores]), strict=True)))

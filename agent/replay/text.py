@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from agent.config.stream import DEFAULT_MAX_DEVICES
 from agent.engine.settings import MIN_WINDOW
+from agent.ingest.rejects import Reason
 from agent.logs.roles import Roles
 from agent.replay.summary import Tally
 from agent.sizes import format_size
@@ -35,14 +37,19 @@ def describe_baselines(baselines: Mapping[str, float]) -> str:
 def describe_run(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     yield ""
     yield from _totals(summary, tally)
-    if tally.engine.settings.detects:
+    if summary["devices"]:
         yield ""
-        yield from _concepts(summary["concepts"], tally.engine.concept)
-    if tally.last_verdicts:
+        yield from _devices(summary["devices"])
+    elif tally.stream.settings.detects:
         yield ""
-        yield "Last verdicts"
-        for alarm in tally.last_verdicts:
-            yield f"  {_minute(alarm.time) or f'reading {alarm.seq:,}'}  {alarm.summary}"
+        yield from _concepts(summary["concepts"], tally.engines[0].concept)
+    for title, alarms in (("verdicts", tally.last_verdicts), ("sensor faults", tally.last_faults)):
+        if alarms:
+            yield ""
+            yield f"Last {title}"
+        for alarm in alarms:
+            when = _minute(alarm.time) or f"reading {alarm.seq:,}"
+            yield f"  {when}  {'' if alarm.device is None else f'{alarm.device}: '}{alarm.summary}"
     for advice in _advice(summary, tally):
         yield ""
         yield advice
@@ -60,9 +67,15 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
         accuracy = f"{summary['accuracy']:.1%} of {summary['labelled']:,} labelled readings"
         yield _entry("Accuracy", f"{accuracy}, each predicted before it was learned")
         yield _entry("Baselines", describe_baselines(summary["baselines"]))
-    if tally.engine.settings.detects:
+    if tally.stream.settings.detects:
         verdicts = f"{summary['new_concepts']:,} new, {summary['recurring_concepts']:,} recurring"
         yield _entry("Changes", f"{summary['changes']:,} (concepts: {verdicts})")
+    if summary["sensors_silent"] or summary["sensors_stuck"]:
+        yield _entry(
+            "Sensors", "{sensors_silent:,} silent, {sensors_stuck:,} stuck".format_map(summary)
+        )
+    if summary["devices"]:
+        yield _entry("Devices", f"{len(summary['devices']):,}, with room for {tally.stream.room:,}")
     used, cap = format_size(summary["model_bytes"]), format_size(tally.pipeline.memory)
     yield _entry("Memory", f"{used} of {cap}")
 
@@ -74,13 +87,36 @@ def _concepts(concepts: list[dict[str, Any]], current: int) -> Iterator[str]:
         name = f"{'(current) ' if concept['id'] == current else ''}{concept['id']}"
         typical = (_value(concept["typical"][feature]) for feature in features)
         rows.append([name, f"{concept['visits']:,}", f"{concept['readings']:,}", *typical])
+    return _table(rows)
+
+
+def _devices(devices: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """List the devices with the most new concepts and faults first."""
+    keys = ("readings", "changes", "new_concepts", "sensors_silent", "sensors_stuck")
+    rows = [["Device", "Readings", "Changes", "New concepts", "Silent", "Stuck", "Accuracy"]]
+    ranked = sorted(devices.items(), key=lambda item: -sum(item[1][key] for key in keys[2:]))
+    for name, device in ranked[:MOST_NAMES]:
+        accuracy = f"{device['accuracy']:.1%}" if device["labelled"] else "-"
+        rows.append([name, *(f"{device[key]:,}" for key in keys), accuracy])
+    has_labels = any(device["labelled"] for device in devices.values())
+    yield from _table(rows if has_labels else [row[:-1] for row in rows])
+    if len(devices) > MOST_NAMES:
+        yield f"and {len(devices) - MOST_NAMES:,} quieter ones, which --json lists"
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.rjust, row, widths))
 
 
 def _advice(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
-    settings, readings = tally.engine.settings, tally.engine.readings
+    settings, readings = tally.stream.settings, max(engine.readings for engine in tally.engines)
+    if turned_away := summary["rejected_by_reason"].get(Reason.TOO_MANY_DEVICES):
+        yield (
+            f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
+            f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."
+        )
     if settings.detects and readings < 2 * settings.window:
         window = max(MIN_WINDOW, readings // 10)
         remedy = f"Try --window {window}." if window < settings.window else "Give it more."

@@ -39,11 +39,11 @@ def test_batch_size_changes_no_prediction(every, delay):
 
     def run(batch):
         pipeline = Pipeline({"s": Settings(("x",))}, 2**22)
-        labelling = Labelling(pipeline, "s", every, delay)
+        pipeline.streams["s"].teach_with(Labelling(every, delay))
         batches = (
             Readings(values[n : n + batch], labels[n : n + batch]) for n in range(0, 400, batch)
         )
-        lines = [p for b in batches for events in labelling.step(b) for p in events.predictions()]
+        lines = [p for b in batches for p in pipeline.step("s", b).predictions()]
         return lines, pipeline.engine("s").score
 
     assert run(1) == run(7) == run(400)
