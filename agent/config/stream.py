@@ -111,7 +111,10 @@ class StreamConfig(Table):
     def _count_the_readings_in_a_window(cls, table: Any) -> Any:
         if not isinstance(table, dict) or not isinstance(window := table.get("window"), str):
             return table
-        seconds = parse_duration(window)
+        try:
+            seconds = parse_duration(window)
+        except InputError as error:
+            raise InputError(f"window: {error} A number of readings takes no quotes.") from None
         if not (every := parse_duration(table.get("every", "0s"))):
             raise InputError(
                 f'window "{window}" is a duration, which needs a time grid. '

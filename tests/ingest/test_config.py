@@ -51,6 +51,7 @@ def test_dotted_key_in_where_is_a_path(path):
         (TOP + STREAM + 'watch = ["temprature"]', 'Did you mean "temperature"?'),
         (TOP + STREAM + "watch = []", "watch: must not be empty"),
         (TOP + STREAM + "window = true", "window: should be a valid integer"),
+        (TOP + STREAM + 'window = "288"', "A number of readings takes no quotes"),
         (TOP + STREAM + "window = 0", "window must be"),
         (TOP + STREAM + 'method = "magic"', "method must be one of"),
         (TOP + STREAM + 'timezone = "Europe/Berln"', 'Did you mean "Europe/Berlin"?'),
@@ -120,17 +121,15 @@ def test_state_dir_lies_beside_the_file_and_defaults_to_systemds(path, monkeypat
 
 
 @pytest.mark.parametrize("command", ["run", "check", "inspect"])
-def test_missing_file_gets_one_line_and_status_2(command, path, ecd_agent):
-    result = ecd_agent(command, path)
-    (line,) = result.stderr.splitlines()
-    assert result.returncode == 2
+def test_missing_file_gets_one_line_and_status_2(command, path, capsys):
+    assert main([command, str(path)]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
     assert str(path) in line
 
 
-def test_size_named_in_a_refusal_is_enough(path, ecd_agent):
+def test_size_named_in_a_refusal_is_enough(path, capsys):
     path.write_text(TOP + 'memory = "1kB"\n' + STREAM)
-    refusal = ecd_agent("check", path)
-    assert refusal.returncode == 2
-    needed = refusal.stderr.split("at least ")[1].split(". ")[0]
+    assert main(["check", str(path)]) == 2
+    needed = capsys.readouterr().err.split("at least ")[1].split(". ")[0]
     path.write_text(TOP + f'memory = "{needed}"\n' + STREAM)
-    assert ecd_agent("check", path).returncode == 0
+    assert main(["check", str(path)]) == 0

@@ -64,30 +64,37 @@ def test_example_ignores_what_is_no_measurement(example, topic, payload):
     assert read(example, topic, payload) == []
 
 
-@pytest.fixture
-def run_example(tmp_path, broker, start_daemon):
-    """Start the daemon on a fast grid, and with a label so that each reading shows."""
+def stream_of(example):
+    """Return its stream on a fast grid, and with a label so that each reading shows."""
+    text = (CONFIGS / f"{example}.toml").read_text().split("[[stream]]")[1]
+    text = re.sub(r"(?m)^name = .*", f'name = "{example}"', text)
+    text = re.sub(r'(?m)^every = "\w+"', 'every = "0.2s"', text)
+    text = re.sub(r'(?m)^window = "\w+"', "window = 100", text)
+    return "[[stream]]" + text + ("" if "\nlabel =" in text else 'label = "unused"\n')
 
-    def run(example):
-        text = (CONFIGS / f"{example}.toml").read_text()
-        text = re.sub(r'(?m)^every = "\w+"', 'every = "0.2s"', text)
-        text = re.sub(r'(?m)^window = "\w+"', "window = 100", text)
-        text += "" if "\nlabel =" in text else 'label = "unused"\n'
-        path = tmp_path / "example.toml"
-        path.write_text(f'{text}[mqtt]\nhost = "{broker.host}"\nport = {broker.port}\n')
+
+@pytest.fixture
+def run_examples(tmp_path, broker, start_daemon):
+    def run(*examples):
+        path = tmp_path / "examples.toml"
+        path.write_text(
+            f'name = "all"\nstate_dir = "state"\n[mqtt]\nhost = "{broker.host}"\n'
+            f"port = {broker.port}\n{''.join(map(stream_of, examples))}"
+        )
         start_daemon(path)
-        return broker.client("ecd/+/prediction/#")
+        return broker.client("ecd/all/prediction/#")
 
     return run
 
 
-@pytest.mark.parametrize("example", [name for name in EXPECTED if name != "things-stack"])
-def test_daemon_gives_the_examples_device_a_model(example, run_example):
-    client = run_example(example)
-    for topic, payload in messages_of(example):
-        client.publish(topic, payload)
-    first = client.payloads("ecd/#", 1)[0]
-    assert (first["device"], first["seq"]) == (EXPECTED[example][0][0], 1)
+def test_daemon_gives_each_examples_device_a_model(run_examples):
+    client = run_examples(*EXPECTED)
+    for example in EXPECTED:
+        for topic, payload in messages_of(example):
+            client.publish(topic, payload)
+    for example, readings in EXPECTED.items():
+        first = client.payloads(f"ecd/all/prediction/{example}/#", 1)[0]
+        assert (first["device"], first["seq"]) == (readings[0][0], 1)
 
 
 @pytest.fixture
@@ -104,8 +111,8 @@ def cloud(broker, tmp_path_factory):
     cloud.stop()
 
 
-def test_bridge_brings_uplinks_in_and_lets_nothing_out(cloud, run_example, wait_until):
-    remote, local = cloud.client("#"), run_example("things-stack")
+def test_bridge_brings_uplinks_in_and_lets_nothing_out(cloud, run_examples, wait_until):
+    remote, local = cloud.client("#"), run_examples("things-stack")
     ((topic, payload),) = messages_of("things-stack")
     # The bridge may not have subscribed yet. Further copies are duplicates.
     wait_until(lambda: remote.publish(topic, payload) or local.messages, "a prediction")

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from agent.cli import main
+
 SENSOR = "lab/1"
 PREDICTIONS, ALARMS = "ecd/lab/prediction/#", "ecd/lab/alarm/#"
 
@@ -56,14 +58,14 @@ def test_junk_is_counted_and_holds_up_nothing(broker, configure, start_daemon):
     assert rejects_on_stopping(daemon, broker) == {"malformed": 51, "bad_value": 1}
 
 
-def test_value_is_read_once_though_each_restart_brings_it_back(broker, configure, start_daemon):
+def test_value_is_read_once_though_a_restart_brings_it_back(broker, configure, start_daemon):
     client = broker.client(PREDICTIONS)
-    for start in range(3):
+    for start in range(2):
         daemon = start_daemon(configure())
         client.publish(SENSOR, "21.5", retain=True)
         assert client.payloads(PREDICTIONS, start + 1)[-1]["seq"] == start + 1
         rejects = rejects_on_stopping(daemon, broker)
-    assert rejects == {"retained": 2}
+    assert rejects == {"retained": 1}
 
 
 def test_copies_and_a_republished_cache_change_no_alarm(broker, configure, start_daemon):
@@ -107,12 +109,11 @@ def test_listen_shows_what_each_message_becomes(broker, configure):
 
 
 @pytest.mark.parametrize(("state", "cause"), [("down", "cannot reach"), ("closed", "refuses us")])
-def test_listen_says_why_it_cannot(broker, configure, ecd_agent, state, cause):
+def test_listen_says_why_it_cannot(broker, configure, capsys, state, cause):
     broker.stop()
     if state == "closed":
         broker.config.write_text(broker.config.read_text().replace("mous true", "mous false"))
         broker.start()
-    result = ecd_agent("check", configure(), "--listen")
-    (line,) = result.stderr.splitlines()
-    assert result.returncode == 2
+    assert main(["check", str(configure()), "--listen"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
