@@ -74,17 +74,17 @@ class Device:
         moments, restarts = self._follow(readings, late, now)
         values = self._measure(readings)
         readings = replace(readings, values=values, nominal={})
-        cuts = sorted({0, *restarts, *np.flatnonzero(late).tolist(), len(rows)})
+        cuts = sorted({0, *restarts, *(np.flatnonzero(late) + 1).tolist(), len(rows)})
         for start, end in pairwise(cuts):
-            part, before = readings[start:end], self._time
+            part = readings if len(cuts) == 2 else readings[start:end]
             if start in restarts:
-                self._set_back(float(moments[start]), before - float(moments[start]))
-            if late[start]:
-                if not self._learn_late(part[:1]):
-                    events.rejected[Reason.UNMATCHED_LABEL] += 1
-                part = replace(part, labels=[None, *(part.labels or ())[1:]])
+                self._set_back(float(moments[start]), self._time - float(moments[start]))
+            if late[end - 1]:
+                part = replace(part, labels=[*(part.labels or ())[:-1], None])
             self._advance(part, moments[start:end], rows[start:end], outcome)
             self._time = float(moments[end - 1])
+            if late[end - 1] and not self._learn_late(readings[end - 1 : end]):
+                events.rejected[Reason.UNMATCHED_LABEL] += 1
         is_label = late | _has_label(readings) if self._label else late
         events.rejected[Reason.NO_FEATURES] += int((np.isnan(values).all(axis=1) & ~is_label).sum())
 
@@ -139,7 +139,8 @@ class Device:
         times = readings.times
         if self._label or self._waiting:
             is_bare = np.isnan(readings.values).all(axis=1)
-            untimed = is_bare & late
+            # A late label may bear the time of its reading, which does not set the clock back.
+            untimed = is_bare & late & (times < np.fmax.accumulate(np.fmax(times, clock.time)))
             if now is not None:
                 # A label without a time bears that of its arrival, which is no use if the
                 # readings bear another.

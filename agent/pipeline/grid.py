@@ -12,7 +12,7 @@ import numpy as np
 from agent.engine.arrays import Array
 from agent.pipeline.arrays import Stateful, carry
 
-# Without a `hold`, a value lasts this many steps but no longer than an hour, and two steps at least.
+# Without a `hold`, a value lasts this many steps or an hour, if less, but two steps at least.
 HOLD_STEPS, HOLD_SECONDS = 60, 3600.0
 # The most that one gap is filled with, whatever the hold: a day at one reading a second.
 MAX_FILL = 86_400

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +49,17 @@ class Readings:
             np.array([row.label_seq for row in rows], np.float64),
             np.array([row.label_time for row in rows], np.float64),
         )
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        def joined(parts: list[Any]) -> Any:
+            if isinstance(first := parts[0], Mapping):
+                return {name: joined([part[name] for part in parts]) for name in first}
+            if isinstance(first, np.ndarray):
+                return np.concatenate(parts)
+            return None if first is None else list(chain.from_iterable(parts))
+
+        return cls(*(joined([getattr(b, column.name) for b in batches]) for column in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.values)

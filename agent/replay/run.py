@@ -12,6 +12,8 @@ from agent.replay.labelling import Labelling
 
 # A few rows can fill a long stretch of the grid, so a batch spans no more steps than this.
 MAX_STEPS = 8192
+# Each device costs some time in each batch, so batches that many share are large.
+SHARED_BATCH_VALUES = 2**18
 # The last tick comes this long after the last row, to close a grid point at that very time.
 INSTANT_SECONDS = 1e-3
 
@@ -24,7 +26,8 @@ def replay(
     pipeline.streams[stream].teach_with(labelling)
     # Where times disagree, as between devices' own clocks, one tells nothing about another.
     latest, in_order = -math.inf, True
-    for batch in _in_spans(log, pipeline.streams[stream].rules.every):
+    rules = pipeline.streams[stream].rules
+    for batch in _in_spans(_gathered(log) if rules.by_device else log, rules.every):
         if batch.times is not None and len(times := batch.times[~np.isnan(batch.times)]):
             in_order = in_order and bool((np.diff(times, prepend=latest) >= 0).all())
             latest = float(times[-1])
@@ -36,6 +39,18 @@ def replay(
     labelling.finish()
     for reason, count in log.rejected.items():
         pipeline.reject(stream, reason, count)
+
+
+def _gathered(batches: Iterable[Readings]) -> Iterator[Readings]:
+    gathered: list[Readings] = []
+    values = 0
+    for batch in batches:
+        gathered.append(batch)
+        if (values := values + batch.values.size) >= SHARED_BATCH_VALUES:
+            yield Readings.join(gathered)
+            gathered, values = [], 0
+    if gathered:
+        yield Readings.join(gathered)
 
 
 def _in_spans(batches: Iterable[Readings], every: float | None) -> Iterator[Readings]:

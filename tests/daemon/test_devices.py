@@ -1,0 +1,77 @@
+"""Devices, the grid, late labels and sensor faults, with the daemon on a real Mosquitto."""
+
+import json
+
+import pytest
+
+
+@pytest.fixture
+def configure(tmp_path, broker):
+    def write(stream):
+        path = tmp_path / "lab.toml"
+        path.write_text(
+            f'name = "lab"\nstate_dir = "state"\n[mqtt]\nhost = "{broker.host}"\n'
+            f'port = {broker.port}\n[[stream]]\nname = "s"\nwindow = 50\n{stream}'
+        )
+        return path
+
+    return write
+
+
+def test_each_device_has_one_topic_level_up_to_the_cap(
+    broker, configure, start_daemon, ecd_agent, tmp_path
+):
+    daemon = start_daemon(
+        configure('topic = "in"\nfeatures = ["t"]\nlabel = "y"\ndevice = "id"\nmax_devices = 3')
+    )
+    client = broker.client("ecd/lab/prediction/#")
+    levels = {
+        "../a/#": "..%2Fa%2F%23",
+        "$x+%\n$": "%24x%2B%25%0A$",
+        "Küche\uffff": "Küche%EF%BF%BF",
+    }
+    client.publish("in", *({"id": name, "t": 1} for name in [*levels, "one too many", "../a/#"]))
+    client.wait_for(4)
+    assert {(json.loads(m.payload)["device"], m.topic) for m in client.messages} == {
+        (name, f"ecd/lab/prediction/s/{level}") for name, level in levels.items()
+    }
+    assert daemon.stop() == 0
+    assert "Raise max_devices" in daemon.log
+    (health,) = broker.client("ecd/lab/health").payloads("ecd/lab/health", 1)
+    assert health["rejects"] == {"too_many_devices": 1}
+    assert health["devices"] == {"s": {"count": 3, "room": 3}}
+    stored = json.loads(ecd_agent("inspect", tmp_path / "state", "--json").stdout)["streams"]["s"]
+    assert (stored["readings"], stored["devices"]["../a/#"]["readings"]) == (4, 2)
+    assert "Küche" in ecd_agent("inspect", tmp_path / "state").stdout
+
+
+def test_timer_makes_readings_of_two_quiet_topics(broker, configure, start_daemon):
+    features = '[{ name = "t", topic = "t" }, { name = "h", topic = "h" }]'
+    start_daemon(configure(f'features = {features}\nevery = "0.2s"\nlabel = {{ topic = "who" }}'))
+    client = broker.client("ecd/lab/prediction/s")
+    for topic, payload in (("who", "cat"), ("t", "20.5"), ("h", "40")):
+        client.publish(topic, payload)
+    assert client.payloads("ecd/lab/prediction/s", 4)[3]["prediction"] == "cat"
+
+
+def test_label_for_an_earlier_seq_outlasts_a_restart(broker, configure, start_daemon):
+    config = configure('topic = "t"\nfeatures = ["t"]\nlabel = { topic = "who", seq = "seq" }')
+    daemon, client = start_daemon(config), broker.client("ecd/lab/prediction/s")
+    client.publish("t", "20.5")
+    client.wait_for(1)
+    assert daemon.stop() == 0
+    start_daemon(config)
+    client.publish("who", {"seq": 1, "label": "cat"})
+    client.publish("t", "20.6")
+    assert [p["prediction"] for p in client.payloads("ecd/lab/prediction/s", 2)] == [None, "cat"]
+
+
+def test_dead_sensor_with_a_retained_value_is_silent(broker, configure, start_daemon):
+    client = broker.client("ecd/lab/alarm/s", "ecd/lab/state/s")
+    client.publish("t", "20.5", retain=True)
+    start_daemon(configure('topic = "t"\nfeatures = ["t"]\nsilent_after = "1s"'))
+    (silent,) = client.payloads("ecd/lab/alarm/s", 1)
+    assert (silent["event_type"], silent["feature"], silent["seq"]) == ("sensor_silent", None, 0)
+    assert client.payloads("ecd/lab/state/s", 2)[-1]["faults"] == [silent]
+    client.publish("t", "20.6")
+    assert client.payloads("ecd/lab/alarm/s", 2)[1]["change_id"] == silent["id"]

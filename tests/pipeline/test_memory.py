@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from agent.engine.engine import least_bytes
+from agent.engine.settings import Settings
+from agent.errors import InputError
+from agent.pipeline import Pipeline, Readings, Rules, find_misfits, share_memory
+
+LABELLED = Settings(features=("a", "b"), window=50)
+UNLABELLED = Settings(features=("a", "b"), window=50, labelled=False)
+STREAMS = {"one": LABELLED, "two": LABELLED, "three": UNLABELLED}
+NEEDED = 2 * least_bytes(LABELLED) + least_bytes(UNLABELLED)
+
+
+def test_spare_memory_goes_to_labelled_streams_in_equal_parts():
+    assert share_memory(STREAMS, NEEDED + 1001) == {
+        "one": least_bytes(LABELLED) + 500,
+        "two": least_bytes(LABELLED) + 500,
+        "three": least_bytes(UNLABELLED),
+    }
+
+
+def test_one_byte_too_little_is_refused():
+    assert Pipeline(STREAMS, NEEDED).model_bytes <= NEEDED
+    with pytest.raises(InputError, match="need at least"):
+        Pipeline(STREAMS, NEEDED - 1)
+
+
+def test_unusable_readings_are_counted_and_take_no_seq():
+    pipeline = Pipeline(STREAMS, NEEDED)
+    values = np.array([[1, 2], [np.nan, np.nan], [np.inf, 0], [3, np.nan]])
+    events = pipeline.step("one", Readings(values, list("xyzx"), np.arange(4.0)))
+    assert pipeline.rejected["one"] == {"no_features": 1, "out_of_range": 1}
+    assert [(p.seq, p.time, p.prediction) for p in events.predictions()] == [
+        (1, "1970-01-01T00:00:00Z", None),
+        (2, "1970-01-01T00:00:03Z", "x"),
+    ]
+
+
+def room_for(settings, rules):
+    return Pipeline({"s": settings}, 16 * 2**20, {"s": rules}).streams["s"].room
+
+
+@pytest.mark.parametrize(("features", "window"), [("abcd", 1000), ("abcde", 240)])
+def test_default_memory_holds_64_unlabelled_devices(features, window):
+    settings = Settings(tuple(features), window=window, labelled=False)
+    assert room_for(settings, Rules(by_device=True)) == 64
+
+
+def test_open_number_of_devices_yields_to_the_memory_but_a_stated_one_is_refused():
+    settings = Settings(tuple("abcde"))
+    assert 1 < room_for(settings, Rules(by_device=True)) < 16 * 2**20 / least_bytes(settings)
+    with pytest.raises(InputError, match="lower max_devices"):
+        room_for(settings, Rules(by_device=True, max_devices=64))
+
+
+@pytest.mark.parametrize(
+    ("spelled_out", "fits"),
+    [
+        ({"members": 20}, True),
+        ({"maturity": 20, "deletion_size": 10}, True),
+        ({"max_classes": 64}, True),
+        ({"members": 21}, False),
+        ({"deletion_threshold": 0.7}, False),
+    ],
+)
+def test_stored_settings_fit_those_that_mean_the_same(spelled_out, fits):
+    unset, given = (Settings(("a",), method="dacc", **keys) for keys in ({}, spelled_out))
+    for before, now in ((unset, given), (given, unset)):
+        stored = Pipeline({"s": before}, 2**22).state()
+        assert (find_misfits(stored, {"s": now}) == {}) == fits
+
+
+@pytest.mark.parametrize("rules", [Rules(by_device=True), Rules(counters=("a",))])
+def test_state_does_not_fit_once_its_readings_mean_something_else(rules):
+    stored = Pipeline({"s": UNLABELLED}, 2**22).state()
+    assert list(find_misfits(stored, {"s": UNLABELLED}, {"s": rules})) == ["s"]

@@ -1,0 +1,174 @@
+"""From rows to readings: ranges, devices, counters, the grid and labels."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from agent.pipeline import Readings
+from agent.pipeline.waiting import MAX_READINGS
+from agent.store import checkpoint
+
+NAN = math.nan
+
+
+def test_sentinels_and_values_out_of_range_are_missing(bench):
+    b = bench("ab", ranges={"a": (-40, 80)}, sentinels={"b": (-127,)})
+    b.send(range(4), [[80, -127], [85, 1], [85, NAN], [NAN, -127]])
+    assert b.values == [[80, None], [None, 1]]
+    assert b.stream.rejected == {"out_of_range": 1, "no_features": 1}
+
+
+def test_devices_past_the_cap_are_counted_and_junk_takes_no_room(bench):
+    b = bench(by_device=True, max_devices=2)
+    b.send(range(6), [NAN, 1, 2, 3, 4, 5], devices=["junk", "x", "y", "z", "x", None])
+    assert [(p.device, p.seq) for p in b.predictions] == [("x", 1), ("y", 1), ("x", 2)]
+    assert b.stream.rejected == {"no_features": 1, "too_many_devices": 1, "no_device": 1}
+
+
+def test_less_room_keeps_the_devices_heard_last_and_says_so(bench):
+    old = bench(by_device=True).send(range(3), [1, 2, 3], devices=list("xyz"))
+    new = bench(by_device=True, max_devices=2)
+    (loss,) = new.pipeline.restore(old.pipeline.state())
+    assert "had 3 devices" in loss
+    assert set(new.stream.devices) == {"y", "z"}
+
+
+@pytest.mark.parametrize(
+    ("counts", "rates"),
+    [
+        ([100, 120, 120, NAN, 180], [2, 0, 3]),
+        ([100, 110, 5, 25], [1, 2]),
+        ([100, 110, 0, 130, 160], [1, 3]),
+    ],
+    ids=["steady", "reset", "zero at boot"],
+)
+def test_counter_becomes_a_rate_per_second(bench, counts, rates):
+    b = bench(counters=("a",)).send(10 * np.arange(len(counts)), counts)
+    assert b.values == [[rate] for rate in rates]
+
+
+def test_grid_joins_topics_and_holds_each_for_its_own_time(bench):
+    b = bench("ab", every=10, holds={"a": 20, "b": 40})
+    b.send([1, 8, 20], [[1, NAN], [NAN, 5], [2, NAN]]).tick(1000)
+    assert b.times == [10, 20, 30, 40]
+    assert b.values == [[1, 5], [2, 5], [2, 5], [None, 5]]
+
+
+def test_plug_that_falls_quiet_changes_concept_on_the_timer(bench):
+    b = bench(every=10, holds={"a": 3600})
+    b.send(10 * np.arange(401), [*np.random.default_rng(0).normal(800, 5, 400), 1])
+    assert b.alarms == []
+    assert [a.event_type for a in b.tick(7000).alarms] == ["change", "new_concept"]
+
+
+def test_gap_within_the_hold_splits_nothing(bench):
+    times = np.r_[0:4000:10, 5200:9000:10]
+    b = bench(every=10, holds={"a": 3600}).send(times, np.full(len(times), 800))
+    assert (b.times, b.alarms) == (list(range(0, 8990, 10)), [])
+
+
+def test_steps_of_a_devices_clock_cause_no_storm_and_no_change(bench):
+    times = 1e9 + 60 * np.arange(900) + np.repeat([0, -3600, 3 * 86400], 300)
+    b = bench(every=60, holds={"a": 300}).send(times, np.random.default_rng(0).normal(size=900))
+    assert 895 <= len(b.times) <= 905
+    assert [a.event_type for a in b.alarms] == ["sensor_silent", "sensor_recovered"]
+
+
+@pytest.mark.parametrize("step", [-3600, 3 * 86400])
+def test_step_of_the_agents_clock_raises_nothing(bench, step):
+    b, noise = bench(every=60), np.random.default_rng(0)
+    for minute in range(120):
+        now = 1e9 + 60 * minute + step * (minute >= 60)
+        if minute == 60:
+            b.pipeline.resume("s", now)
+        b.tick(now - 1).send([now], [noise.normal()], now)
+    assert b.alarms == []
+    assert 117 <= len(b.times) <= 120
+
+
+def test_one_time_from_1970_does_not_disturb_the_grid(bench):
+    b = bench(every=10).send([1000, 1010, 5, 1020, 1031], [1, 2, 3, 4, 5])
+    assert b.times == [1000, 1010, 1020, 1030]
+
+
+@pytest.mark.parametrize("every", [None, 10])
+def test_label_as_a_state_holds_until_it_changes_or_expires(bench, every):
+    b = bench(labelled=True, label_hold=20, every=every)
+    labels = [None, "in", None, "out", None, None, None]
+    b.send([0, 5, 10, 15, 20, 30, 40], [1, NAN, 1, NAN, 1, 1, 1], labels=labels).tick(41)
+    assert b.labels == [None, "in", "out", "out", None]
+    assert not b.stream.rejected
+
+
+def test_label_stamped_on_arrival_does_not_move_a_devices_own_clock(bench):
+    b = bench(labelled=True, label_hold=60)
+    b.send([0, 1e9, 10], [1, NAN, 1], now=1e9, labels=[None, "in", None])
+    assert (b.labels, b.alarms) == ([None, "in"], [])
+
+
+@pytest.mark.parametrize("names", [{"label_seqs": [1, 2]}, {"label_times": [0, 14]}])
+def test_late_label_scores_its_reading_and_is_learned(bench, names):
+    b = bench(labelled=True, late_labels=True).send([0, 10, 20], [1, 2, 3])
+    b.send([30, 30], [NAN, NAN], labels=["cat", "cat"], **names).send([40], [2])
+    assert [p.prediction for p in b.predictions] == [None, None, None, "cat"]
+    score = b.pipeline.engine("s").score
+    assert (score.labelled, score.correct) == (2, 0)
+
+
+def test_labels_too_old_too_early_or_twice_are_counted(bench):
+    count = MAX_READINGS + 1
+    b = bench(labelled=True, late_labels=True).send(range(count), np.ones(count))
+    b.send([count] * 5, [NAN] * 5, labels=["x"] * 5, label_seqs=[0, 1, 2, 2, count + 1])
+    assert b.stream.rejected == {"unmatched_label": 4}
+    assert b.pipeline.engine("s").score.labelled == 1
+
+
+def troubled_rows(count=1500):
+    noise = np.random.default_rng(3)
+    gaps = noise.exponential(100, count) + 3e4 * (noise.random(count) < 0.004)
+    times = 1e9 + np.cumsum(gaps) - 5000 * (np.arange(count) > 1300)
+    values = noise.normal(size=(count, 3)) + 9 * (np.arange(count) > 900)[:, None]
+    values[:, 1] = np.cumsum(noise.random(count)) % 200
+    values[200:600, 0], values[700:1000, 1] = 0.5, NAN
+    values[noise.random((count, 3)) < 0.1] = NAN
+    late = noise.random(count) < 0.05
+    return Readings(
+        values,
+        labels=[noise.choice(["p", "q"]).item() if is_late else None for is_late in late],
+        times=times,
+        devices=noise.choice(["x", "y"], count).tolist(),
+        nominal={"c": noise.choice(["u", "v"], count).tolist()},
+        label_times=np.where(late & (noise.random(count) < 0.5), times - 500, NAN),
+    )
+
+
+@pytest.mark.parametrize("rules", [{}, {"every": 120, "label_hold": 900}])
+def test_batches_ticks_and_checkpoints_change_nothing(bench, tmp_path, rules):
+    rows = troubled_rows()
+
+    def run(size, interrupted):
+        def new():
+            shared = {"counters": ("b",), "by_device": True, "max_devices": 2, "late_labels": True}
+            return bench("abc", True, ("c",), **shared, **rules)
+
+        b, events = new(), []
+        for start in range(0, len(rows), size):
+            if interrupted and start < 1250:
+                b.tick(rows.times[start])
+            b.step(rows[start : start + size])
+            if interrupted and start % (20 * size) == 0:
+                events += [*b.predictions, *b.alarms]
+                checkpoint.write(tmp_path / "state", b.pipeline.state())
+                b = new()
+                assert b.pipeline.restore(checkpoint.read(tmp_path / "state")) == []
+        events += [*b.predictions, *b.alarms]
+        plain = (replace(e, id="", change_id="") if hasattr(e, "id") else e for e in events)
+        return sorted(map(repr, plain)), b.stream.rejected
+
+    whole = run(len(rows), False)
+    for kind in ("sensor_silent", "sensor_stuck", "sensor_recovered", "new_concept"):
+        assert any(kind in event for event in whole[0])
+    assert run(3, False) == whole
+    assert run(11, True) == whole
