@@ -11,7 +11,10 @@ def carry(before: Any, values: Array, chosen: Array) -> Array:
     """Return `before`, then for each row the latest chosen value so far. Columns go separately."""
     stacked = np.empty((len(values) + 1, *chosen.shape[1:]), values.dtype)
     stacked[0], stacked[1:] = before, values
-    if chosen.all():
+    if np.count_nonzero(chosen) == chosen.size:
+        return stacked
+    if len(values) == 1:  # as for most live messages
+        np.copyto(stacked[1:], stacked[:1], where=~chosen)
         return stacked
     latest = np.zeros(stacked.shape, np.intp)
     latest[1:] = (chosen.T * np.arange(1, len(stacked))).T

@@ -20,7 +20,7 @@ from agent.pipeline.clock import Clock
 from agent.pipeline.counters import Counter
 from agent.pipeline.grid import Grid
 from agent.pipeline.label_state import LabelState
-from agent.pipeline.outcome import Events, Outcome, Place, Stretch
+from agent.pipeline.outcome import NO_ROW, Events, Outcome, Place, Stretch
 from agent.pipeline.readings import Readings, Texts
 from agent.pipeline.rules import Rules
 from agent.pipeline.sensors import Sensors
@@ -95,7 +95,7 @@ class Device:
             return
         nothing = Readings(np.full((1, len(self.engine.settings.features)), np.nan), [None])
         events.outcomes.append(outcome := Outcome())
-        self._advance(nothing, np.array([moment]), np.array([-1]), outcome)
+        self._advance(nothing, np.array([moment]), np.array([NO_ROW]), outcome)
 
     def resume(self, now: float) -> None:
         """Nobody was listening until now, or the clock that gives the ticks has jumped."""
@@ -192,7 +192,7 @@ class Device:
             findings = self.sensors.step(values[untimed:], moments[untimed:])
         if self._grid:
             values, times, before = self._grid.step(values, moments)
-            at, places = times, rows[before]
+            at, places = times, np.full(len(times), NO_ROW)
         else:
             kept = np.flatnonzero(~np.isnan(values).all(axis=1))
             if len(kept) < len(part):
@@ -217,7 +217,8 @@ class Device:
                 # The row that shows a silence to have happened comes after it.
                 earlier = np.searchsorted(before, row + (finding.time >= moments[row]), "right")
             fault = self.sensors.announce(finding, first_seq - 1 + int(earlier))
-            alarms.append(((finding.time, int(rows[row])), fault))
+            cause = int(rows[row]) if finding.time >= moments[row] else NO_ROW
+            alarms.append(((finding.time, cause), fault))
         outcome.alarms += sorted(alarms, key=lambda placed: (placed[1].seq, placed[0]))
 
     def _learn(self, readings: Readings) -> Results:

@@ -95,12 +95,15 @@ class Silence(Watcher):
         The count of a pause starts again at the rows that are `excused`.
         """
         restarts = heard if excused is None else heard | excused[:, None]
-        since = carry(self.since, np.broadcast_to(moments[:, None], heard.shape), restarts)
+        since = carry(self.since, moments[:, None], restarts)
         pauses = moments[:, None] - since[:-1]
         if excused is not None:
             pauses[excused] = 0
         seen = self.seen + np.cumsum(heard, axis=0) - heard
         notable = pauses > self._notable(float(moments[-1]))
+        self.since, self.seen = since[-1].copy(), seen[-1] + heard[-1]
+        if not notable.any() and np.isnan(self.began).all():
+            return
         # Few values can end a fault: the first in the batch, and the first after a gap.
         may_end = heard & (~np.isnan(self.began) | notable.any(axis=0))
         may_end[1:] &= ~heard[:-1]
@@ -121,7 +124,6 @@ class Silence(Watcher):
                 if was_fault:
                     self.began[column] = np.nan
                     yield row, column, began, float(moments[row]) - began, True
-        self.since, self.seen = since[-1].copy(), seen[-1] + heard[-1]
 
     def _silence_limit(self, column: int, since: float, seen: int) -> float:
         least = max(self._holds[column], DAY if seen < ACQUAINTED else 0)
@@ -142,7 +144,7 @@ class Stuck(Watcher):
         last = carry(self.last, values, heard)
         moved = heard & (values != last[:-1])
         restarts = moved | excused[:, None]
-        since = carry(self.since, np.broadcast_to(moments[:, None], heard.shape), restarts)
+        since = carry(self.since, moments[:, None], restarts)
         # A value is known to have stood until it was last repeated, and no longer.
         standing = np.where(heard & ~restarts, moments[:, None] - since[1:], 0)
         totals = self.repeats + np.cumsum(heard, axis=0)

@@ -4,17 +4,18 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import TypeVar
 
 from agent.engine.arrays import Array
 from agent.engine.engine import Results, Source
 from agent.events import Alarm, Prediction, SensorAlarm, format_time
 
-Event = TypeVar("Event")
+Event = TypeVar("Event", bound=Alarm | SensorAlarm | Prediction)
 
 # An event's place among those of other devices: its time, then the row of the batch behind it.
+# What the mere passing of time brings about has NO_ROW, and goes by the name of its device.
 Place = tuple[float, int]
+NO_ROW = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,4 +74,5 @@ class Events:
 
 
 def _interleave(devices: Iterable[Iterable[tuple[Place, Event]]]) -> Iterator[Event]:
-    return (event for _, event in heapq.merge(*devices, key=itemgetter(0)))
+    merged = heapq.merge(*devices, key=lambda placed: (placed[0], placed[1].device or ""))
+    return (event for _, event in merged)

@@ -25,17 +25,20 @@ def replay(
     labelling = Labelling(label_every, label_delay)
     pipeline.streams[stream].teach_with(labelling)
     # Where times disagree, as between devices' own clocks, one tells nothing about another.
-    latest, in_order = -math.inf, True
+    latest, in_order, events = -math.inf, True, Events()
     rules = pipeline.streams[stream].rules
     for batch in _in_spans(_gathered(log) if rules.by_device else log, rules.every):
         if batch.times is not None and len(times := batch.times[~np.isnan(batch.times)]):
             in_order = in_order and bool((np.diff(times, prepend=latest) >= 0).all())
             latest = float(times[-1])
             if in_order:
-                yield pipeline.tick(stream, float(times[0]))
-        yield pipeline.step(stream, batch)
+                events.outcomes += pipeline.tick(stream, float(times[0])).outcomes
+        # A batch and the time up to the next go together, so that their events are in order.
+        yield events
+        events = pipeline.step(stream, batch)
     if in_order:
-        yield pipeline.tick(stream, latest + INSTANT_SECONDS)
+        events.outcomes += pipeline.tick(stream, latest + INSTANT_SECONDS).outcomes
+    yield events
     labelling.finish()
     for reason, count in log.rejected.items():
         pipeline.reject(stream, reason, count)
