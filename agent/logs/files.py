@@ -59,7 +59,7 @@ class LogFile:
         start = "".join(head).lstrip()[:100]
         if not start:
             raise InputError(f"{self.name}: the log is empty. It needs at least one row.")
-        if "\0" in start or start.count("\ufffd") > 20:
+        if start.count("\0") + start.count("\ufffd") > len(start) / 6:
             raise InputError(f"{self.name}: this is not UTF-8 text. Save or unpack it as CSV.")
         return head
 

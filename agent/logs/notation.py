@@ -37,10 +37,14 @@ def find_rewrites(sample: Mapping[str, Sequence[str]], delimiter: str) -> dict[s
 def has_marks(text: str, delimiter: str) -> bool:
     """Tell quickly whether a piece of a file may need rewriting."""
     if delimiter == ",":
-        return '"' in text or not text.isascii() or bool(re.search(r"[ ']\d\d\d", text))
+        return '"' in text or not text.isascii() or _has_grouped_digits(text)
     if delimiter == " ":
         return "," in text or not text.isascii()
     return delimiter == ";" or bool(MARK.search(text))
+
+
+def _has_grouped_digits(text: str) -> bool:
+    return "'" in text or bool(re.search(r" \d\d\d", text))
 
 
 def _decimal_marks(column: Sequence[str]) -> set[str]:

@@ -48,6 +48,9 @@ NUMBER_WITH_COMMA = re.compile(r"[-+]?\d[\d.]*(,\d+)+(\.\d+)?")
 # In fewer rows than this, a measurement may rise at every step by chance.
 LEAST_ROWS_OF_A_COUNTER = 10
 
+# So many columns of 0 and 1 tell which words a text has.
+LEAST_WORDS = 50
+
 # What loggers write for a missing value; -127 is a DS18B20 that does not answer.
 SENTINELS = (-127.0, -200.0, -999.0, -999.9, -6999.0, -7999.0, -9999.0, -32768.0, -99999.0)
 
@@ -121,7 +124,14 @@ def assign_roles(
     left_out = {}
     if not features:
         others = [name for name in sample if name not in (label, device, *time)]
-        guessed = [name for name in others if name not in declared]
+        # A word's presence in a text is a fair feature, even where the word is "time" or "id".
+        flags = {
+            n
+            for n in others
+            if set(sample[n]) <= {"0", "1"} and not LABEL_NAME.fullmatch(n.lower())
+        }
+        exempt = {*declared, *(flags if len(flags) >= LEAST_WORDS else ())}
+        guessed = [name for name in others if name not in exempt]
         left_out = {name: why for name in guessed if (why := _why_not(name, sample[name]))}
         # By custom, the last attribute of an ARFF file is its class.
         if not label and (last := list(sample)[-1]) in declared:
@@ -250,14 +260,18 @@ def _why_not(name: str, column: Sequence[str]) -> str | None:
     present = _present(column)
     if not present:
         return "empty"
-    # A word's presence in a text is a fair feature, even where the word is "time" or "id".
-    spelled = "a word" if len(column) > 2 and set(present) <= {"0", "1"} else words(name)
+    spelled = words(name)
     if LABEL_NAME.fullmatch(name.lower()):
         return LIKELY_LABEL
     if _is_dated(column) or _is_clock(column):
         return "a time; --time-format reads unusual ones"
     if TIME_NAME.fullmatch(spelled):
-        return "a time"
+        is_in_days = 36526 <= _median(_numbers(column)) < 73051  # the years 2000 to 2099
+        return (
+            f"a time; in a spreadsheet's days? pass --time-format {times.EXCEL}"
+            if is_in_days
+            else "a time"
+        )
     if COUNTER_NAME.fullmatch(spelled):
         return COUNTER
     if ID_NAME.fullmatch(spelled):

@@ -47,9 +47,11 @@ def split(line: str, delimiter: str) -> Row:
 def find_shape(lines: Sequence[str], columns: Sequence[str] = ()) -> Shape:
     """`columns` names the columns, in place of any header."""
     delimiter = max(DELIMITERS, key=lambda d: _Cut(lines, d).fit(columns))
+    if len(columns) < 2 and _is_one_column(lines):
+        delimiter = ";"
+    elif _Cut(lines, delimiter).width < 2:
+        delimiter = ","
     cut = _Cut(lines, delimiter)
-    if cut.width < 2 or (not columns and cut.header is None and _is_one_column(lines)):
-        cut = _Cut(lines, delimiter := "," if cut.width < 2 else ";")
     header = [] if cut.header is None else cut.rows[cut.header]
     if columns:
         start = cut.first_row if cut.numeric else 0
@@ -106,10 +108,17 @@ class _Cut:
         return self.is_regular, self.header is not None, self.is_even or bool(self.numeric)
 
     def _is_row(self, row: Row) -> bool:
-        is_numbered = len(row) > 1 and row in (_count(len(row)), ["", *_count(len(row) - 1)])
-        if (is_numbered and row is self.rows[0]) or 2 * len(row) <= self.width:
+        if (row is self.rows[0] and self._is_numbered(row)) or 2 * len(row) <= self.width:
             return False
         return _are_values([row[n] for n in self.numeric if n < len(row)])
+
+    def _is_numbered(self, row: Row) -> bool:
+        """Columns may go by their numbers: 0,1,2 as pandas writes them, or 1,2,3,class."""
+        numbers = [cell for cell in row if cell.isdecimal()]
+        if len(row) > 1 and row in (_count(0, row), ["", *_count(0, row[1:])]):
+            return True
+        has_name = any(n < len(row) and row[n][:1].isalpha() for n in self.numeric)
+        return has_name and len(numbers) > 1 and numbers in (_count(0, numbers), _count(1, numbers))
 
     def _names_in(self, row: Row) -> int:
         # Campbell Scientific's first line describes the logger, in eight cells.
@@ -119,8 +128,8 @@ class _Cut:
         return min(len(names), self.width)
 
 
-def _count(length: int) -> Row:
-    return list(map(str, range(length)))
+def _count(first: int, cells: Row) -> Row:
+    return [str(first + n) for n in range(len(cells))]
 
 
 def _are_values(cells: Sequence[str]) -> bool:
@@ -130,7 +139,8 @@ def _are_values(cells: Sequence[str]) -> bool:
 
 def _is_one_column(lines: Sequence[str]) -> bool:
     """One column with decimal commas is like two columns under a title."""
-    return not VALUE.match(lines[0]) and all(re.fullmatch(r"-?\d*,?\d*", x) for x in lines[1:])
+    is_name = re.fullmatch(r"[^\W\d][^,;\t|]*", lines[0])
+    return bool(is_name) and all(re.fullmatch(r"-?\d*,?\d*", line) for line in lines[1:])
 
 
 def _trimmed(row: Row) -> Row:

@@ -29,8 +29,9 @@ OFFSET_IN_NAME = re.compile(r"\b(?:GMT|UTC) ?(?:([-+])(\d\d?)(?::?(\d\d))?)?(?!\
 DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00(:00(\.0{1,6})?)?(Z?)")
 
-# dateutil fills what a text lacks from here, so this year shows that it had none.
-NO_DATE = datetime(1, 1, 1)
+# In place of a pattern: the days that spreadsheets count.
+EXCEL = "excel"
+EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Spelling:
         return math.nan if time is None else time
 
     def _as_the_daemon_reads(self, text: str) -> str:
+        if self.pattern == EXCEL:
+            return (EXCEL_EPOCH + timedelta(milliseconds=round(float(text) * 864e5))).isoformat()
         if self.pattern:
             return datetime.strptime(text, self.pattern).isoformat()
         if DECIMAL.fullmatch(text):
@@ -77,7 +80,7 @@ class Spelling:
                 raise
         # dateutil would take "GMT+2" as POSIX does, for two hours behind.
         text = re.sub(r"(GMT|UTC) ?(?=[-+])", "", text)
-        moment = parser.parse(text, default=NO_DATE, tzinfos=_offset)
+        moment = parser.parse(text, default=datetime.min, tzinfos=_offset)
         # It also swaps a month that cannot be with the day.
         if (parts := re.match(r"\d{4}\D(\d+)", text)) and int(parts[1]) != moment.month:
             raise ValueError("there is no such month")

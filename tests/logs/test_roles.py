@@ -15,6 +15,8 @@ def roles_with(name, column, **request):
     ("name", "column", "why"),
     [
         ("moteid", SMALL_WHOLE, "an id"),
+        ("moteid", ["1"] * 30, "an id"),
+        ("id", ["0", "1"] * 15, "an id"),
         ("deviceId", SMALL_WHOLE, "an id"),
         ("Sensor ID", SMALL_WHOLE, "an id"),
         ("epoch", SMALL_WHOLE, "a time"),
@@ -40,7 +42,6 @@ def test_column_that_measures_nothing_is_left_out(name, column, why):
         ("humid", MEASURED),
         ("grid", SMALL_WHOLE),
         ("response_time", MEASURED),
-        ("id", ["0", "1"] * 15),
         ("door", ["ON", "OFF"] * 15),
         ("rain", ["0"] * 30),
         ("probe", ["unavailable"] * 25 + MEASURED[:5]),
@@ -64,3 +65,24 @@ def test_any_text_is_a_nominal_feature_when_named():
 def test_feature_is_found_by_its_path_where_no_column_has_its_name():
     roles = roles_with("AM2301.Humidity", MEASURED, features={"damp": "AM2301.Humidity"})
     assert roles.features == {"damp": "AM2301.Humidity"}
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("ENERGY.Total", [f"{41 + row // 3 / 10}" for row in ROWS]),
+        ("n", [str(row % 100) for row in range(300)]),
+        ("f_cnt", SMALL_WHOLE),
+    ],
+)
+def test_total_and_count_that_restarts_are_counters(name, column):
+    assert roles_with(name, column).left_out == {name: "a counter"}
+
+
+def test_id_among_many_columns_of_0_and_1_is_a_word():
+    sample = {word: ["0", "1"] * 15 for word in ["id", "time", *(f"w{n}" for n in range(60))]}
+    assert list(assign_roles(sample, Request()).features) == list(sample)
+
+
+def test_id_with_several_values_is_offered_as_the_device():
+    assert roles_with("sensor_id", ["a", "b"] * 15).likely_device == "sensor_id"

@@ -55,3 +55,40 @@ def test_absent_broker_gets_one_line_and_status_2(ecd_agent, write_log, write_co
         result = ecd_agent("feed", write_log(rows), "--config", config)
     assert result.returncode == 2
     assert "cannot connect: Connection refused" in result.stderr.splitlines()[-1]
+
+
+def test_devices_on_several_topics_are_fed_as_they_are_replayed(
+    broker, start_daemon, ecd_agent, replay, tmp_path
+):
+    config, log = tmp_path / "lab.toml", tmp_path / "messages.tsv"
+    config.write_text(
+        f"""
+        name = "lab"
+        state_dir = "state"
+        mqtt = {{ host = "127.0.0.1", port = {broker.port} }}
+
+        [[stream]]
+        name = "rooms"
+        topic = "home/+/air"
+        device = {{ level = 1 }}
+        where = {{ model = "TH1" }}
+        features = ["heat"]
+        label = {{ name = "busy", topic = "home/+/busy" }}
+        time = "sent"
+        prediction_qos = 1
+        """
+    )
+    with log.open("w") as file:
+        for n in range(120):
+            time, room = 1704067200 + 60 * n, ["hall", "living room"][n % 2]
+            if n % 10 < 2:
+                print(time, f"home/{room}/busy", n // 10 % 2, sep="\t", file=file)
+            payload = f'{{"model":"TH1","heat":{18 + n // 10 % 2 * 4 + n % 3}}}'
+            print(time + 1, f"home/{room}/air", payload, sep="\t", file=file)
+    _, _, predictions = replay(log, "--config", config)
+    listener = broker.client("ecd/lab/#")
+    start_daemon(config)
+    ecd_agent("feed", log, "--config", config, "--rate", 0)
+    expected = [p for p in predictions if p["device"] == "living room"]
+    assert listener.payloads("ecd/lab/prediction/rooms/living room", 60) == expected
+    assert {p["prediction"] for p in expected} >= {"0", "1"}

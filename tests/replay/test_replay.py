@@ -110,3 +110,24 @@ def test_bad_usage_gets_one_line_and_status_2(ecd_agent, write_log, rows, flags,
     result = ecd_agent("replay", log, *flags, cwd=log.parent)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert message in result.stderr
+
+
+def test_log_out_of_time_order_gives_what_the_sorted_one_gives(ecd_agent, replay, write_log, rows):
+    ordered = replay(write_log(rows), *FLAGS)
+    log = write_log([rows[0], *rows[1::2], *rows[2::2]])
+    mixed = replay(log, *FLAGS)
+    assert mixed[1:] == ordered[1:]
+    assert (ordered[0]["out_of_order"], mixed[0]["out_of_order"]) == (0, 1499)
+    assert "1,499 rows were out of time order" in ecd_agent("replay", log).stdout
+
+
+def test_window_as_a_duration_goes_by_the_rate_of_the_log(replay, write_log, rows):
+    log = write_log(rows)
+    assert replay(log, "--window", "100m")[1] == replay(log, "--window", 100)[1] != []
+
+
+def test_each_device_gets_the_alarms_of_its_own_log(replay, write_log, rows):
+    _, alone, _ = replay(write_log(rows), *FLAGS)
+    both = [[*row, device] for device in ("a", "b") for row in rows[1:]]
+    _, alarms, _ = replay(write_log([[*rows[0], "id"], *both]), *FLAGS, "--device", "id")
+    assert [alarm | {"device": None} for alarm in alarms if alarm["device"] == "b"] == alone != []

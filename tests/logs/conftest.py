@@ -1,0 +1,34 @@
+import pytest
+
+from agent.logs.log import Log
+from agent.logs.roles import Request
+from agent.logs.table import Layout
+
+
+@pytest.fixture
+def open_text(tmp_path):
+    def open_text(*texts, columns=(), stream=None, **request):
+        paths = [tmp_path / f"{number}.log" for number in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_text(text, encoding="utf-8")
+        return Log(list(map(str, paths)), Layout(columns=columns), Request(**request), stream)
+
+    return open_text
+
+
+@pytest.fixture
+def rows_of():
+    """Return a log's readings as (time, value, value...), with None for what is missing."""
+
+    def rows_of(log):
+        return [
+            tuple(None if number != number else number for number in (time, *values))
+            for batch in log
+            for time, values in zip(
+                [None] * len(batch) if batch.times is None else batch.times.tolist(),
+                batch.values.tolist(),
+                strict=True,
+            )
+        ]
+
+    return rows_of
