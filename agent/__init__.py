@@ -3,12 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agent.events import Alarm, FeatureChange, Prediction, SensorAlarm
+from agent.events import Alarm, FeatureChange, Prediction, SensorAlarm, read_alarm
 
 if TYPE_CHECKING:
     from agent.model import Model, Result, Results
 
-__all__ = ["Alarm", "FeatureChange", "Model", "Prediction", "Result", "Results", "SensorAlarm"]
+__all__ = [
+    "Alarm",
+    "FeatureChange",
+    "Model",
+    "Prediction",
+    "Result",
+    "Results",
+    "SensorAlarm",
+    "read_alarm",
+]
 
 
 def __getattr__(name: str) -> object:

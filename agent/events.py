@@ -1,5 +1,6 @@
 """What the agent says. Each class is one JSON payload, field for field."""
 
+import json
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -78,6 +79,12 @@ class SensorAlarm:
     def from_dict(cls, payload: dict[str, Any]) -> Self:
         """Build an alarm from its decoded JSON, ignoring fields that a later release adds."""
         return cls(**_known_fields(cls, payload))
+
+
+def read_alarm(payload: bytes | str) -> Alarm | SensorAlarm:
+    """Return what a message on an alarm topic says."""
+    fields = json.loads(payload)
+    return (SensorAlarm if fields["event_type"].startswith("sensor_") else Alarm).from_dict(fields)
 
 
 def _known_fields(kind: Any, payload: dict[str, Any]) -> dict[str, Any]:

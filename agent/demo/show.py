@@ -18,7 +18,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from agent.demo import lab
 from agent.demo.broker import HOST, embedded_broker
-from agent.events import Alarm
+from agent.events import Alarm, SensorAlarm, read_alarm
 
 READINGS_A_SECOND = 300
 PATIENCE_SECONDS = 60
@@ -82,11 +82,11 @@ class Audience:
         if kind == "status":
             self.status = message.payload.decode()
         elif kind == "alarm":
-            self._tell_alarm(Alarm.from_dict(json.loads(message.payload)))
+            self._tell_alarm(read_alarm(message.payload))
         elif kind == "prediction":
             self._tell_prediction(json.loads(message.payload))
 
-    def _tell_alarm(self, alarm: Alarm) -> None:
+    def _tell_alarm(self, alarm: Alarm | SensorAlarm) -> None:
         self.alarms[alarm.event_type] += 1
         if alarm.event_type != "change":
             _tell(self.samples[alarm.seq - 1].time, alarm.event_type, alarm.summary)

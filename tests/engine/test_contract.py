@@ -165,4 +165,9 @@ def test_unknown_watched_feature_suggests_the_nearest():
 
 def test_payload_type_reads_its_own_json():
     alarm = agent.Model(FEATURES, window=100).step_many(stream()[0]).alarms[0]
-    assert agent.Alarm.from_dict(json.loads(json.dumps(asdict(alarm))) | {"later": 1}) == alarm
+    assert agent.read_alarm(json.dumps(asdict(alarm) | {"later": 1})) == alarm
+
+
+def test_sensor_fault_is_read_as_one():
+    fault = agent.SensorAlarm("a", "a", "sensor_silent", 7, None, "room", None, "light", "Silent")
+    assert agent.read_alarm(json.dumps(asdict(fault)).encode()) == fault
