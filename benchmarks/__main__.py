@@ -3,14 +3,19 @@
 import argparse
 import subprocess
 import sys
+from collections.abc import Iterable
 
-BENCHMARKS = ("alarms", "accuracy", "ecd", "dacc")
+BENCHMARKS = ("alarms", "accuracy", "ecd", "dacc", "endurance")
 
 
 def main() -> int:
     argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__).parse_args()
+    return run_in_turn(BENCHMARKS)
+
+
+def run_in_turn(names: Iterable[str]) -> int:
     failed = []
-    for name in BENCHMARKS:
+    for name in names:
         print(f"\n# benchmarks.{name}\n", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
             failed.append(name)
