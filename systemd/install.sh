@@ -1,0 +1,174 @@
+#!/bin/sh
+# Installs, upgrades and removes the service. Configuration and state are always kept.
+#
+# Each release gets a virtual environment of its own, and one link says which is in use. So a
+# failure or a power cut at any point leaves a whole release in place.
+set -eu
+# The service runs as a user of its own, who must be able to read all this.
+umask 022
+
+usage() {
+    cat <<EOF
+Usage: $0 [--config FILE] [--wheel FILE]
+       $0 --remove
+
+Install or upgrade the ecd-agent service, and start it.
+
+  --config FILE  the configuration, needed the first time
+  --wheel FILE   install this wheel instead of compiling the checkout
+  --remove       stop and remove the service, but keep its configuration and state
+  --root DIR     put the files under DIR instead of /, and leave systemd alone
+EOF
+}
+
+refuse() {
+    printf 'install.sh: %s\n' "$*" >&2
+    exit 2
+}
+
+fail() {
+    printf 'install.sh: %s\n' "$*" >&2
+    exit 1
+}
+
+control() {
+    [ -n "$root" ] || systemctl "$@"
+}
+
+check_config() {
+    if [ -z "$new_config" ]; then
+        [ -f "$config" ] || refuse "there is no $config yet. Pass --config FILE."
+    elif [ ! -f "$new_config" ]; then
+        refuse "$new_config is not a file. Pass a configuration, such as configs/minimal.toml."
+    elif [ -e "$config" ] && ! cmp -s -- "$new_config" "$config"; then
+        refuse "$config exists and differs from $new_config. Edit it, and leave out --config."
+    fi
+    # The examples have this key. A file that is no TOML is left to the agent's own check.
+    if "$python" -I - "${new_config:-$config}" 2>/dev/null <<'EOF'; then
+import pathlib, sys, tomllib
+settings = tomllib.loads(pathlib.Path(sys.argv[1]).read_text("utf-8-sig"))
+sys.exit(pathlib.Path(settings["state_dir"]).is_absolute())
+EOF
+        refuse "${new_config:-$config}: the service cannot write beside its configuration." \
+            "Delete the state_dir line, and the state goes to /var/lib/ecd-agent."
+    fi
+}
+
+build_release() {
+    "$python" -m venv "$release" ||
+        fail "cannot make a virtual environment. Run: apt-get install python3-venv"
+    set -- "$release/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check
+    if [ -n "$wheel" ]; then
+        echo "Installing $wheel"
+        set -- "$@" --find-links "$(dirname "$wheel")" "$wheel"
+        # With every dependency beside the wheel, no network is needed.
+        "$@" --no-index 2>/dev/null || "$@" || fail "pip cannot install $wheel. Nothing has changed."
+    else
+        echo "Compiling the engine, which takes some minutes"
+        # A copy, so that root leaves no files in the checkout.
+        mkdir "$release/source"
+        (cd "$here/.." && cp -R agent MANIFEST.in README.md pyproject.toml setup.py "$release/source")
+        "$@" "$release/source" ||
+            fail "the build failed, and nothing has changed. It needs gcc and python3-dev."
+        rm -rf "$release/source"
+    fi
+}
+
+# Checked in the place that it will have, as its relative paths start there.
+place_config() {
+    mkdir -p "$(dirname "$config")"
+    candidate=$config
+    if [ ! -e "$config" ]; then
+        candidate=$config.new
+        install -m 644 -- "$new_config" "$candidate"
+    fi
+    "$release/bin/ecd-agent" check "$candidate" >/dev/null ||
+        refuse "the new release cannot run with ${new_config:-$config}. Nothing has changed."
+    [ "$candidate" = "$config" ] || mv "$candidate" "$config"
+}
+
+switch_to() {
+    mkdir -p "$(dirname "$unit")"
+    cp "$home/$1/ecd-agent.service" "$unit.new"
+    ln -sfn "$1" "$home/current.new"
+    sync -f "$home" "$unit.new"
+    mv "$unit.new" "$unit"
+    mv -T "$home/current.new" "$home/current"
+    sync -f "$home" "$unit"
+    control daemon-reload
+}
+
+remove_unused() {
+    rm -f "$config.new"
+    for path in "$home"/release-*; do
+        [ "${path##*/}" = "$(readlink "$home/current")" ] || rm -rf "$path"
+    done
+}
+
+install_service() {
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        refuse "$python is not Python 3.11 or newer. Name one in \$PYTHON."
+    check_config
+    if [ -n "$wheel" ]; then
+        [ -f "$wheel" ] || refuse "$wheel is not a file. Pass the wheel of ecd-agent."
+        wheel=$(realpath -- "$wheel")
+    elif [ ! -f "$here/../setup.py" ]; then
+        refuse "there is no checkout around $here. Pass --wheel FILE."
+    fi
+    mkdir -p "$home"
+    exec 9<"$home"
+    flock -n 9 || fail "another install.sh is at work in $home. Wait for it."
+    trap remove_unused EXIT
+    trap 'exit 1' HUP INT TERM
+    previous=$(readlink "$home/current" || true)
+    release=$(mktemp -d "$home/release-XXXXXX")
+    chmod 755 "$release"
+    cp "$here/ecd-agent.service" "$release"
+    build_release
+    place_config
+    switch_to "${release##*/}"
+    control enable --quiet ecd-agent
+    if ! control restart ecd-agent; then
+        [ -n "$previous" ] || fail "the service does not start. See: journalctl -u ecd-agent"
+        switch_to "$previous"
+        control restart ecd-agent || true
+        fail "the new release does not start, so the old one is back. See: journalctl -u ecd-agent"
+    fi
+    echo "Installed $("$release/bin/ecd-agent" --version) in $home/current, to run with $config."
+}
+
+remove_service() {
+    [ ! -e "$unit" ] || control disable --quiet --now ecd-agent
+    rm -rf "$unit" "$home"
+    control daemon-reload
+    echo "Removed the service. $root/etc/ecd-agent and $root/var/lib/private/ecd-agent are kept."
+}
+
+new_config='' wheel='' root='' action=install_service
+while [ $# -gt 0 ]; do
+    case $1 in
+    --config | --wheel | --root) [ -n "${2:-}" ] || refuse "$1 needs a path. See --help." ;;
+    esac
+    case $1 in
+    --config) new_config=$2 && shift ;;
+    --wheel) wheel=$2 && shift ;;
+    --root) root=$(realpath -m -- "$2") && shift ;;
+    --remove) action=remove_service ;;
+    -h | --help) usage && exit ;;
+    *) refuse "$1 is not an option. See --help." ;;
+    esac
+    shift
+done
+
+# The service cannot see a Python in a home directory, which is what PATH often names.
+python=${PYTHON:-/usr/bin/python3}
+here=$(dirname "$(realpath "$0")")
+home=$root/opt/ecd-agent
+config=$root/etc/ecd-agent/config.toml
+unit=$root/etc/systemd/system/ecd-agent.service
+
+if [ -z "$root" ]; then
+    [ "$(id -u)" = 0 ] || refuse "this needs root. Run it with sudo."
+    [ -d /run/systemd/system ] || refuse 'systemd is not running here. Use "ecd-agent run" itself.'
+fi
+$action
