@@ -21,7 +21,7 @@ def load_config(path: str | Path) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}.") from None
     try:
-        return Config.model_validate(document)
+        return Config.model_validate(document, context={"directory": Path(path).parent})
     except ValidationError as error:
         raise InputError(f"{path}: {_describe(error, document)}") from None
 

@@ -1,0 +1,1 @@
+"""Talking to a broker. Nothing here loads numpy or the engine."""

@@ -1,0 +1,141 @@
+"""A paho client with the configured protocol, login and TLS, and words for its failures."""
+
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import paho.mqtt.client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from agent.errors import InputError
+from agent.mqtt.config import MqttConfig
+
+# MQTT's own limit.
+MAX_PASSWORD_BYTES = 65_535
+# OpenSSL's codes.
+NOT_YET_VALID, EXPIRED, OTHER_NAME, OTHER_ADDRESS = 9, 10, 62, 64
+
+
+def new_client(config: MqttConfig, client_id: str = "", *, persistent: bool = False) -> mqtt.Client:
+    """Read the password and the certificates anew, or raise an InputError about them.
+
+    A `persistent` client keeps its session, and acknowledges messages only when told to.
+    """
+    version_5 = config.protocol == "5"
+    client = mqtt.Client(
+        CallbackAPIVersion.VERSION2,
+        client_id=client_id,
+        protocol=mqtt.MQTTv5 if version_5 else mqtt.MQTTv311,
+        clean_session=None if version_5 else not persistent,
+        manual_ack=persistent,
+        # Else paho connects again by itself, and blocks, in the middle of a read.
+        reconnect_on_failure=False,
+    )
+    client.on_socket_open = _send_without_delay
+    if config.username:
+        password = _password(config.password_file) if config.password_file else None
+        client.username_pw_set(config.username, password)
+    if config.tls:
+        client.tls_set_context(_tls_context(config))
+    return client
+
+
+def unreachable(config: MqttConfig, error: OSError | UnicodeError) -> str:
+    """Say why a connection could not be opened."""
+    broker = f"the broker at {config.address}"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        remedy = "Name the authority that signed it in ca_file."
+        if error.verify_code in (NOT_YET_VALID, EXPIRED):
+            remedy = "Check its dates, and this machine's clock."
+        elif error.verify_code in (OTHER_NAME, OTHER_ADDRESS):
+            remedy = "Set host to a name that it holds."
+        cause = error.verify_message.rstrip(".")
+        return f"cannot trust the certificate of {broker}: {cause}. {remedy}"
+    if config.tls and isinstance(error, ssl.SSLError | ConnectionResetError):
+        cause = getattr(error, "reason", None) or "it ends the connection"
+        return (
+            f"cannot agree on TLS with {broker}: {cause.lower().replace('_', ' ')}. "
+            "Check that the port is for TLS, and whether it needs cert_file."
+        )
+    return f"cannot reach {broker}: {getattr(error, 'strerror', None) or error}."
+
+
+def refused(config: MqttConfig, reason: ReasonCode) -> str:
+    """Say why the broker turned down a connection."""
+    start = f"the broker at {config.address} refuses"
+    if str(reason) in ("Not authorized", "Bad user name or password"):
+        if config.username:
+            return f'{start} the login of "{config.username}". Check username and password_file.'
+        return f"{start} us without a login. Set username and password_file."
+    if str(reason) == "Unsupported protocol version":
+        return f"{start} MQTT {config.protocol}. Change protocol."
+    return f"{start} us: {reason}."
+
+
+def unanswered(config: MqttConfig) -> str:
+    """Say what to check when a connection opens, and ends with no word of MQTT."""
+    # With TLS 1.3, a client's certificate is turned down only after the handshake.
+    if config.cert_file:
+        doubt = "it accepts the certificate in cert_file"
+    else:
+        doubt = "it needs cert_file" if config.tls else "it needs tls = true"
+    return (
+        f"{config.address} does not answer in MQTT {config.protocol}. "
+        f"Check the port, and whether {doubt}."
+    )
+
+
+def _password(path: str) -> str:
+    with _reading("password_file", path, "Put the password alone on one line, in UTF-8."):
+        with Path(path).open(encoding="utf-8-sig") as file:
+            password = file.read(MAX_PASSWORD_BYTES + 1).rstrip("\n")
+        if not 0 < len(password.encode()) <= MAX_PASSWORD_BYTES or "\n" in password:
+            raise ValueError
+    return password
+
+
+def _tls_context(config: MqttConfig) -> ssl.SSLContext:
+    # This verifies the chain and the host. `create_default_context` does so too, but from
+    # Python 3.13 on it also turns down most home-made authorities.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if config.ca_file:
+        with _reading("ca_file", config.ca_file, "Give a certificate in PEM format."):
+            context.load_verify_locations(config.ca_file)
+    else:
+        context.load_default_certs()
+    if config.cert_file:
+        remedy = "Give a certificate and its own key, in PEM format and with no passphrase."
+        if config.key_file:
+            with _reading("key_file", config.key_file, remedy):
+                Path(config.key_file).open("rb").close()
+        with _reading("cert_file", config.cert_file, remedy):
+            context.load_cert_chain(config.cert_file, config.key_file, _ask_nobody)
+    return context
+
+
+@contextmanager
+def _reading(key: str, path: str, remedy: str) -> Iterator[None]:
+    """Turn a failure into an InputError that shows nothing of what the file holds."""
+    try:
+        yield
+    except (ssl.SSLError, ValueError):
+        raise InputError(f"mqtt: {key}: {path} cannot be used. {remedy}") from None
+    except OSError as error:
+        raise InputError(
+            f"mqtt: {key}: {path}: {error.strerror}. "
+            "Give a file that this user can read, or a credential of the service."
+        ) from None
+
+
+def _ask_nobody() -> NoReturn:
+    """Keep OpenSSL from waiting for a passphrase on the terminal."""
+    raise ValueError
+
+
+def _send_without_delay(_client: object, _data: object, connection: Any) -> None:
+    # Without this, the second of two messages in a row waits 40 ms.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
