@@ -8,12 +8,12 @@ export PATH := $(PATH):/usr/sbin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 ENGINE_SOURCES := setup.py $(shell find agent/engine -name '*.py' -o -name '*.pxd')
 
-.PHONY: demo test lint bench bench-alarms mosquitto clean
+.PHONY: demo test lint bench bench-alarms mosquitto firmware-tools clean
 
 demo: $(VENV)/installed-demo $(VENV)/compiled
 	$(BIN)/ecd-agent demo
 
-test: $(VENV)/installed-dev $(VENV)/compiled mosquitto
+test: $(VENV)/installed-dev $(VENV)/compiled mosquitto firmware-tools
 	$(BIN)/pytest
 
 lint: $(VENV)/installed-dev
@@ -32,6 +32,21 @@ mosquitto:
 		echo "The tests need the Mosquitto broker: installing it with apt-get."; \
 		$(AS_ROOT) apt-get update && \
 		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y mosquitto; }
+
+# Not every Debian release has MicroPython. Its tests are skipped if conda-forge is no way out.
+firmware-tools: | $(BIN)/pip
+	@test -d /usr/include/simavr -a -d /usr/share/arduino/hardware/arduino/avr || { \
+		echo "The tests build and simulate an Arduino: installing the tools with apt-get."; \
+		$(AS_ROOT) apt-get update && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+			gcc-avr avr-libc arduino-core-avr libsimavr-dev; }
+	@command -v micropython >/dev/null || test -x $(VENV)/micropython/bin/micropython || \
+		if apt-cache show micropython 2>/dev/null | grep -q '^Filename'; then \
+			$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+				micropython; \
+		elif command -v micromamba >/dev/null; then \
+			micromamba create -qy -p $(abspath $(VENV))/micropython -c conda-forge micropython; \
+		fi || echo "MicroPython could not be installed, so its tests will be skipped."
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
