@@ -1,0 +1,129 @@
+"""install.sh at work under a scratch root. container.sh tries it with systemd."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+CONFIG = 'name = "lab"\nstream = [{ name = "room", topic = "room", features = ["light"] }]\n'
+
+
+def make_wheel(directory, version):
+    """Pack the compiled checkout. It borrows this environment's libraries, to need no network."""
+    path = directory / f"ecd_agent-{version}-py3-none-any.whl"
+    info = f"ecd_agent-{version}.dist-info"
+    texts = {
+        "libraries.pth": sysconfig.get_path("purelib"),
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: ecd-agent\nVersion: {version}\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/entry_points.txt": "[console_scripts]\necd-agent = agent.cli:main\n",
+        f"{info}/RECORD": "",
+    }
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, text in texts.items():
+            wheel.writestr(name, text)
+        for file in (CHECKOUT / "agent").rglob("*"):
+            if file.suffix in (".py", ".so"):
+                wheel.write(file, file.relative_to(CHECKOUT))
+    return path
+
+
+class Machine:
+    def __init__(self, root):
+        self.root = root
+        self.home = root / "opt/ecd-agent"
+        self.config = root / "etc/ecd-agent/config.toml"
+        self.unit = root / "etc/systemd/system/ecd-agent.service"
+        self.state = root / "var/lib/private/ecd-agent/checkpoint"
+
+    def install(self, *args):
+        return subprocess.run(
+            [CHECKOUT / "systemd/install.sh", "--root", self.root, *args],
+            env=os.environ | {"PYTHON": sys.executable, "PIP_NO_INDEX": "1"},
+            umask=0o077,
+            capture_output=True,
+            text=True,
+        )
+
+    def version(self):
+        """Ask the program that the unit names."""
+        program = self.unit.read_text().split("ExecStart=/")[1].split()[0]
+        return subprocess.check_output([self.root / program, "--version"], text=True).split()[1]
+
+    def releases(self):
+        return len(list(self.home.glob("release-*")))
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("first install")
+    (directory / "lab.toml").write_text(CONFIG)
+    machine = Machine(directory / "root")
+    done = machine.install("--config", directory / "lab.toml", "--wheel", make_wheel(directory, 1))
+    assert done.returncode == 0, done.stderr
+    machine.state.parent.mkdir(parents=True)
+    machine.state.write_text("learned")
+    return machine
+
+
+@pytest.fixture
+def machine(original, tmp_path):
+    return Machine(shutil.copytree(original.root, tmp_path / "root", symlinks=True))
+
+
+def test_installed_program_runs_and_any_user_can_read_it(original):
+    assert original.version() == "1"
+    assert original.config.read_text() == CONFIG
+    paths = [original.config, original.config.parent, original.home, *original.home.rglob("*")]
+    assert [path for path in paths if not path.stat().st_mode & 0o004] == []
+
+
+def test_upgrade_replaces_only_the_release(machine, tmp_path):
+    assert machine.install("--wheel", make_wheel(tmp_path, 2)).returncode == 0
+    assert (machine.version(), machine.releases()) == ("2", 1)
+    assert (machine.config.read_text(), machine.state.read_text()) == (CONFIG, "learned")
+
+
+def test_release_that_refuses_the_configuration_is_not_put_to_use(machine, tmp_path):
+    machine.config.write_text(f"pol = 3\n{CONFIG}")
+    refusal = machine.install("--wheel", make_wheel(tmp_path, 2))
+    assert refusal.returncode == 2
+    assert '"pol"' in refusal.stderr
+    assert (machine.version(), machine.releases()) == ("1", 1)
+
+
+def test_existing_configuration_is_never_overwritten(original, tmp_path):
+    (tmp_path / "other.toml").write_text(CONFIG.replace("lab", "shed"))
+    refusal = original.install("--config", tmp_path / "other.toml")
+    assert refusal.returncode == 2
+    assert "differs" in refusal.stderr
+    assert original.config.read_text() == CONFIG
+
+
+def test_removing_keeps_configuration_and_state(machine):
+    assert [machine.install("--remove").returncode for _ in range(2)] == [0, 0]
+    files = {path for path in machine.root.rglob("*") if not path.is_dir()}
+    assert files == {machine.config, machine.state}
+
+
+@pytest.mark.parametrize(
+    ("args", "remedy"),
+    [
+        ([], "Pass --config FILE"),
+        (["--config"], "needs a path"),
+        (["--purge"], "not an option"),
+        (["--config", CHECKOUT / "configs"], "is not a file"),
+        (["--config", CHECKOUT / "configs/minimal.toml"], "Delete the state_dir line"),
+    ],
+)
+def test_mistake_is_refused_before_anything_is_written(tmp_path, args, remedy):
+    refusal = Machine(tmp_path).install(*args)
+    assert refusal.returncode == 2
+    assert remedy in refusal.stderr
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,109 @@
+#!/bin/sh
+# The service's life from installing to removing. container.sh runs this inside its container.
+set -eu
+[ "$(systemd-detect-virt --container)" = systemd-nspawn ] || {
+    echo "This changes the system. Run container.sh instead." >&2
+    exit 2
+}
+cd /trial
+
+expect() {
+    what=$1 && shift
+    for _ in $(seq 300); do
+        "$@" && echo "ok: $what" && return
+        sleep 0.2
+    done
+    echo "FAILED: $what"
+    journalctl --no-pager -b -u ecd-agent -n 40
+    exit 1
+}
+show() { systemctl show --value -p "$1" ecd-agent; }
+is() { [ "$(show "$1")" = "$2" ]; }
+logged() { journalctl -b -u ecd-agent | grep -q "$1"; }
+has_read() { mosquitto_sub -t ecd/trial/health -C 1 -W 1 | grep -q "\"readings\": $1,"; }
+send() { seq "$1" | sed 's/.*/{"level": &}/' | mosquitto_pub -t tank -q 1 -l; }
+install_agent() { systemd/install.sh --wheel wheels/ecd_agent-*.whl "$@"; }
+override() {
+    mkdir -p /etc/systemd/system/ecd-agent.service.d
+    printf '[Service]\n%b\n' "$2" >"/etc/systemd/system/ecd-agent.service.d/$1.conf"
+    systemctl daemon-reload
+}
+
+systemd/install.sh --remove >/dev/null
+rm -rf /etc/ecd-agent /var/lib/private/ecd-agent /etc/systemd/system/ecd-agent.service.d
+
+# The broker wants a login, which reaches the agent as a credential.
+(umask 077 && echo "open sesame" >password)
+mosquitto_passwd -b -c /etc/mosquitto/passwords trial "open sesame"
+cat >/etc/mosquitto/conf.d/trial.conf <<EOF
+per_listener_settings true
+listener 1883 127.0.0.1
+allow_anonymous true
+listener 1884 127.0.0.1
+password_file /etc/mosquitto/passwords
+EOF
+echo "include_dir /etc/mosquitto/conf.d" >/etc/mosquitto/mosquitto.conf
+cat >config.toml <<EOF
+name = "trial"
+[[stream]]
+name = "tank"
+topic = "tank"
+features = ["level"]
+EOF
+
+systemctl stop mosquitto
+(umask 077 && install_agent --config config.toml)
+expect "it starts without a broker" is StatusText "Waiting for the broker"
+expect "it starts at boot" is UnitFileState enabled
+expect "it is not root" [ "$(stat -c %u "/proc/$(show MainPID)")" != 0 ]
+systemctl start mosquitto
+expect "it finds the broker" is StatusText Online
+send 50
+expect "it learns" has_read 50
+
+first=$(readlink /opt/ecd-agent/current)
+install_agent
+expect "an upgrade replaces the release" [ ! -e "/opt/ecd-agent/$first" ]
+expect "an upgrade keeps the state" logged "resumes after 50 readings"
+
+good=$(readlink /opt/ecd-agent/current)
+override release "ExecStartPre=/usr/bin/test /opt/ecd-agent/current -ef /opt/ecd-agent/$good"
+install_agent && exit 1
+expect "a release that does not start is taken back" [ "$(readlink /opt/ecd-agent/current)" = "$good" ]
+expect "the old release runs again" is StatusText Online
+override release ""
+
+override watchdog WatchdogSec=3
+systemctl restart ecd-agent
+sleep 7
+expect "an idle agent feeds the watchdog" is NRestarts 0
+kill -STOP "$(show MainPID)"
+expect "the watchdog notices a hang" logged "Watchdog timeout"
+expect "the log says where it hung" logged "loop.py.* in run"
+expect "a hung agent is restarted" is NRestarts 1
+expect "it is back" is StatusText Online
+kill -KILL "$(show MainPID)"
+expect "a killed agent is restarted" is NRestarts 2
+expect "it is back" is StatusText Online
+
+echo "misspelt = 1" >>/etc/ecd-agent/config.toml
+systemctl restart ecd-agent && exit 1
+sleep 7
+expect "a bad configuration ends with status 2" is ExecMainStatus 2
+expect "a bad configuration is not tried again" is ActiveState failed
+
+cp config.toml /etc/ecd-agent/config.toml
+printf '[mqtt]\nport = 1884\nusername = "trial"\npassword_file = "password"\n' \
+    >>/etc/ecd-agent/config.toml
+override login LoadCredential=password:/trial/password
+systemctl restart ecd-agent
+expect "it logs in with a password that only root can read" logged "online at localhost:1884"
+
+systemd/install.sh --remove
+expect "removing stops it" is MainPID 0
+expect "removing deletes the program" [ ! -e /opt/ecd-agent ]
+install_agent
+expect "it is back" is StatusText Online
+send 7
+expect "removing kept the configuration and the state" has_read 57
+echo "All passed."
