@@ -33,8 +33,6 @@ FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 30.0
 STEADY_SECONDS = 2 * LAST_RETRY_SECONDS
 BRIEF_CONNECTIONS_TO_SUSPECT = 3
 SESSION_NEVER_EXPIRES = 0xFFFFFFFF
-# A packet is held whole before it can be rejected. Only MQTT 5 lets a client set a limit.
-MAX_PACKET_BYTES = 4 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -131,9 +129,9 @@ class Connection:
             client.max_inflight_messages_set(0)
             client.will_set(self._status_topic, "offline", qos=1, retain=True)
             if config.protocol == "5":
+                # No MaximumPacketSize: Mosquitto 2.0.11 stalls for good on packets above it.
                 asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
                 asked.SessionExpiryInterval = SESSION_NEVER_EXPIRES
-                asked.MaximumPacketSize = MAX_PACKET_BYTES
                 client.connect(
                     config.host, config.port, KEEPALIVE_SECONDS, clean_start=False, properties=asked
                 )
