@@ -67,7 +67,9 @@ build_release() {
         echo "Compiling the engine, which takes some minutes"
         # A copy, so that root leaves no files in the checkout.
         mkdir "$release/source"
-        (cd "$here/.." && cp -R agent MANIFEST.in README.md pyproject.toml setup.py "$release/source")
+        for part in agent firmware_bridge MANIFEST.in README.md pyproject.toml setup.py; do
+            cp -R "$here/../$part" "$release/source"
+        done
         "$@" "$release/source" ||
             fail "the build failed, and nothing has changed. It needs gcc and python3-dev."
         rm -rf "$release/source"
@@ -88,13 +90,16 @@ place_config() {
 }
 
 switch_to() {
-    mkdir -p "$(dirname "$unit")"
-    cp "$home/$1/ecd-agent.service" "$unit.new"
+    mkdir -p "$units"
+    for unit in "$home/$1"/*.service; do
+        cp "$unit" "$units/.ecd-agent.new"
+        sync "$units/.ecd-agent.new"
+        mv "$units/.ecd-agent.new" "$units/${unit##*/}"
+    done
     ln -sfn "$1" "$home/current.new"
-    sync -f "$home" "$unit.new"
-    mv "$unit.new" "$unit"
+    sync -f "$home"
     mv -T "$home/current.new" "$home/current"
-    sync -f "$home" "$unit"
+    sync "$home" "$units"
     control daemon-reload
 }
 
@@ -123,7 +128,7 @@ install_service() {
     previous=$(readlink "$home/current" || true)
     release=$(mktemp -d "$home/release-XXXXXX")
     chmod 755 "$release"
-    cp "$here/ecd-agent.service" "$release"
+    cp "$here"/*.service "$release"
     build_release
     place_config
     switch_to "${release##*/}"
@@ -134,12 +139,16 @@ install_service() {
         control restart ecd-agent || true
         fail "the new release does not start, so the old one is back. See: journalctl -u ecd-agent"
     fi
+    control try-restart ecd-bridge || echo "The bridge does not start. See: journalctl -u ecd-bridge"
     echo "Installed $("$release/bin/ecd-agent" --version) in $home/current, to run with $config."
 }
 
 remove_service() {
-    [ ! -e "$unit" ] || control disable --quiet --now ecd-agent
-    rm -rf "$unit" "$home"
+    for unit in ecd-bridge.service ecd-agent.service; do
+        [ ! -e "$units/$unit" ] || control disable --quiet --now "$unit"
+        rm -f "$units/$unit"
+    done
+    rm -rf "$home"
     control daemon-reload
     echo "Removed the service. $root/etc/ecd-agent and $root/var/lib/private/ecd-agent are kept."
 }
@@ -165,7 +174,7 @@ python=${PYTHON:-/usr/bin/python3}
 here=$(dirname "$(realpath "$0")")
 home=$root/opt/ecd-agent
 config=$root/etc/ecd-agent/config.toml
-unit=$root/etc/systemd/system/ecd-agent.service
+units=$root/etc/systemd/system
 
 if [ -z "$root" ]; then
     [ "$(id -u)" = 0 ] || refuse "this needs root. Run it with sudo."
