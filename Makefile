@@ -8,12 +8,12 @@ export PATH := $(PATH):/usr/sbin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 ENGINE_SOURCES := setup.py $(shell find agent/engine -name '*.py' -o -name '*.pxd')
 
-.PHONY: demo test lint bench bench-alarms mosquitto firmware-tools clean
+.PHONY: demo test lint bench bench-alarms bench-endurance mosquitto system-tools firmware-tools clean
 
 demo: $(VENV)/installed-demo $(VENV)/compiled
 	$(BIN)/ecd-agent demo
 
-test: $(VENV)/installed-dev $(VENV)/compiled mosquitto firmware-tools
+test: $(VENV)/installed-dev $(VENV)/compiled mosquitto system-tools firmware-tools
 	$(BIN)/pytest
 
 lint: $(VENV)/installed-dev
@@ -21,17 +21,29 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/installed-bench $(VENV)/compiled
+bench: $(VENV)/installed-bench $(VENV)/installed-dev $(VENV)/compiled mosquitto
 	$(BIN)/python -m benchmarks
 
 bench-alarms: $(VENV)/installed-bench $(VENV)/compiled
 	$(BIN)/python -m benchmarks.alarms
+
+bench-endurance: $(VENV)/installed-dev $(VENV)/compiled mosquitto
+	$(BIN)/python -m benchmarks.endurance
 
 mosquitto:
 	@command -v mosquitto >/dev/null || { \
 		echo "The tests need the Mosquitto broker: installing it with apt-get."; \
 		$(AS_ROOT) apt-get update && \
 		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y mosquitto; }
+
+# The tests make certificates, step a process's clock and have systemd read the units.
+system-tools:
+	@{ command -v openssl && command -v systemd-analyze && \
+		ls /usr/lib/*/faketime/libfaketimeMT.so.1; } >/dev/null 2>&1 || { \
+		echo "The tests need OpenSSL, libfaketime and systemd-analyze: installing them with apt-get."; \
+		$(AS_ROOT) apt-get update && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+			openssl libfaketime systemd; }
 
 # Not every Debian release has MicroPython. Its tests are skipped if conda-forge is no way out.
 firmware-tools: | $(BIN)/pip
