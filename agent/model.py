@@ -122,7 +122,8 @@ class Model:
         if "model" not in state:
             raise InputError(f"{path}: this is an agent's checkpoint, not a saved Model.")
         model = cls.__new__(cls)
-        model._engine = Engine.from_state(state["model"])
+        with checkpoint.expecting_shape(Path(path)):
+            model._engine = Engine.from_state(state["model"])
         return model
 
     def _result(self, prediction: str | None, confidence: float, alarms: list[Alarm]) -> Result:

@@ -1,7 +1,8 @@
-"""ecd-agent inspect: show stored state. It only reads, so the daemon may be running."""
+"""ecd-agent inspect: show stored state, journal included. It only reads, so an agent may run."""
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import Any
 
 from agent.cli import printable
 from agent.daemon.status import model_state
-from agent.engine.engine import Engine
 from agent.errors import InputError
-from agent.events import SensorAlarm
+from agent.pipeline.device import Device
+from agent.pipeline.stream import Stream
 from agent.replay.text import describe_baselines
 from agent.sizes import format_size
-from agent.store import checkpoint
-from agent.store.directory import CHECKPOINT, SET_ASIDE
+from agent.store.directory import SET_ASIDE
+from agent.store.recovery import Recovery, load_checkpoint, recover
 
 # More than these do not fit a line. The JSON has them all.
 TYPICAL_VALUES_SHOWN = 6
@@ -29,48 +30,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    file = args.path if args.path.is_file() else args.path / CHECKPOINT
-    if not file.exists():
+    found = Recovery(load_checkpoint(args.path)[0]) if args.path.is_file() else recover(args.path)
+    if found.pipeline is None:
+        state = "only damaged state" if found.unusable else "no checkpoint"
         raise InputError(
-            f"{args.path}: no checkpoint here. Give the state directory of an agent that has saved."
+            f"{args.path}: {state} here. Give the state directory of an agent that has saved."
         )
-    stored = checkpoint.read(file)["streams"]
-    streams = {name: _summarise(name, stream) for name, stream in stored.items()}
+    streams = {name: _summarise(stream) for name, stream in found.pipeline.streams.items()}
     set_aside = sorted(path.name for path in args.path.glob(f"{SET_ASIDE}*"))
+    unsent = len(found.pipeline.daemon_state.get("alarms", []))
+    for problem in found.problems:
+        print(printable(problem), file=sys.stderr)
     if args.json:
-        print(json.dumps({"streams": streams, "set_aside": set_aside}, allow_nan=False))
+        summary = {"streams": streams, "unconfirmed_alarms": unsent, "set_aside": set_aside}
+        print(json.dumps(summary, allow_nan=False))
         return 0
     blocks = ["\n".join(map(printable, _lines(name, stream))) for name, stream in streams.items()]
+    if unsent:
+        blocks.append(f"Alarms that the broker has not confirmed: {unsent:,}")
     if set_aside:
         blocks.append(printable(f"Set aside: {', '.join(set_aside)}"))
     print(*blocks, sep="\n\n")
     return 0
 
 
-def _summarise(name: str, stored: dict[str, Any]) -> dict[str, Any]:
+def _summarise(stream: Stream) -> dict[str, Any]:
     """With devices, the counts are totals, and each device has its own concepts."""
-    settings = stored["settings"]
     shared = {
-        "method": settings["method"],
-        "features": settings["features"],
-        "rejects": stored["rejected"],
+        "method": stream.settings.method,
+        "features": stream.settings.features,
+        "rejects": dict(stream.rejected),
     }
-    models = {model["device"]: _model(model) for model in stored["models"]}
-    if not stored["by_device"]:
+    models = {name: _model(device) for name, device in stream.devices.items()}
+    if not stream.rules.by_device:
         return models[None] | shared | {"devices": {}}
     totals = {
         key: sum(model[key] for model in models.values())
         for key in ("readings", "pool_size", "model_bytes")
     }
-    return {"stream": name, **totals, **shared, "concepts": [], "devices": models}
+    return {"stream": stream.name, **totals, **shared, "concepts": [], "devices": models}
 
 
-def _model(stored: dict[str, Any]) -> dict[str, Any]:
-    engine = Engine.from_state(stored["engine"])
-    faults = [SensorAlarm.from_dict(alarm) for alarm in stored["parts"]["sensors"]["open"]]
-    return model_state(engine, faults) | {
-        "model_bytes": engine.nbytes,
-        "concepts": [asdict(concept) for concept in engine.concepts()],
+def _model(device: Device) -> dict[str, Any]:
+    return model_state(device.engine, device.sensors.open) | {
+        "model_bytes": device.engine.nbytes,
+        "concepts": [asdict(concept) for concept in device.engine.concepts()],
     }
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import time
 from collections.abc import Iterable
@@ -41,8 +42,7 @@ from agent.replay.run import replay
 from agent.replay.summary import Tally
 from agent.replay.text import describe_roles, describe_run
 from agent.sizes import DEFAULT_MEMORY, parse_size
-from agent.store import checkpoint
-from agent.store.directory import CHECKPOINT, StateDirectory
+from agent.store.directory import StateDirectory
 
 DEFAULT_STREAM = "log"
 
@@ -213,12 +213,10 @@ def _settings(args: argparse.Namespace, roles: Roles, stream: StreamConfig | Non
 
 def _resume(directory: StateDirectory, pipeline: Pipeline) -> None:
     """A daemon has to start somehow, but here a slip in a flag must not displace stored state."""
-    stored = directory.path / CHECKPOINT
-    if stored.exists() and (misfits := pipeline.restore(checkpoint.read(stored))):
-        raise InputError(
-            f"{directory.path}: {misfits[0]}. Pass the flags or the --config that the state was "
-            "learned with, or choose another directory."
-        )
+    if not os.access(directory.path, os.W_OK):
+        raise InputError(f"{directory.path}: cannot write here. Choose another directory.")
+    if warnings := directory.load(pipeline, refuse_losses=True):
+        _show(warnings, sys.stderr)
 
 
 def _check_labelling(args: argparse.Namespace, roles: Roles, settings: Settings) -> None:

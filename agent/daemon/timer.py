@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 
 from agent.config import Config
-from agent.pipeline import Events, Pipeline
+from agent.pipeline import Events
+from agent.store.entries import Recorder
 
 # Silence is a matter of minutes, and each tick costs a little for each device.
 LONGEST_PERIOD_SECONDS = 5.0
@@ -16,7 +17,7 @@ STEP_SECONDS = 10.0
 
 
 class Timer:
-    def __init__(self, config: Config, pipeline: Pipeline) -> None:
+    def __init__(self, config: Config, pipeline: Recorder) -> None:
         self._pipeline = pipeline
         # A sensor's own time takes no part in the steps of this machine's clock.
         self._steady = {stream.name for stream in config.stream if stream.time}

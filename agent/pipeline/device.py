@@ -6,6 +6,7 @@ through `_learn` or `_learn_late`.
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -111,6 +112,7 @@ class Device:
             "device": source.device,
             "engine": self.engine.state(),
             "parts": parts,
+            "listening": self._listening,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -118,7 +120,7 @@ class Device:
         for name, part in self._parts().items():
             if part and name in state["parts"]:
                 part.restore(state["parts"][name])
-        self._time = self._clock.time
+        self._time, self._listening = self._clock.time, state["listening"]
 
     def _parts(self) -> dict[str, Any]:
         return {
@@ -222,6 +224,7 @@ class Device:
         outcome.alarms += sorted(alarms, key=lambda placed: (placed[1].seq, placed[0]))
 
     def _learn(self, readings: Readings) -> Results:
+        guesses = self._baseline_guesses(readings) if self._waiting else np.empty(0)
         results = self.teacher(self.engine, readings)
         if self._waiting:
             self._waiting.add(
@@ -230,9 +233,22 @@ class Device:
                 times=np.full(len(readings), np.nan) if readings.times is None else readings.times,
                 concepts=results.concept,
                 predicted=self.engine.classes.encode(results.prediction),
+                guesses=guesses,
                 unlabelled=~_has_label(readings),
             )
         return results
+
+    def _baseline_guesses(self, readings: Readings) -> Array:
+        """Return what the baselines guess for each reading, knowing what the model knows then."""
+        guesses = np.tile(self.engine.scores.guesses, (len(readings), 1))
+        is_labelled = _has_label(readings)
+        if readings.labels is not None and is_labelled[:-1].any() and not is_labelled.all():
+            scores, classes = deepcopy(self.engine.scores), deepcopy(self.engine.classes)
+            labels = classes.encode(readings.labels)
+            for row in range(len(readings)):
+                guesses[row] = scores.guesses
+                scores.learn(labels[row : row + 1])
+        return guesses
 
     def _learn_late(self, row: Readings) -> bool:
         """Score the prediction that a reading got, then learn its label, if the reading waits."""
@@ -246,10 +262,8 @@ class Device:
         if waiter is None:
             return False
         engine = self.engine
-        truth, predicted, none = np.array(
-            [[engine.classes.peek(labels[0])], [waiter.predicted], [-1]], np.int32
-        )
-        engine.scores.test_then_train(truth, predicted, none)
+        if (truth := engine.classes.peek(labels[0])) >= 0:
+            engine.scores.totals += [1, *(truth == g for g in (waiter.predicted, *waiter.guesses))]
         engine.learn_late(waiter.values, labels, [waiter.concept], engine.readings - waiter.seq)
         return True
 

@@ -18,7 +18,7 @@ def find_misfits(
         if name not in streams:
             misfits[name] = f'stream "{name}" is stored, but no longer configured'
             continue
-        stored_rules = Rules(stored["by_device"], counters=stored["counters"])
+        stored_rules = Rules.from_state(stored["rules"])
         before = _meaning(Settings.from_state(stored["settings"]), stored_rules)
         now = _meaning(streams[name], (rules or {}).get(name, Rules()))
         if key := next((key for key in before if before[key] != now[key]), None):
@@ -36,6 +36,8 @@ def _meaning(settings: Settings, rules: Rules) -> dict[str, Any]:
         # These two only move thresholds, so all that was learned holds whatever they are.
         "sensitivity": None,
         "min_change": None,
+        # A model takes over as many concepts as it has room for.
+        "pool": None,
         "watch": [name for name in settings.features if name in watched],
         "nominal": sorted(settings.nominal),
         "without": sorted(settings.without),

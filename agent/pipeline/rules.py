@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from agent.config import Config, StreamConfig
 
@@ -44,6 +44,16 @@ class Rules:
             silent_after=stream.silent_after,
             stuck_after=stream.stuck_after,
         )
+
+    @classmethod
+    def from_state(cls, stored: dict[str, Any]) -> Self:
+        """Undo `asdict` and a checkpoint, which between them turn tuples into lists."""
+        tuples: dict[str, Any] = {
+            key: {name: tuple(values) for name, values in stored[key].items()}
+            for key in ("ranges", "sentinels")
+        }
+        tuples["counters"] = tuple(stored["counters"])
+        return cls(**stored | tuples)
 
 
 def rules_of(config: Config) -> dict[str, Rules]:

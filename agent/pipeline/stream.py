@@ -2,9 +2,10 @@
 
 import secrets
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,7 +27,10 @@ class Stream:
         self.name, self.settings, self.rules, self.room = name, settings, rules, room
         self.rejected: Counter[str] = Counter()
         self.devices: dict[str | None, Device] = {}
-        self._share = share
+        self.share = share
+        # Sets alarm ids apart from those of an earlier start. It is drawn here and not for each
+        # new device, so that the same rows lead from the same state to the same ids.
+        self._identity = secrets.token_hex(8)
         self._teacher: Teacher = teach
         if not rules.by_device:
             self._admit(None)
@@ -57,12 +61,20 @@ class Stream:
     def state(self) -> dict[str, Any]:
         return {
             "settings": asdict(self.settings),
-            "by_device": self.rules.by_device,
-            "counters": self.rules.counters,
-            "memory": self._share,
+            "rules": asdict(self.rules),
+            "memory": self.share,
+            "room": self.room,
+            "identity": self._identity,
             "rejected": dict(self.rejected),
             "models": [device.state() for device in self.devices.values()],
         }
+
+    @classmethod
+    def from_state(cls, name: str, state: dict[str, Any]) -> Self:
+        settings, rules = Settings.from_state(state["settings"]), Rules.from_state(state["rules"])
+        stream = cls(name, settings, rules, state["memory"], state["room"])
+        stream.restore(state)
+        return stream
 
     def restore(self, state: dict[str, Any]) -> list[str]:
         """Resume from state that fits, and say what could not be kept."""
@@ -73,22 +85,33 @@ class Stream:
         models = state["models"]
         if len(models) > self.room:
             models = sorted(models, key=lambda model: -model["parts"]["clock"]["time"])
+        else:  # A device that was dropped and comes back must not repeat its ids.
+            self._identity = state["identity"]
         for model in models[: self.room]:
             try:
                 self._admit(model["device"], model["identity"]).restore(model)
             except InputError as error:
                 raise InputError(f'stream "{self.name}": {error}') from None
-        losses = []
+        return [f'stream "{self.name}": {loss}' for loss in self._losses(state, models)]
+
+    def _losses(self, state: dict[str, Any], models: list[dict[str, Any]]) -> Iterator[str]:
         if len(models) > self.room:
-            losses.append(f"it had {len(models)} devices and now has room for {self.room}")
-        if self.settings.labelled and models and self._share < state["memory"]:
-            was, now = format_size(state["memory"]), format_size(self._share)
-            losses.append(f"its memory was {was} and is now {now}, which may not hold its trees")
-        return [f'stream "{self.name}": {loss}' for loss in losses]
+            yield f"it had {len(models)} devices and now has room for {self.room}"
+        pools = f"pool was {state['settings']['pool']} and is now {self.settings.pool}"
+        engines = (model["engine"] for model in models[: self.room])
+        sizes = [len(e["detector"]["pool"]["entries"]) for e in engines if "detector" in e]
+        if evicted := sum(max(0, size - self.settings.pool) for size in sizes):
+            yield f"{pools}, which evicts {evicted} of {sum(sizes)} concepts, the least used"
+        if self.settings.labelled and models:
+            if self.share < state["memory"]:
+                was, now = format_size(state["memory"]), format_size(self.share)
+                yield f"its memory was {was} and is now {now}, which may not hold its trees"
+            elif self.share == state["memory"] and self.settings.pool > state["settings"]["pool"]:
+                yield f"{pools} in the same memory, which may not hold its trees"
 
     def _admit(self, name: str | None, identity: str | None = None) -> Device:
-        source = Source(identity or secrets.token_hex(8), self.name, name)
-        engine = Engine(self.settings, self._share, source)
+        source = Source(identity or self._identity, self.name, name)
+        engine = Engine(self.settings, self.share, source)
         self.devices[name] = Device(engine, self.rules, self._teacher)
         return self.devices[name]
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from agent.engine.engine import Engine
 from agent.engine.settings import Settings
@@ -24,10 +24,10 @@ class Pipeline:
         self.memory = memory
         # What only the daemon needs after a restart. Replay carries it along untouched.
         self.daemon_state: dict[str, Any] = {}
-        self._settings, self._rules = streams, rules or {}
+        rules = rules or {}
         shares, rooms = share_memory(streams, memory, rules), count_devices(streams, memory, rules)
         self.streams = {
-            name: Stream(name, settings, self._rules.get(name, Rules()), shares[name], rooms[name])
+            name: Stream(name, settings, rules.get(name, Rules()), shares[name], rooms[name])
             for name, settings in streams.items()
         }
 
@@ -48,6 +48,11 @@ class Pipeline:
     @property
     def rejected(self) -> dict[str, Counter[str]]:
         return {name: stream.rejected for name, stream in self.streams.items()}
+
+    @property
+    def setup(self) -> dict[str, object]:
+        """Return all that, beside the state, decides what comes of a row."""
+        return {name: (s.settings, s.rules, s.share, s.room) for name, s in self.streams.items()}
 
     def reject(self, stream: str, reason: str, count: int = 1) -> None:
         """Count messages that gave no row. `agent.ingest.rejects` lists the reasons."""
@@ -75,12 +80,23 @@ class Pipeline:
 
     def state(self) -> dict[str, Any]:
         streams = {name: stream.state() for name, stream in self.streams.items()}
-        return {"streams": streams, "daemon": self.daemon_state}
+        return {"streams": streams, "memory": self.memory, "daemon": self.daemon_state}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Return the pipeline as it was, with the configuration that it had."""
+        pipeline = cls({}, state["memory"])
+        pipeline.daemon_state = dict(state["daemon"])
+        for name, stored in state["streams"].items():
+            pipeline.streams[name] = Stream.from_state(name, stored)
+        return pipeline
 
     def restore(self, state: dict[str, Any]) -> list[str]:
         """Resume each stream whose stored state fits it, and say what could not be kept."""
-        misfits = find_misfits(state, self._settings, self._rules)
-        losses = list(misfits.values())
+        settings = {name: stream.settings for name, stream in self.streams.items()}
+        rules = {name: stream.rules for name, stream in self.streams.items()}
+        misfits = find_misfits(state, settings, rules)
+        losses = [f"{misfit}, so what it learned does not fit" for misfit in misfits.values()]
         self.daemon_state = state["daemon"]
         for name, stored in state["streams"].items():
             if name not in misfits:

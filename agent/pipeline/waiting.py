@@ -18,7 +18,7 @@ def _capacity(features: int) -> int:
 
 
 def waiting_bytes(features: int) -> int:
-    return _capacity(features) * (8 * (features + 3) + 4 + 1)
+    return _capacity(features) * (8 * (features + 3) + 3 * 4 + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,18 +27,21 @@ class Waiter:
     values: Array
     concept: int
     predicted: int
+    # What the baselines guessed when the prediction was made.
+    guesses: list[int]
 
 
 class Waiting(Stateful):
     """A ring, in which a reading's place follows from its seq."""
 
-    STATE = ("seqs", "times", "values", "concepts", "predicted", "unlabelled")
+    STATE = ("seqs", "times", "values", "concepts", "predicted", "guesses", "unlabelled")
 
     def __init__(self, features: int) -> None:
         size = _capacity(features)
         self.seqs, self.concepts = np.zeros(size, np.int64), np.zeros(size, np.int64)
         self.times, self.values = np.full(size, np.nan), np.zeros((size, features))
         self.predicted, self.unlabelled = np.zeros(size, np.int32), np.zeros(size, np.bool_)
+        self.guesses = np.zeros((size, 2), np.int32)
 
     def add(self, first_seq: int, **columns: Array) -> None:
         seqs = first_seq + np.arange(len(columns["values"]), dtype=np.int64)
@@ -59,5 +62,9 @@ class Waiting(Stateful):
         self.unlabelled[place] = False
         seqs, concepts, predicted = self.seqs, self.concepts, self.predicted
         return Waiter(
-            int(seqs[place]), self.values[[place]], int(concepts[place]), int(predicted[place])
+            int(seqs[place]),
+            self.values[[place]],
+            int(concepts[place]),
+            int(predicted[place]),
+            self.guesses[place].tolist(),
         )

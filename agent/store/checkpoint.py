@@ -7,10 +7,12 @@ array. The arrays follow in the same order, row by row. Every number is little-e
 the version and the checksum keep their places in every version.
 """
 
+import errno
 import hashlib
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,17 +32,20 @@ ARRAY_EXTENSION = 1
 CHUNK = 16 * 1024
 
 
+class Damaged(InputError):
+    """The file is not as it was written."""
+
+
 def write(path: str | Path, state: dict[str, Any]) -> None:
-    """Replace the file in one step: after a crash it holds the old state or the new."""
-    path = Path(path)
+    replace(Path(path), _with_checksum(_encode(state)))
+
+
+def replace(path: Path, chunks: Iterable[bytes]) -> None:
+    """Replace a file in one step: after a crash it holds the old bytes or the new."""
     partial = path.with_name(f"{path.name}.partial")
-    checksum = hashlib.sha256()
     try:
         with partial.open("wb") as file:
-            for chunk in _encode(state):
-                checksum.update(chunk)
-                file.write(chunk)
-            file.write(checksum.digest())
+            file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -52,25 +57,40 @@ def write(path: str | Path, state: dict[str, Any]) -> None:
 def read(path: str | Path) -> dict[str, Any]:
     """Return the state, with writable arrays. Nothing is decoded until the checksum holds."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).open("rb") as file, expecting_shape(path):
             if not _is_intact(file):
-                raise InputError(
-                    f"{path}: damaged, or not a checkpoint. "
-                    "Restore it from a backup, or move it away to start afresh."
-                )
+                raise Damaged(f"{path}: damaged, or not a checkpoint. Restore it from a backup.")
             file.seek(0)
             _, version, outline_bytes = HEADER.unpack(file.read(HEADER.size))
-            if version > VERSION:
-                raise InputError(
-                    f"{path}: written in format {version}, and this release reads up to "
-                    f"{VERSION}. Upgrade ecd-agent."
-                )
-            state: dict[str, Any] = msgpack.unpackb(
-                file.read(outline_bytes), ext_hook=lambda _, spec: _read_array(file, spec)
-            )
-            return state
+            check_version(path, version)
+            outline = file.read(outline_bytes)
+            return {**msgpack.unpackb(outline, ext_hook=lambda _, spec: _read_array(file, spec))}
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
+        kind = Damaged if error.errno == errno.EIO else InputError
+        raise kind(f"{path}: {error.strerror}.") from None
+
+
+def check_version(path: str | Path, version: int) -> None:
+    if version > VERSION:
+        raise InputError(
+            f"{path}: written in format {version}, and this release reads up to {VERSION}. "
+            "Upgrade ecd-agent."
+        )
+
+
+@contextmanager
+def expecting_shape(path: str | Path) -> Iterator[None]:
+    """Surround the use of stored state. A checksum shows that it is whole, not that it is ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(
+            f"{path}: undamaged, but not laid out as this release expects ({detail}). "
+            "Use the release that wrote it, or move the state away to start afresh."
+        ) from None
 
 
 def sync_directory(path: Path) -> None:
@@ -80,6 +100,14 @@ def sync_directory(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _with_checksum(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    checksum = hashlib.sha256()
+    for chunk in chunks:
+        checksum.update(chunk)
+        yield chunk
+    yield checksum.digest()
 
 
 def _encode(state: dict[str, Any]) -> Iterator[bytes]:

@@ -1,23 +1,34 @@
-"""The state directory, which the daemon and replay share.
+"""The state directory, which the daemon and replay share. docs/state.md lists its files.
 
-checkpoint     the pipeline's state
-set-aside-N    an earlier checkpoint, with state that the configuration had no place for
-lock           held by the one process that may write here
+The previous checkpoint and its journal always add up to the current checkpoint, so damage to that
+one costs nothing. Where no journal leads from one to the next, the checkpoint is written twice.
 """
 
+import contextlib
 import fcntl
 import itertools
 import os
-import shutil
+import secrets
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from agent.errors import InputError
 from agent.pipeline import Pipeline
-from agent.store import checkpoint
+from agent.store import checkpoint, journal
+from agent.store.recovery import (
+    CHECKPOINT,
+    JOURNAL,
+    PREVIOUS_CHECKPOINT,
+    PREVIOUS_JOURNAL,
+    recover,
+)
 
-CHECKPOINT = "checkpoint"
 SET_ASIDE = "set-aside-"
+
+# A journal is compacted at this share of its checkpoint's size. That ties the bytes written to
+# the bytes received, and the time that a recovery takes to `memory`.
+JOURNAL_SHARE, LEAST_JOURNAL_BYTES = 1 / 4, 2**20
 
 
 class StateDirectory:
@@ -25,12 +36,20 @@ class StateDirectory:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self._checkpoint = self.path / CHECKPOINT
+        # Open only while the files hold all that has happened.
+        self._journal: journal.Writer | None = None
+        self._generation = 0
+        self._journal_limit: float = LEAST_JOURNAL_BYTES
+        # What must be set aside before anything is replaced: each file, and from which byte on.
+        self._to_keep: dict[Path, int] = {}
+        self._damaged_checkpoints: list[Path] = []
+        self._aside = self.path
 
     def __enter__(self) -> Self:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock = (self.path / "lock").open("a")
+            # The directory itself can be locked even on a disk that is full or read-only.
+            self._lock = os.open(self.path, os.O_RDONLY)
         except OSError as error:
             raise InputError(
                 f"{self.path}: cannot keep state here: {error.strerror}. "
@@ -39,7 +58,7 @@ class StateDirectory:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            self._lock.close()
+            os.close(self._lock)
             raise InputError(
                 f"{self.path}: another ecd-agent is using this state directory. "
                 "Stop it, or choose another directory."
@@ -47,40 +66,124 @@ class StateDirectory:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lock.close()
+        self._close_journal()
+        os.close(self._lock)
 
-    def load(self, pipeline: Pipeline) -> list[str]:
-        """Resume from the checkpoint, if there is one, and return warnings for the user.
+    @property
+    def is_journalling(self) -> bool:
+        return self._journal is not None
 
-        Where stored state does not fit the pipeline, the checkpoint is first copied aside.
+    @property
+    def needs_checkpoint(self) -> bool:
+        return self._journal is None or self._journal.size >= self._journal_limit
+
+    @property
+    def needs_sync(self) -> bool:
+        return self._journal is not None and not self._journal.is_synced
+
+    def load(self, pipeline: Pipeline, *, refuse_losses: bool = False) -> list[str]:
+        """Resume from what is stored, and return warnings for the user. Nothing is written.
+
+        What is damaged, or does not fit the pipeline, is set aside by the next `save`.
         """
-        if not self._checkpoint.exists():
-            return []
-        losses = pipeline.restore(checkpoint.read(self._checkpoint))
-        if not losses:
-            return []
-        try:
-            copy = self._set_aside()
-            self.save(pipeline)
-        except OSError as error:
+        found = recover(self.path)
+        losses: list[str] = []
+        if found.pipeline:
+            with checkpoint.expecting_shape(found.sources[0]):
+                losses = pipeline.restore(found.pipeline.state())
+        if losses and refuse_losses:
             raise InputError(
-                f"{self.path}: {losses[0]}. The old state cannot be set aside: {error.strerror}."
-            ) from None
+                f"{self.path}: {losses[0]}. Pass the flags or the --config that the state was "
+                "learned with, or choose another directory."
+            )
+        names = (self.path / f"{SET_ASIDE}{number}" for number in itertools.count(1))
+        self._aside = next(name for name in names if not name.exists())
+        self._to_keep = found.unusable | dict.fromkeys(found.sources if losses else (), 0)
+        self._damaged_checkpoints = [p for p in found.unusable if p.name.startswith(CHECKPOINT)]
+        is_unchanged = found.pipeline is not None and found.pipeline.setup == pipeline.setup
+        if found.is_regular and is_unchanged and not self._to_keep:
+            # If it cannot be opened, the checkpoint that is then due will say why.
+            with contextlib.suppress(OSError):
+                self._carry_on(journal.Writer(self.path / JOURNAL), found.generation)
+                if found.entries:  # so that the next start need not go through them again
+                    self._journal_limit = 0
         return [
-            f"{loss}. What does not fit starts afresh; the old state is in {copy}."
-            for loss in losses
+            *(
+                f"{problem} What was left out is kept in {self._aside}."
+                for problem in found.problems
+            ),
+            *(f"{loss}. The old state is kept in {self._aside}." for loss in losses),
         ]
 
-    def save(self, pipeline: Pipeline) -> None:
-        """Write a checkpoint. After an OSError the previous one is still in place."""
-        checkpoint.write(self._checkpoint, pipeline.state())
+    def append(self, entries: list[journal.Entry], *, sync: bool = False) -> None:
+        """After an OSError, entries are passed over until a checkpoint has caught up."""
+        if self._journal is None:
+            return
+        try:
+            if entries:
+                self._journal.append(entries)
+            if sync:
+                self._journal.sync()
+        except OSError:
+            self._close_journal()
+            raise
 
-    def _set_aside(self) -> Path:
-        names = (self.path / f"{SET_ASIDE}{number}" for number in itertools.count(1))
-        copy = next(name for name in names if not name.exists())
-        with self._checkpoint.open("rb") as source, copy.open("xb") as target:
-            shutil.copyfileobj(source, target)
-            target.flush()
-            os.fsync(target.fileno())
+    def compact(self, pipeline: Pipeline) -> None:
+        """Write a checkpoint of a pipeline whose every change has gone to `append`."""
+        self.append([], sync=True)
+        if self._journal is None:
+            self.save(pipeline)
+        else:
+            self._write_generation(pipeline, self._generation + 1)
+
+    def save(self, pipeline: Pipeline) -> None:
+        """Store the pipeline, whatever came before. After an OSError nothing stored is lost."""
+        self._close_journal()
+        self._set_aside()
+        # Drawn by lot, so that no journal is taken to follow a checkpoint from elsewhere.
+        generation = secrets.randbits(62)
+        try:
+            self._write_generation(pipeline, generation)
+            self._write_generation(pipeline, generation + 1)
+        except OSError:
+            self._close_journal()
+            raise
+
+    def _write_generation(self, pipeline: Pipeline, generation: int) -> None:
+        """A crash between any two of these steps leaves a checkpoint and all that follows it."""
+        current, staged = self.path / CHECKPOINT, self.path / f"{CHECKPOINT}.next"
+        checkpoint.write(staged, pipeline.state() | {"generation": generation})
+        self._close_journal()
+        with contextlib.suppress(FileNotFoundError):
+            current.replace(self.path / PREVIOUS_CHECKPOINT)
+        staged.replace(current)
         checkpoint.sync_directory(self.path)
-        return copy
+        with contextlib.suppress(FileNotFoundError):
+            (self.path / JOURNAL).replace(self.path / PREVIOUS_JOURNAL)
+        self._carry_on(journal.Writer.create(self.path / JOURNAL, generation), generation)
+
+    def _carry_on(self, writer: journal.Writer, generation: int) -> None:
+        self._journal, self._generation = writer, generation
+        size = (self.path / CHECKPOINT).stat().st_size
+        self._journal_limit = max(LEAST_JOURNAL_BYTES, JOURNAL_SHARE * size)
+
+    def _close_journal(self) -> None:
+        writer, self._journal = self._journal, None
+        if writer:
+            writer.close()
+
+    def _set_aside(self) -> None:
+        for path, start in list(self._to_keep.items()):
+            self._aside.mkdir(exist_ok=True)
+            target = self._aside / (f"{path.name}.tail" if start else path.name)
+            with contextlib.suppress(FileNotFoundError):
+                if path in self._damaged_checkpoints:
+                    # Moved, or it would take the place of the sound previous one.
+                    path.replace(target)
+                else:
+                    with path.open("rb") as file:
+                        file.seek(start)
+                        checkpoint.replace(target, iter(partial(file.read, checkpoint.CHUNK), b""))
+            checkpoint.sync_directory(self._aside)
+            checkpoint.sync_directory(self.path)
+            del self._to_keep[path]

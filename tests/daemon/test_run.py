@@ -189,42 +189,6 @@ def test_alarms_that_the_broker_never_confirmed_are_sent_after_a_restart(
     assert client.payloads("ecd/lab/alarm/room", 1)[0]["event_type"] == "change"
 
 
-def test_timed_checkpoint_survives_a_kill(broker, configure, start_daemon, wait_until, tmp_path):
-    config = configure(top='checkpoint_every = "0.1s"')
-    daemon = start_daemon(config)
-    client = broker.client(PREDICTIONS)
-    client.publish(SENSOR, {"heat": 1, "who": "cat"})
-    wait_until((tmp_path / "state" / "checkpoint").exists, "a checkpoint")
-    daemon.process.kill()
-    daemon.process.wait()
-    start_daemon(config)
-    client.publish(SENSOR, {"heat": 1})
-    last = client.payloads(PREDICTIONS, 2)[-1]
-    assert (last["seq"], last["prediction"]) == (2, "cat")
-
-
-def test_failing_checkpoints_do_not_stop_predictions(broker, configure, start_daemon, tmp_path):
-    (tmp_path / "state" / "checkpoint.partial").mkdir(parents=True)
-    daemon = start_daemon(configure(top='checkpoint_every = "0.1s"'))
-    client = broker.client(PREDICTIONS)
-    client.publish(SENSOR, {"heat": 1})
-    daemon.wait_for_log("cannot write a checkpoint")
-    client.publish(SENSOR, {"heat": 1})
-    client.payloads(PREDICTIONS, 2)
-    assert daemon.stop() == 1
-    assert "checkpoint.partial" in retained(broker, "ecd/lab/health")["checkpoint_error"]
-
-
-def test_damaged_checkpoint_is_refused_and_left_alone(configure, ecd_agent, tmp_path):
-    checkpoint = tmp_path / "state" / "checkpoint"
-    checkpoint.parent.mkdir()
-    checkpoint.write_bytes(bytes(100))
-    result = ecd_agent("run", configure())
-    assert result.returncode == 2
-    assert "damaged" in result.stderr
-    assert checkpoint.read_bytes() == bytes(100)
-
-
 def test_check_warns_before_run_sets_state_aside(configure, start_daemon, ecd_agent):
     start_daemon(configure()).stop()
     changed = configure(ROOM.replace("heat", "light"))

@@ -99,9 +99,10 @@ def test_state_that_no_longer_fits_is_set_aside_and_the_rest_resumes(tmp_path, p
         old = path.read_bytes()
         pipeline = Pipeline({"one": AB} | now, MEMORY)
         warning, *_ = directory.load(pipeline)
+        directory.save(pipeline)
         assert directory.load(Pipeline({"one": AB} | now, MEMORY)) == []
     assert cause in warning
-    assert (tmp_path / "set-aside-1").read_bytes() == old
+    assert (tmp_path / "set-aside-1/checkpoint").read_bytes() == old
     assert [engine.readings for engine in pipeline.engines()] == [10, 0][: 1 + len(now)]
 
 
@@ -111,8 +112,9 @@ def test_less_memory_resumes_but_keeps_a_copy(tmp_path, path):
         old = path.read_bytes()
         pipeline = Pipeline({"one": AB}, MEMORY // 2)
         (warning,) = directory.load(pipeline)
+        directory.save(pipeline)
     assert "was 4MiB and is now 2MiB" in warning
-    assert (tmp_path / "set-aside-1").read_bytes() == old
+    assert (tmp_path / "set-aside-1/checkpoint").read_bytes() == old
     assert pipeline.engine("one").readings == 10
 
 

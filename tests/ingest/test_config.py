@@ -64,7 +64,7 @@ def test_dotted_key_in_where_is_a_path(path):
         (TOP + STREAM.replace("lab/+", "ecd/lab/#"), "own output"),
         (TOP + STREAM.replace("motes", "a/b"), "cannot be a topic level"),
         (TOP + 'memory = "lots"\n' + STREAM, 'memory: "lots" is not a size'),
-        (TOP + "checkpoint_every = 5\n" + STREAM, "is not a duration"),
+        (TOP + "sync_every = 5\n" + STREAM, "is not a duration"),
         (TOP + STREAM + 'window = "4h"', 'needs a time grid. Add one, such as every = "1m"'),
         (TOP + STREAM + 'window = "4h"\nevery = "1h"', "is 4 readings at one every 1h"),
         (TOP + STREAM + 'every = "0s"', 'every: "0s" is no time at all'),

@@ -1,0 +1,74 @@
+"""When the daemon writes, syncs and compacts, and what it does while the disk fails."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from agent.daemon.status import Vitals
+from agent.pipeline import Pipeline
+from agent.store.directory import StateDirectory
+from agent.store.entries import Recorder
+
+log = logging.getLogger(__name__)
+
+# The pause after a failed checkpoint doubles, to spare a card that is nearly full.
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 30.0
+
+
+class Keeper:
+    """No failure of the disk gets past this: it shows in the log and in the vitals."""
+
+    def __init__(
+        self,
+        directory: StateDirectory,
+        pipeline: Pipeline,
+        daemon_state: Callable[[], dict[str, Any]],
+        sync_every: float,
+        vitals: Vitals,
+    ) -> None:
+        self.recorder = Recorder(pipeline)
+        self._directory, self._pipeline, self._daemon_state = directory, pipeline, daemon_state
+        self._sync_every, self._vitals = sync_every, vitals
+        self._synced_at = self._retry_at = -math.inf
+        self._retry_seconds = FIRST_RETRY_SECONDS
+
+    def commit(self, *, sync: bool = False) -> None:
+        """Put what has been recorded beyond a crash and, with `sync`, beyond a power cut."""
+        try:
+            self._directory.append(self.recorder.take(), sync=sync)
+        except OSError as error:
+            self._fail(error)
+
+    def tend(self, now: float) -> bool:
+        """Do what is due, and return whether there was an attempt at a checkpoint."""
+        if is_due := self._directory.needs_sync and now - self._synced_at >= self._sync_every:
+            self._synced_at = now
+        self.commit(sync=is_due)
+        if is_due := self._directory.needs_checkpoint and now >= self._retry_at:
+            self.checkpoint()
+        return is_due
+
+    def checkpoint(self) -> bool:
+        """Return whether all that was learned is on the disk, if only in the journal."""
+        self.commit()
+        self._pipeline.daemon_state = self._daemon_state()
+        try:
+            self._directory.compact(self._pipeline)
+        except OSError as error:
+            self._fail(error)
+            self._retry_at = time.monotonic() + self._retry_seconds
+            self._retry_seconds = min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
+            return self._directory.is_journalling
+        if self._vitals.checkpoint_error:
+            log.info("saving in %s works again, and has caught up", self._directory.path)
+        self._vitals.last_checkpoint, self._vitals.checkpoint_error = time.time(), None
+        self._retry_seconds = FIRST_RETRY_SECONDS
+        return True
+
+    def _fail(self, error: OSError) -> None:
+        cause = error.strerror or str(error)
+        if cause != self._vitals.checkpoint_error:
+            log.error("cannot save in %s: %s. Still trying.", self._directory.path, cause)
+        self._vitals.checkpoint_error = cause

@@ -1,0 +1,95 @@
+"""An append-only file of what has happened since a checkpoint.
+
+    magic (8 bytes) | then for each record: size (u32) | CRC-32 of size and body (u32) | body
+
+A body is msgpack. The first is `[version, generation]`, which names the checkpoint that the
+journal carries on from, and each other is a list of entries, which count all together or not at
+all. Every number is little-endian.
+"""
+
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import msgpack  # type: ignore[import-untyped, unused-ignore]
+
+from agent.store import checkpoint
+
+MAGIC = b"ECDJOURN"
+U32 = struct.Struct("<I")
+FRAME = struct.Struct("<II")
+
+# A word for what happened, and its particulars.
+Entry = list[Any]
+
+
+class Writer:
+    """Nothing is buffered here, so what `append` has taken outlives the process."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("ab", buffering=0)
+        self.size = self._file.tell()
+        self.is_synced = True
+
+    @classmethod
+    def create(cls, path: Path, generation: int) -> Self:
+        """Replace the file in one step with a journal that has no entries."""
+        checkpoint.replace(path, [MAGIC, _frame([checkpoint.VERSION, generation])])
+        return cls(path)
+
+    def append(self, entries: list[Entry]) -> None:
+        """After an OSError the file may end in part of a record, and must not be appended to."""
+        record = _frame(entries)
+        self.size += len(record)
+        self.is_synced = False
+        while record:
+            record = record[self._file.write(record) :]
+
+    def sync(self) -> None:
+        if not self.is_synced:
+            os.fsync(self._file.fileno())
+            self.is_synced = True
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Reader:
+    """Reads up to the first record that does not check out. `end` is where that one starts."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.size = file, os.fstat(file.fileno()).st_size
+        self.end = 0
+        self.generation: int | None = None
+        if file.read(len(MAGIC)) == MAGIC and (header := self._next()) is not None:
+            checkpoint.check_version(file.name, header[0])
+            self.generation = header[1]
+
+    def __iter__(self) -> Iterator[Entry]:
+        while (entries := self._next()) is not None:
+            yield from entries
+
+    def _next(self) -> Any:
+        if len(frame := self._file.read(FRAME.size)) < FRAME.size:
+            return None
+        size, checksum = FRAME.unpack(frame)
+        if self._file.tell() + size > self.size:
+            return None
+        body = self._file.read(size)
+        if _checksum(body) != checksum:
+            return None
+        self.end = self._file.tell()
+        return msgpack.unpackb(body)
+
+
+def _frame(content: object) -> bytes:
+    body: bytes = msgpack.packb(content)
+    return FRAME.pack(len(body), _checksum(body)) + body
+
+
+def _checksum(body: bytes) -> int:
+    # With the size in it, the zeros that a power cut can leave are no valid empty record.
+    return zlib.crc32(body, zlib.crc32(U32.pack(len(body))))

@@ -1,0 +1,89 @@
+"""The state that a directory holds: its newest sound checkpoint, and the journals that follow it.
+
+This only reads, so an agent may be at work in the directory. The journals are applied under the
+configuration that wrote them, which the checkpoint holds.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agent.errors import InputError
+from agent.pipeline import Pipeline
+from agent.store import checkpoint, entries, journal
+
+CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint", "checkpoint.previous"
+JOURNAL, PREVIOUS_JOURNAL = "journal", "journal.previous"
+
+
+@dataclass
+class Recovery:
+    pipeline: Pipeline | None = None
+    # That of the last journal which was applied, or else of the checkpoint.
+    generation: int = 0
+    # Whether `checkpoint` and `journal` were both there, and belong together.
+    is_regular: bool = False
+    entries: int = 0
+    # The files that the state came from.
+    sources: list[Path] = field(default_factory=list)
+    # The files that could not be used, each with the place from which on.
+    unusable: dict[Path, int] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+
+def recover(directory: Path) -> Recovery:
+    found = Recovery()
+    for name in (CHECKPOINT, PREVIOUS_CHECKPOINT):
+        if found.pipeline is None and (path := directory / name).exists():
+            try:
+                found.pipeline, found.generation = load_checkpoint(path)
+                found.sources.append(path)
+            except checkpoint.Damaged:
+                found.unusable[path] = 0
+    if damaged := " and ".join(map(str, found.unusable)):
+        outcome = "Carrying on from the previous one" if found.pipeline else "Starting afresh"
+        found.problems.append(f"{damaged}: damaged checkpoint. {outcome}.")
+    expected = found.generation if found.pipeline else None
+    for name in (PREVIOUS_JOURNAL, JOURNAL):
+        try:
+            expected = _follow(directory / name, expected, found)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise InputError(f"{directory / name}: {error.strerror}.") from None
+    found.is_regular = found.sources == [directory / CHECKPOINT, directory / JOURNAL]
+    return found
+
+
+def load_checkpoint(path: Path) -> tuple[Pipeline, int]:
+    state = checkpoint.read(path)
+    with checkpoint.expecting_shape(path):
+        return Pipeline.from_state(state), int(state["generation"])
+
+
+def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
+    """Apply a journal if it is of the expected generation, and return the one to expect next."""
+    with path.open("rb") as file, checkpoint.expecting_shape(path):
+        reader = journal.Reader(file)
+        if found.pipeline is None or expected is None or reader.generation != expected:
+            # Beside a sound checkpoint, the journal of another one has been compacted into it.
+            is_spent = found.sources == [path.with_name(CHECKPOINT)] or (
+                expected is not None and reader.generation == expected - 1
+            )
+            if not is_spent or (reader.generation is None and path.name == JOURNAL):
+                found.unusable[path] = 0
+                cause = "damaged" if reader.generation is None else "what came before is missing"
+                found.problems.append(f"{path}: {cause}. Carrying on without this journal.")
+            return expected
+        for entry in reader:
+            entries.apply(entry, found.pipeline)
+            found.entries += 1
+    found.sources.append(path)
+    found.generation = expected
+    if reader.end == reader.size:
+        return expected + 1
+    found.unusable[path] = reader.end
+    found.problems.append(
+        f"{path}: the last {reader.size - reader.end:,} bytes are torn or damaged. "
+        "Carrying on from what comes before them."
+    )
+    return None
