@@ -8,15 +8,23 @@ from pathlib import Path
 
 from agent.cli import printable
 from agent.cli.listen import listen
-from agent.config import Config, FeatureConfig, FieldConfig, LabelConfig, StreamConfig, load_config
+from agent.config import (
+    Config,
+    FeatureConfig,
+    FieldConfig,
+    LabelConfig,
+    MqttConfig,
+    StreamConfig,
+    load_config,
+)
 from agent.daemon.topics import Topics
 from agent.engine.engine import least_bytes
 from agent.errors import InputError
+from agent.mqtt.client import new_client
 from agent.pipeline import count_devices, find_misfits, rules_of, share_memory
 from agent.pipeline.grid import default_hold
 from agent.sizes import format_size
-from agent.store import checkpoint
-from agent.store.directory import CHECKPOINT
+from agent.store.recovery import recover
 
 Rows = Iterator[tuple[str, str]]
 
@@ -52,13 +60,25 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _broker(broker: MqttConfig) -> Rows:
+    tls = "TLS with a client certificate" if broker.cert_file else "TLS" if broker.tls else "no TLS"
+    login = f'as "{broker.username}"' if broker.username else "no login"
+    yield "broker", f"{broker.address}, MQTT {broker.protocol}, {tls}, {login}"
+    try:
+        new_client(broker)
+    except InputError as error:
+        # Not an error: a service's credentials exist only while it runs.
+        yield "warning", str(error)
+
+
 def _agent(config: Config, state_path: Path | None) -> Rows:
-    yield "broker", f"{config.mqtt.host}:{config.mqtt.port}, MQTT {config.mqtt.protocol}"
+    yield from _broker(config.mqtt)
     yield "memory", f"at most {format_size(config.memory)} for all models"
     yield "state", str(state_path or "$STATE_DIRECTORY, which systemd sets; else add state_dir")
-    yield "checkpoint", f"every {_duration(config.checkpoint_every)}, and on stopping"
-    if state_path and (state_path / CHECKPOINT).exists():
-        stored = checkpoint.read(state_path / CHECKPOINT)
+    yield "journal", f"synced every {_duration(config.sync_every)}"
+    if state_path and (found := recover(state_path)).pipeline:
+        stored = found.pipeline.state()
+        yield from (("warning", problem) for problem in found.problems)
         for misfit in find_misfits(stored, config.settings(), rules_of(config)).values():
             yield "warning", f"{misfit}. What it has learned will be set aside."
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
 import paho.mqtt.client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.cli import printable
@@ -14,8 +14,10 @@ from agent.config import Config, FeatureConfig, MqttConfig, StreamConfig
 from agent.daemon.topics import Topics, matches, without_overlaps
 from agent.errors import InputError
 from agent.events import format_time
-from agent.ingest.reader import Message, Reader, Reading
+from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reject
+from agent.mqtt.client import new_client, refused, unanswered, unreachable
+from agent.mqtt.message import Message
 
 LIVE_MESSAGES = 10
 # A broker may hold thousands, and all are rejected alike.
@@ -42,16 +44,12 @@ def listen(config: Config) -> None:
 
 
 def _messages(broker: MqttConfig, filters: list[str]) -> Generator[Message, None, None]:
-    place = f"the broker at {broker.host}:{broker.port}"
+    place = f"the broker at {broker.address}"
     filters = without_overlaps(filters)
     inbox: list[mqtt.MQTTMessage] = []
     answers: list[ReasonCode] = []
     # Not the agent's own id, which would throw a running daemon off the broker.
-    client = mqtt.Client(
-        CallbackAPIVersion.VERSION2,
-        client_id=f"ecd-check-{secrets.token_hex(4)}",
-        protocol=mqtt.MQTTv5 if broker.protocol == "5" else mqtt.MQTTv311,
-    )
+    client = new_client(broker, f"ecd-check-{secrets.token_hex(4)}")
     client.on_connect = lambda _client, _data, _flags, reason, _: answers.append(reason)
     client.on_subscribe = lambda _client, _data, _id, reasons, _: answers.extend(reasons)
     client.on_message = lambda _client, _data, message: inbox.append(message)
@@ -60,15 +58,21 @@ def _messages(broker: MqttConfig, filters: list[str]) -> Generator[Message, None
         deadline = time.monotonic() + ANSWER_SECONDS
         while len(answers) < count:
             connected = client.loop(0.1) == MQTTErrorCode.MQTT_ERR_SUCCESS
-            if refusal := next((answer for answer in answers if answer.is_failure), None):
-                raise InputError(f"{place} refuses us: {refusal}. Allow the agent in there.")
+            if answers and answers[0].is_failure:
+                raise InputError(refused(broker, answers[0]))
+            for topic_filter, answer in zip(filters, answers[1:], strict=False):
+                if answer.is_failure:
+                    raise InputError(
+                        f"{place} refuses the subscription to {topic_filter}. "
+                        "Check its access rules."
+                    )
             if not connected or time.monotonic() > deadline:
-                raise InputError(f"{place} does not answer in MQTT. Check [mqtt].")
+                raise InputError(unanswered(broker))
 
     try:
         client.connect(broker.host, broker.port)
     except (OSError, UnicodeError) as error:
-        raise InputError(f"cannot reach {place}: {error}. Check [mqtt].") from None
+        raise InputError(f"{unreachable(broker, error)} See [mqtt].") from None
     try:
         await_answers(1)
         client.subscribe([(topic_filter, 0) for topic_filter in filters])

@@ -1,32 +1,18 @@
-"""The keys at the top of the file, and the [mqtt] table."""
+"""The keys at the top of the file."""
 
 import os
-import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from agent.config.file import load_table
 from agent.config.stream import StreamConfig
 from agent.config.values import Duration, Name, Table, Text, repeated
 from agent.engine.settings import Settings
 from agent.errors import InputError
+from agent.mqtt.config import MqttConfig
 from agent.sizes import DEFAULT_MEMORY, parse_size
-
-
-class MqttConfig(Table):
-    place = "under [mqtt]"
-
-    host: Text = "localhost"
-    port: Annotated[int, Field(ge=1, le=65535)] = 1883
-    protocol: Literal["3.1.1", "5"] = "3.1.1"
-
-    @field_validator("host")
-    @classmethod
-    def _check_host(cls, host: str) -> str:
-        if re.search(r"[/\s]", host) or host.count(":") == 1:
-            raise InputError(f'"{host}" is not a host. Give the name alone, and the port in port.')
-        return host
 
 
 class Config(Table):
@@ -35,7 +21,7 @@ class Config(Table):
     name: Name
     state_dir: Text | None = None
     memory: Annotated[int, BeforeValidator(parse_size)] = parse_size(DEFAULT_MEMORY)
-    checkpoint_every: Duration = 900.0
+    sync_every: Duration = 10.0
     mqtt: MqttConfig = Field(default_factory=MqttConfig)
     stream: Annotated[list[StreamConfig], Field(min_length=1)]
 
@@ -61,3 +47,7 @@ class Config(Table):
             return config_path.parent / os.path.expanduser(self.state_dir)  # noqa: PTH111
         from_systemd = os.environ.get("STATE_DIRECTORY")
         return Path(from_systemd) if from_systemd else None
+
+
+def load_config(path: str | Path) -> Config:
+    return load_table(path, Config)

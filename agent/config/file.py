@@ -2,15 +2,17 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from agent.config.agent import Config
+from agent.config.values import Table
 from agent.errors import InputError
 
+Kind = TypeVar("Kind", bound=Table)
 
-def load_config(path: str | Path) -> Config:
+
+def load_table(path: str | Path, kind: type[Kind]) -> Kind:
     """Read and validate a TOML file, or raise an InputError about its first fault."""
     try:
         document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -21,7 +23,7 @@ def load_config(path: str | Path) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}.") from None
     try:
-        return Config.model_validate(document, context={"directory": Path(path).parent})
+        return kind.model_validate(document, context={"directory": Path(path).parent})
     except ValidationError as error:
         raise InputError(f"{path}: {_describe(error, document)}") from None
 
@@ -29,8 +31,8 @@ def load_config(path: str | Path) -> Config:
 def _describe(error: ValidationError, document: dict[str, Any]) -> str:
     fault = error.errors()[0]
     place = _place(fault["loc"], document)
-    if fault["loc"] == ("stream",):
-        return "no stream is defined. Start each with [[stream]], in double brackets."
+    if fault["loc"] in (("stream",), ("port",)) and fault["type"] != "too_long":
+        return f"no {place[0]} is defined. Start each with [[{place[0]}]], in double brackets."
     if fault["type"] == "missing":
         return ": ".join([*place[:-1], f'the key "{place[-1]}" is required. Add it.'])
     if fault["type"] == "value_error":

@@ -66,6 +66,10 @@ class Sender:
         self._log = self._connection.log
 
     @property
+    def waiting(self) -> int:
+        return len(self._outbox) + len(self.unconfirmed)
+
+    @property
     def congested(self) -> bool:
         """Whether output is piling up on a connection, so that a pause would help."""
         client = self._connection.client

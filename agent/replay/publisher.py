@@ -1,15 +1,15 @@
 """An MQTT client that sends at a steady rate and returns only once the broker has everything."""
 
-import socket
 import time
+from contextlib import suppress
 from typing import Any, Self
 
-import paho.mqtt.client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.config import MqttConfig
 from agent.errors import InputError
+from agent.mqtt.client import new_client, refused, unanswered, unreachable
 
 # Enough to hide the round trip. It also bounds what is held in memory.
 MAX_UNACKNOWLEDGED = 20
@@ -25,25 +25,25 @@ class Publisher:
         self._sent = 0
         self._broker = broker
         self._interval = 1 / rate if rate else 0.0
-        self._place = f"{broker.host}:{broker.port}"
+        self._place = broker.address
         self._answer: ReasonCode | None = None
-        protocol = mqtt.MQTTv5 if broker.protocol == "5" else mqtt.MQTTv311
-        self._client = mqtt.Client(CallbackAPIVersion.VERSION2, protocol=protocol)
+        self._client = new_client(broker)
         self._client.on_connect = self._on_connect
         self._client.on_publish = self._on_publish
-        self._client.on_socket_open = _send_without_delay
 
     def __enter__(self) -> Self:
         try:
             self._client.connect(self._broker.host, self._broker.port)
-            deadline = time.monotonic() + PATIENCE_SECONDS
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"{unreachable(self._broker, error)} See --host and --port.") from None
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        with suppress(ConnectionError):
             while self._answer is None:
                 self._exchange(deadline)
-        except OSError as error:
-            cause = self._answer or error.strerror or "no MQTT broker answers"
-            raise InputError(
-                f"{self._place}: cannot connect: {cause}. Check the broker, --host and --port."
-            ) from None
+        if self._answer is None:
+            raise InputError(unanswered(self._broker))
+        if self._answer.is_failure:
+            raise InputError(refused(self._broker, self._answer))
         self._due = time.monotonic()
         return self
 
@@ -85,7 +85,3 @@ class Publisher:
         self.acknowledged += 1
         if code.is_failure:
             self._answer = code
-
-
-def _send_without_delay(_client: Any, _data: Any, link: Any) -> None:
-    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

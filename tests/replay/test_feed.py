@@ -54,7 +54,7 @@ def test_absent_broker_gets_one_line_and_status_2(ecd_agent, write_log, write_co
         config = write_config(unanswered.getsockname()[1])
         result = ecd_agent("feed", write_log(rows), "--config", config)
     assert result.returncode == 2
-    assert "cannot connect: Connection refused" in result.stderr.splitlines()[-1]
+    assert "Connection refused" in result.stderr.splitlines()[-1]
 
 
 def test_devices_on_several_topics_are_fed_as_they_are_replayed(
