@@ -18,6 +18,7 @@ from agent.config import load_config
 from agent.pipeline import Pipeline, Readings, rules_of
 from agent.store import checkpoint
 from benchmarks.endurance import endurance_report
+from tests.conftest import Broker, Daemon
 
 CONCEPT_READINGS = 5000
 CHECKPOINT_CONCEPTS = 20
@@ -87,8 +88,6 @@ def soak_pipeline(readings: int, directory: Path) -> Iterator[Sample]:
 
 def soak_daemon(readings: int, directory: Path) -> Iterator[Sample]:
     """Send the same readings through Mosquitto to the daemon, which publishes every prediction."""
-    from tests.conftest import Broker, Daemon
-
     broker = Broker(directory)
     broker.start()
     daemon = Daemon(_write_config(directory, broker.port), directory / "log")
