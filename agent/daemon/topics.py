@@ -32,9 +32,6 @@ class Topics:
     def state(self, stream: str, device: str | None = None) -> str:
         return self._of_model("state", stream, device)
 
-    def is_alarm(self, topic: str) -> bool:
-        return topic.startswith(self.alarm(""))
-
     def is_own(self, topic: str) -> bool:
         return topic.startswith(f"ecd/{self.name}/")
 

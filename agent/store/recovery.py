@@ -65,11 +65,7 @@ def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
     with path.open("rb") as file, checkpoint.expecting_shape(path):
         reader = journal.Reader(file)
         if found.pipeline is None or expected is None or reader.generation != expected:
-            # Beside a sound checkpoint, the journal of another one has been compacted into it.
-            is_spent = found.sources == [path.with_name(CHECKPOINT)] or (
-                expected is not None and reader.generation == expected - 1
-            )
-            if not is_spent or (reader.generation is None and path.name == JOURNAL):
+            if not _is_spent(path, reader, found):
                 found.unusable[path] = 0
                 cause = "damaged" if reader.generation is None else "what came before is missing"
                 found.problems.append(f"{path}: {cause}. Carrying on without this journal.")
@@ -87,3 +83,12 @@ def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
         "Carrying on from what comes before them."
     )
     return None
+
+
+def _is_spent(path: Path, reader: journal.Reader, found: Recovery) -> bool:
+    """Return whether a journal that does not apply has gone into the checkpoint in hand."""
+    is_newest = found.sources == [path.with_name(CHECKPOINT)]
+    is_readable = reader.generation is not None
+    if path.name == JOURNAL:
+        return is_newest and is_readable
+    return is_newest or (is_readable and found.pipeline is not None)

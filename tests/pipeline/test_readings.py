@@ -172,3 +172,12 @@ def test_batches_ticks_and_checkpoints_change_nothing(bench, tmp_path, rules):
         assert any(kind in event for event in whole[0])
     assert run(3, False) == whole
     assert run(11, True) == whole
+
+
+def test_baselines_of_a_late_label_know_only_what_the_model_knew(bench):
+    b = bench(labelled=True, late_labels=True)
+    b.send(range(5), np.ones(5), labels=[None, "dog", None, None, None])
+    b.send([5] * 4, [NAN] * 4, labels=["dog", "cat", "cat", "dog"], label_seqs=[1, 3, 4, 5])
+    # Nothing was known at the first reading, and only "dog" at the last three.
+    score = b.pipeline.engine("s").score
+    assert (score.labelled, score.majority, score.last_label) == (5, 1, 1)

@@ -1,0 +1,252 @@
+"""The journal and the checkpoints on real files, with a pipeline in this process."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from agent.engine.settings import Settings
+from agent.errors import InputError
+from agent.pipeline import Pipeline, Readings, Rules
+from agent.store import checkpoint, journal
+from agent.store.directory import StateDirectory
+from agent.store.entries import Recorder
+from agent.store.recovery import recover
+
+MEMORY = 2**22
+PLAIN = Settings(("a",), window=50, pool=4, labelled=False)
+
+
+def plain(memory=MEMORY, **changes):
+    return Pipeline({"s": replace(PLAIN, **changes)}, memory)
+
+
+def learn(store, pipeline, *levels, count=10):
+    """Journal one record for each level, and return the alarms."""
+    recorder, alarms = Recorder(pipeline), []
+    for level in levels:
+        values = np.random.default_rng(pipeline.engine("s").readings).normal(level, 1, (count, 1))
+        alarms += recorder.step("s", Readings(values), 0.0).alarms
+        store.append(recorder.take())
+    return alarms
+
+
+def restart(path, pipeline):
+    with StateDirectory(path) as store:
+        warnings = store.load(pipeline)
+        store.compact(pipeline)
+    return warnings
+
+
+def readings_in(path):
+    return recover(path).pipeline.engine("s").readings
+
+
+def files(path):
+    return {file.name: file.read_bytes() for file in path.iterdir() if file.is_file()}
+
+
+def flip(content, place):
+    return content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+
+
+@pytest.fixture
+def state(tmp_path):
+    """Ten readings in the previous checkpoint, 30 in the current one, and 60 with its journal."""
+    with StateDirectory(tmp_path / "state") as store:
+        pipeline = plain()
+        learn(store, pipeline, 0)
+        store.save(pipeline)
+        learn(store, pipeline, 0, 0)
+        store.compact(pipeline)
+        learn(store, pipeline, 0, 0, 0)
+    return store.path
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules(by_device=True, max_devices=3, every=10, label_hold=50, silent_after=60),
+        Rules(by_device=True, max_devices=3, late_labels=True, counters=("b",), silent_after=60),
+    ],
+)
+def test_recovery_gives_the_very_same_state_and_alarm_ids(tmp_path, rules):
+    settings = Settings(("a", "b", "c"), nominal=("c",), window=50, labelled=True)
+    pipeline, noise, now = (
+        Pipeline({"s": settings}, 2**24, {"s": rules}),
+        np.random.default_rng(0),
+        0,
+    )
+    recorder, kinds = Recorder(pipeline), set()
+    with StateDirectory(tmp_path / "state") as store:
+        store.save(pipeline)
+        for turn in range(700):
+            now += noise.exponential(8) + 300 * (turn % 230 == 229)
+            if turn % 90 == 89:
+                recorder.resume("s", now)
+            if turn == 180:
+                store.append(recorder.take())
+                store.compact(pipeline)
+            for earlier in (3, 2):
+                kinds |= {alarm.event_type for alarm in recorder.tick("s", now - earlier).alarms}
+            row = Readings(
+                np.array([[noise.normal(30 * (turn > 400)), turn, np.nan]]),
+                [noise.choice(["on", "off", None])],
+                np.array([now - 20 * noise.random()]),
+                # The second device is first heard of in the journal.
+                ["one" if turn < 200 or turn % 3 else "two"],
+                {"c": ["red"]},
+                np.array([turn - 5 if rules.late_labels and turn % 7 == 0 else np.nan]),
+            )
+            kinds |= {alarm.event_type for alarm in recorder.step("s", row, now).alarms}
+            store.append(recorder.take())
+    assert {"change", "sensor_silent"} <= kinds
+    np.testing.assert_equal(recover(store.path).pipeline.state(), pipeline.state())
+
+
+def test_ticks_that_bring_nothing_about_write_nothing():
+    recorder = Recorder(plain())
+    recorder.step("s", Readings(np.ones((1, 1)), times=np.zeros(1)), 0.0)
+    recorder.take()
+    for second in range(1, 100):
+        recorder.tick("s", second)
+    assert recorder.take() == []
+
+
+def test_journal_cut_or_flipped_anywhere_gives_its_whole_records_before_that(state):
+    whole = (state / "journal").read_bytes()
+    with (state / "journal").open("rb") as file:
+        start = journal.Reader(file).end
+    record = (len(whole) - start) // 3
+    for place in range(0, len(whole), 5):
+        for content in (whole[:place], flip(whole, place), whole[:place] + bytes(4096)):
+            (state / "journal").write_bytes(content)
+            # A record ends in bytes that are not zero, so padding completes none.
+            assert readings_in(state) == 30 + 10 * max(0, (place - start) // record)
+
+
+def test_torn_tail_is_set_aside_and_the_journal_goes_on(state):
+    with (state / "journal").open("ab") as file:
+        file.write(b"half a record")
+    (warning,) = restart(state, plain())
+    assert "the last 13 bytes are torn" in warning
+    assert files(state / "set-aside-1") == {"journal.tail": b"half a record"}
+    assert restart(state, plain()) == []
+    assert readings_in(state) == 60
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda old: old[:-100], lambda old: bytes(len(old)), lambda old: flip(old, 99)],
+    ids=["empty", "truncated", "zeros", "flipped"],
+)
+def test_damaged_checkpoint_is_set_aside_and_costs_nothing(state, damage):
+    damaged = damage((state / "checkpoint").read_bytes())
+    (state / "checkpoint").write_bytes(damaged)
+    (warning,) = restart(state, plain())
+    assert "damaged checkpoint. Carrying on from the previous one" in warning
+    assert files(state / "set-aside-1") == {"checkpoint": damaged}
+    assert readings_in(state) == 60
+
+
+def test_with_both_checkpoints_damaged_all_is_set_aside(state):
+    for name in ("checkpoint", "checkpoint.previous"):
+        (state / name).write_bytes(b"junk")
+    before = files(state)
+    assert "Starting afresh" in restart(state, plain())[0]
+    assert files(state / "set-aside-1") == before
+    assert readings_in(state) == 0
+
+
+def test_journal_is_not_applied_across_a_gap(state):
+    (state / "checkpoint").write_bytes(b"")
+    (state / "journal.previous").write_bytes((state / "journal.previous").read_bytes()[:-1])
+    assert "what came before is missing" in restart(state, plain())[-1]
+    assert readings_in(state) == 20
+
+
+def test_checkpoint_from_elsewhere_takes_on_no_journal(state, tmp_path):
+    restart(tmp_path / "other", plain())
+    shutil.copy(tmp_path / "other/checkpoint", state)
+    assert readings_in(state) == 0
+
+
+@pytest.mark.parametrize("writing", ["compact", "save"])
+def test_crash_after_any_rename_loses_nothing(state, tmp_path, monkeypatch, writing):
+    snapshots, rename = [], Path.replace
+
+    def rename_and_copy(source, target):
+        rename(source, target)
+        snapshots.append(shutil.copytree(state, tmp_path / str(len(snapshots))))
+
+    with StateDirectory(state) as store, monkeypatch.context() as patch:
+        store.load(pipeline := plain())
+        patch.setattr(Path, "replace", rename_and_copy)
+        getattr(store, writing)(pipeline)
+    assert len(snapshots) >= 5
+    for snapshot in snapshots:
+        assert restart(snapshot, plain()) == []
+        assert readings_in(snapshot) == 60
+
+
+def test_checkpoint_is_due_by_the_size_of_the_journal(tmp_path):
+    with StateDirectory(tmp_path) as store:
+        store.save(pipeline := plain())
+        learn(store, pipeline, 0, count=100_000)
+        assert not store.needs_checkpoint
+        learn(store, pipeline, 0, count=10_000)
+        assert store.needs_checkpoint
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "journal"])
+def test_newer_format_is_refused_untouched(state, monkeypatch, name):
+    with monkeypatch.context() as later_release:
+        later_release.setattr(checkpoint, "VERSION", 2)
+        if name == "journal":
+            journal.Writer.create(state / name, 0).close()
+        else:
+            checkpoint.write(state / name, {})
+    before = files(state)
+    with pytest.raises(InputError, match=f"{name}: written in format 2"):
+        restart(state, plain())
+    assert files(state) == before
+
+
+@pytest.mark.parametrize("stored", [{}, {"memory": 1, "daemon": {}, "streams": [3]}, [1], None])
+def test_sound_checkpoint_of_another_shape_is_refused_in_words(state, stored):
+    checkpoint.write(state / "checkpoint", stored)
+    with pytest.raises(InputError, match="not laid out as this release expects"):
+        restart(state, plain())
+
+
+def test_journal_entry_of_an_unknown_kind_is_refused_in_words(state):
+    writer = journal.Writer(state / "journal")
+    writer.append([["dance"]])
+    writer.close()
+    with pytest.raises(InputError, match=r"journal: undamaged, but .*dance"):
+        restart(state, plain())
+
+
+@pytest.mark.parametrize("change", [{"pool": 8}, {"sensitivity": "high"}, {"memory": MEMORY // 2}])
+def test_harmless_change_keeps_the_journal_too(state, change):
+    assert restart(state, plain(**change)) == []
+    assert readings_in(state) == 60
+
+
+def test_other_features_set_the_journal_aside_with_its_checkpoint(state):
+    (warning,) = restart(state, plain(features=("a", "b")))
+    assert 'features was ["a"]' in warning
+    assert (readings_in(state), readings_in(state / "set-aside-1")) == (0, 60)
+
+
+def test_smaller_pool_says_what_it_evicts_and_reuses_no_id(tmp_path):
+    with StateDirectory(tmp_path) as store:
+        store.save(pipeline := plain())
+        learn(store, pipeline, 0, 20, 0, 40, 60, 0, count=400)
+    (warning,) = restart(tmp_path, pipeline := plain(pool=2))
+    assert "pool was 4 and is now 2, which evicts 2 of 4 concepts" in warning
+    assert len(recover(tmp_path / "set-aside-1").pipeline.engine("s").concepts()) == 4
+    with StateDirectory(tmp_path) as store:
+        assert learn(store, pipeline, 80, count=400)[-1].concept == 4
