@@ -1,5 +1,6 @@
 """The journal and the checkpoints on real files, with a pipeline in this process."""
 
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from agent.daemon.keeper import Keeper
+from agent.daemon.status import Vitals
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline import Pipeline, Readings, Rules
@@ -189,6 +192,20 @@ def test_crash_after_any_rename_loses_nothing(state, tmp_path, monkeypatch, writ
     for snapshot in snapshots:
         assert restart(snapshot, plain()) == []
         assert readings_in(snapshot) == 60
+
+
+def test_journal_is_synced_once_in_each_interval_in_which_it_grew(tmp_path, monkeypatch):
+    with StateDirectory(tmp_path) as store:
+        keeper = Keeper(store, plain(), dict, 10, Vitals(started=0))
+        keeper.checkpoint()
+        syncs, sync = [], os.fsync
+        monkeypatch.setattr(os, "fsync", lambda file: (sync(file), syncs.append(second)))
+        for second in range(100):
+            if second < 25:
+                keeper.recorder.reject("s", "malformed")
+                keeper.commit()
+            keeper.tend(second)
+    assert syncs == [0, 10, 20, 30]
 
 
 def test_checkpoint_is_due_by_the_size_of_the_journal(tmp_path):
