@@ -94,6 +94,9 @@ class Silence(Watcher):
 
         The count of a pause starts again at the rows that are `excused`.
         """
+        if len(heard) == 1 and self._is_routine(heard[0], float(moments[0])):
+            self.since, self.seen = np.full(len(self.since), moments[0]), self.seen + 1
+            return
         restarts = heard if excused is None else heard | excused[:, None]
         since = carry(self.since, moments[:, None], restarts)
         pauses = moments[:, None] - since[:-1]
@@ -124,6 +127,15 @@ class Silence(Watcher):
                 if was_fault:
                     self.began[column] = np.nan
                     yield row, column, began, float(moments[row]) - began, True
+
+    def _is_routine(self, heard: Array, moment: float) -> bool:
+        """Most live messages bring every value in good time. For so few, lists beat numpy."""
+        earliest = moment - (self._stated or self._usual)
+        return (
+            all(heard.tolist())
+            and all(since > earliest for since in self.since.tolist())
+            and all(map(math.isnan, self.began.tolist()))
+        )
 
     def _silence_limit(self, column: int, since: float, seen: int) -> float:
         least = max(self._holds[column], DAY if seen < ACQUAINTED else 0)
