@@ -81,7 +81,7 @@ class SensorAlarm:
         return cls(**_known_fields(cls, payload))
 
 
-def read_alarm(payload: bytes | str) -> Alarm | SensorAlarm:
+def read_alarm(payload: bytes | bytearray | str) -> Alarm | SensorAlarm:
     """Return what a message on an alarm topic says."""
     fields = json.loads(payload)
     return (SensorAlarm if fields["event_type"].startswith("sensor_") else Alarm).from_dict(fields)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 
-BENCHMARKS = ("alarms", "accuracy", "ecd", "dacc", "endurance")
+BENCHMARKS = ("alarms", "accuracy", "ecd", "dacc", "endurance", "bridge")
 
 
 def main() -> int:

@@ -7,7 +7,7 @@ chosen one is imported, so the daemon never pays for what replay needs.
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
@@ -28,7 +28,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f'{message}. See "{self.prog} --help".')
 
@@ -42,7 +42,7 @@ class _ShowVersion(argparse.Action):
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         prog="ecd-agent", description="Label-free change alarms and predictions for MQTT sensors."
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
@@ -60,20 +60,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Nothing here multiplies matrices, and each idle BLAS thread costs memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     argv = sys.argv[1:] if argv is None else argv
-    try:
+
+    def run() -> int:
         args = _parser(chosen=argv[:1]).parse_args(argv)
-        status: int = args.run(args)
+        return int(args.run(args))
+
+    return exit_status("ecd-agent", run)
+
+
+def exit_status(program: str, run: Callable[[], int]) -> int:
+    """Run a command, and turn what a user can cause into one line and a status."""
+    try:
+        status = run()
         sys.stdout.flush()
         return status
     except InputError as error:
-        print(f"ecd-agent: {printable(str(error))}", file=sys.stderr)
+        print(f"{program}: {printable(str(error))}", file=sys.stderr)
         return 2
     except BrokenPipeError:
         # The reader, such as `head`, has left. Keep the interpreter's last flush quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        print(f"ecd-agent: {printable(str(error))}", file=sys.stderr)
+        print(f"{program}: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 1

@@ -10,9 +10,8 @@ import msgpack  # type: ignore[import-untyped, unused-ignore]
 from agent.ingest import delimited, line_protocol, senml
 from agent.ingest.records import Record, check_count
 from agent.ingest.rejects import Reason, Reject
+from agent.mqtt.message import MAX_PAYLOAD_BYTES
 
-# A Zigbee2MQTT device list, the largest payload seen in practice, stays well below this.
-MAX_PAYLOAD_BYTES = 256 * 1024
 # A LoRaWAN uplink, the deepest payload seen in practice, has fewer than ten levels.
 MAX_NESTING = 64
 # msgpack sets aside room for an array on reading its length. Twice the most features.

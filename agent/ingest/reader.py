@@ -15,18 +15,11 @@ from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.routes import Route, find_route
 from agent.ingest.values import to_device, to_number, to_seq, to_text, to_time
+from agent.mqtt.message import Message
 
 Value = TypeVar("Value")
 
 REMEMBERED_TOPICS = 1024
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    topic: str
-    payload: bytes
-    arrival: float
-    retained: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from agent.config import StreamConfig
 from agent.errors import InputError
 from agent.ingest.payloads import decode
-from agent.ingest.reader import Message, Reader, Reading
+from agent.ingest.reader import Reader, Reading
 from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reject
 from agent.logs.fields import FieldTable
@@ -19,6 +19,7 @@ from agent.logs.recorded import Recorded
 from agent.logs.roles import RECEIVED, Request, Roles, find_time
 from agent.logs.table import SAMPLE_ROWS
 from agent.logs.times import Spelling, day_comes_first, doubtful, joined
+from agent.mqtt.message import Message
 from agent.pipeline import Readings
 
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from agent.config import StreamConfig
 from agent.events import format_time
-from agent.ingest.reader import Message, Reader
+from agent.ingest.reader import Reader
 from agent.ingest.rejects import Reject
+from agent.mqtt.message import Message
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from agent.config import load_config
-from agent.ingest.reader import Message, Reader
+from agent.ingest.reader import Reader
+from agent.mqtt.message import Message
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 MORNING = 1772435700  # date -u -d 2026-03-02T07:15:00Z +%s

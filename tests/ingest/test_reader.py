@@ -7,8 +7,9 @@ import pytest
 from agent.config import StreamConfig
 from agent.ingest.duplicates import REMEMBERED
 from agent.ingest.payloads import MAX_PAYLOAD_BYTES
-from agent.ingest.reader import Message, Reader, Reading
+from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reject
+from agent.mqtt.message import Message
 
 ARRIVAL = 1000.0
 MORNING = 1772435700  # date -u -d 2026-03-02T07:15:00Z +%s

@@ -1,0 +1,1 @@
+"""Serial ports to MQTT, and alarms back. It loads neither numpy nor the engine."""

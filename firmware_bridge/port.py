@@ -1,0 +1,150 @@
+"""A serial port that may be absent, unplugged or mute at any time. Nothing here blocks."""
+
+import contextlib
+import errno
+import logging
+import os
+import termios
+from collections import deque
+
+import serial
+
+from firmware_bridge import checked
+from firmware_bridge.config import PortConfig
+from firmware_bridge.fields import Fields
+from firmware_bridge.receiver import Receiver
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 0.5
+# Longer than any pause that a UART or a USB adapter makes within a line.
+SILENCE_SECONDS = 0.2
+READ_BYTES = 65536
+# A lamp needs the latest alarms, not all of them.
+WAITING_ALARMS = 16
+# So many lines of noise without one reading are no boot message.
+NOISE_BEFORE_ADVICE = 50
+
+REMEDIES = {
+    errno.ENOENT: "Waiting for it to be plugged in.",
+    errno.EACCES: 'Add this user to the port\'s group, as in "sudo usermod -aG dialout $USER", '
+    "and log in again.",
+    errno.EPERM: "Under systemd, allow this kind of device with DeviceAllow= in the unit.",
+    errno.EAGAIN: "Close the program that is using it, such as a serial monitor.",
+    errno.EBUSY: "Close the program that is using it, such as a serial monitor.",
+}
+
+
+class Port:
+    def __init__(self, config: PortConfig) -> None:
+        self.config = config
+        self.receiver = Receiver(config.columns)
+        self.openings = self.alarms = 0
+        self.error: str | None = None
+        self._serial: serial.Serial | None = None
+        self._next_attempt = self._heard_at = self._opened_at = 0.0
+        self._has_spoken = self._is_listening = self._is_advised = False
+        self._waiting: deque[bytes] = deque(maxlen=WAITING_ALARMS)
+        self._unwritten = b""
+
+    @property
+    def is_open(self) -> bool:
+        return self._serial is not None
+
+    def fileno(self) -> int:
+        assert self._serial is not None
+        return self._serial.fileno()
+
+    def send(self, body: bytes) -> None:
+        self._waiting.append(body)
+
+    def exchange(self, now: float) -> list[Fields]:
+        """Open the port if it is time to, move bytes both ways, and return the new readings."""
+        if not self.is_open and now >= self._next_attempt:
+            self._open(now)
+        if not self.is_open:
+            return []
+        readings: list[Fields] = []
+        try:
+            readings = self._read(now)
+            self._write()
+        except OSError as error:
+            self._fail(now, f"{error.strerror}. Waiting for it to come back.")
+        if self.is_open and now - self._heard_at > self.config.mute_after:
+            self._fail(now, f"nothing heard for {self.config.mute_after:g} s. Opening it again.")
+        return readings
+
+    def close(self) -> None:
+        if self._serial is not None:
+            # Closing would otherwise wait for a mute device to take what was written.
+            with contextlib.suppress(termios.error):
+                self._serial.reset_output_buffer()
+            self._serial.close()
+        self._serial, self._unwritten = None, b""
+        self.receiver.restart()
+
+    def _open(self, now: float) -> None:
+        port = serial.Serial(baudrate=self.config.baud, exclusive=True)
+        # The levels are set first, so that they hold from the moment of opening.
+        port.port, port.dtr, port.rts = self.config.device, self.config.dtr, self.config.rts
+        try:
+            port.open()
+        except (OSError, ValueError, termios.error) as error:
+            number = getattr(error, "errno", None)
+            cause = os.strerror(number) if number else str(error)
+            self._fail(now, f"{cause}. {REMEDIES.get(number or 0, 'Check device and baud.')}")
+            return
+        # With a minimum of one byte, an empty read means a hang-up and nothing else.
+        settings = termios.tcgetattr(port.fileno())
+        settings[6][termios.VMIN] = 1
+        termios.tcsetattr(port.fileno(), termios.TCSANOW, settings)
+        self._serial, self._opened_at, self._heard_at = port, now, now
+        self._has_spoken = self._is_listening = False
+        self.openings += 1
+        if self.error is None or "nothing heard" not in self.error:
+            log.info("%s: open", self.config.device)
+
+    def _read(self, now: float) -> list[Fields]:
+        try:
+            data = os.read(self.fileno(), READ_BYTES)
+        except BlockingIOError:
+            if not self._has_spoken and now - self._opened_at >= SILENCE_SECONDS:
+                self.receiver.note_silence()
+            return []
+        if not data:
+            raise OSError(errno.EIO, "It has hung up")
+        self._heard_at, self._has_spoken, self.error = now, True, None
+        readings = list(self.receiver.receive(data))
+        self._is_listening = self._is_listening or bool(readings)
+        self._advise()
+        return readings
+
+    def _write(self) -> None:
+        """Opening resets many boards, so alarms wait for a reading to show that it is awake."""
+        while self._is_listening and (self._unwritten or self._waiting):
+            if not self._unwritten:
+                self._unwritten = checked.seal(self.alarms, self._waiting.popleft())
+                self.alarms += 1
+            try:
+                self._unwritten = self._unwritten[os.write(self.fileno(), self._unwritten) :]
+            except BlockingIOError:
+                return
+
+    def _advise(self) -> None:
+        counts = self.receiver.counts
+        if (
+            not self._is_advised
+            and not counts["readings"]
+            and counts["noise"] >= NOISE_BEFORE_ADVICE
+        ):
+            self._is_advised = True
+            log.warning(
+                "%s: no line is a reading, such as %r. Check baud; bare values need columns.",
+                *(self.config.device, self.receiver.last_noise[:60]),
+            )
+
+    def _fail(self, now: float, error: str) -> None:
+        if error != self.error:
+            log.warning("%s: %s", self.config.device, error)
+        self.close()
+        self.error, self._next_attempt = error, now + RETRY_SECONDS
