@@ -2,11 +2,9 @@
 
 import argparse
 import logging
-import os
-import signal
 from pathlib import Path
 
-from agent.cli import printable
+from agent.cli.process import log_to_stderr, stop_on_signals
 from agent.config import load_config
 from agent.daemon.loop import Daemon
 from agent.errors import InputError
@@ -14,11 +12,6 @@ from agent.pipeline import Pipeline, rules_of
 from agent.store.directory import StateDirectory
 
 log = logging.getLogger(__name__)
-
-
-class _OneLine(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,15 +30,12 @@ def run(args: argparse.Namespace) -> int:
         pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
     except InputError as error:
         raise InputError(f"{args.config}: {error}") from None
-    _log_to_stderr()
+    log_to_stderr()
     with StateDirectory(state_path) as directory:
         for warning in directory.load(pipeline):
             log.warning(warning)
         daemon = Daemon(config, pipeline, directory)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            # One that is ignored, as under nohup, stays so.
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, lambda *_: daemon.stop())
+        stop_on_signals(daemon.stop)
         for name, stream in pipeline.streams.items():
             readings = sum(device.engine.readings for device in stream.devices.values())
             start = f"resumes after {readings:,} readings" if readings else "is new"
@@ -55,11 +45,3 @@ def run(args: argparse.Namespace) -> int:
             return 1
     log.info("stopped, with the state saved in %s", state_path)
     return 0
-
-
-def _log_to_stderr() -> None:
-    # The journal adds its own times.
-    time = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
-    handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine(f"{time}%(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
