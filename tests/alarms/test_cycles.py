@@ -31,7 +31,7 @@ def test_a_fault_in_a_quick_cycle_is_the_first_alarm(signal):
 def test_a_night_colder_than_any_before_is_new():
     day = 20 + 3 * np.sin(TICKS * 2 * np.pi / 1440)
     midnight = 14 * 1440 + 1080
-    alarms = alarms_of(day - 4 * (TICKS >= midnight), window=120)
+    alarms = alarms_of(day - 4 * (midnight <= TICKS), window=120)
     verdict = next(a for a in alarms if a.seq > midnight and a.concept is not None)
     assert verdict.event_type == "new_concept"
 
