@@ -9,11 +9,12 @@ umask 022
 
 usage() {
     cat <<EOF
-Usage: $0 [--config FILE] [--wheel FILE]
+Usage: $0 [--bridge] [--config FILE] [--wheel FILE]
        $0 --remove
 
 Install or upgrade the ecd-agent service, and start it.
 
+  --bridge       do so for the serial bridge, which shares its release with the agent
   --config FILE  the configuration, needed the first time
   --wheel FILE   install this wheel instead of compiling the checkout
   --remove       stop and remove the service, but keep its configuration and state
@@ -84,7 +85,7 @@ place_config() {
         candidate=$config.new
         install -m 644 -- "$new_config" "$candidate"
     fi
-    "$release/bin/ecd-agent" check "$candidate" >/dev/null ||
+    "$release/bin/$service" "$check" "$candidate" >/dev/null ||
         refuse "the new release cannot run with ${new_config:-$config}. Nothing has changed."
     [ "$candidate" = "$config" ] || mv "$candidate" "$config"
 }
@@ -132,14 +133,14 @@ install_service() {
     build_release
     place_config
     switch_to "${release##*/}"
-    control enable --quiet ecd-agent
-    if ! control restart ecd-agent; then
-        [ -n "$previous" ] || fail "the service does not start. See: journalctl -u ecd-agent"
+    control enable --quiet "$service"
+    if ! control restart "$service"; then
+        [ -n "$previous" ] || fail "the service does not start. See: journalctl -u $service"
         switch_to "$previous"
-        control restart ecd-agent || true
-        fail "the new release does not start, so the old one is back. See: journalctl -u ecd-agent"
+        control restart "$service" || true
+        fail "the new release does not start, so the old one is back. See: journalctl -u $service"
     fi
-    control try-restart ecd-bridge || echo "The bridge does not start. See: journalctl -u ecd-bridge"
+    control try-restart "$other" || echo "$other does not start. See: journalctl -u $other"
     echo "Installed $("$release/bin/ecd-agent" --version) in $home/current, to run with $config."
 }
 
@@ -154,6 +155,7 @@ remove_service() {
 }
 
 new_config='' wheel='' root='' action=install_service
+service=ecd-agent other=ecd-bridge check=check config_name=config.toml
 while [ $# -gt 0 ]; do
     case $1 in
     --config | --wheel | --root) [ -n "${2:-}" ] || refuse "$1 needs a path. See --help." ;;
@@ -162,6 +164,7 @@ while [ $# -gt 0 ]; do
     --config) new_config=$2 && shift ;;
     --wheel) wheel=$2 && shift ;;
     --root) root=$(realpath -m -- "$2") && shift ;;
+    --bridge) service=ecd-bridge other=ecd-agent check=--check config_name=bridge.toml ;;
     --remove) action=remove_service ;;
     -h | --help) usage && exit ;;
     *) refuse "$1 is not an option. See --help." ;;
@@ -173,7 +176,7 @@ done
 python=${PYTHON:-/usr/bin/python3}
 here=$(dirname "$(realpath "$0")")
 home=$root/opt/ecd-agent
-config=$root/etc/ecd-agent/config.toml
+config=$root/etc/ecd-agent/$config_name
 units=$root/etc/systemd/system
 
 if [ -z "$root" ]; then

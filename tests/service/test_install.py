@@ -22,13 +22,15 @@ def make_wheel(directory, version):
         "libraries.pth": sysconfig.get_path("purelib"),
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: ecd-agent\nVersion: {version}\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        f"{info}/entry_points.txt": "[console_scripts]\necd-agent = agent.cli:main\n",
+        f"{info}/entry_points.txt": (
+            "[console_scripts]\necd-agent = agent.cli:main\necd-bridge = firmware_bridge.cli:main\n"
+        ),
         f"{info}/RECORD": "",
     }
     with zipfile.ZipFile(path, "w") as wheel:
         for name, text in texts.items():
             wheel.writestr(name, text)
-        for file in (CHECKOUT / "agent").rglob("*"):
+        for file in [*CHECKOUT.glob("agent/**/*"), *CHECKOUT.glob("firmware_bridge/*")]:
             if file.suffix in (".py", ".so"):
                 wheel.write(file, file.relative_to(CHECKOUT))
     return path
@@ -96,6 +98,14 @@ def test_release_that_refuses_the_configuration_is_not_put_to_use(machine, tmp_p
     assert refusal.returncode == 2
     assert '"pol"' in refusal.stderr
     assert (machine.version(), machine.releases()) == ("1", 1)
+
+
+def test_bridge_is_installed_on_a_device_without_an_agent(tmp_path):
+    machine, example = Machine(tmp_path / "root"), CHECKOUT / "configs/bridge/bench.toml"
+    done = machine.install("--bridge", "--config", example, "--wheel", make_wheel(tmp_path, 1))
+    assert done.returncode == 0, done.stderr
+    command = machine.unit.with_stem("ecd-bridge").read_text().split("ExecStart=")[1].split()[:2]
+    subprocess.run([*(f"{machine.root}{path}" for path in command), "--check"], check=True)
 
 
 def test_existing_configuration_is_never_overwritten(original, tmp_path):
