@@ -179,7 +179,7 @@ def restarts(rig: Rig, times: int) -> Outcome:
 
 
 def freeze(rig: Rig, readings: int, seconds: float) -> Outcome:
-    """The daemon makes more predictions than its outbox holds, and the broker takes none."""
+    """The daemon works off what its socket holds, and the broker takes none of the output."""
     payloads = [rig.readings(500, concept_readings=5000) for _ in range(readings // 500)]
     with rig.frozen_behind(payloads):
         resident = _watch(rig, seconds, lambda _: time.sleep(0.1))
