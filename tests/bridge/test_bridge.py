@@ -1,5 +1,5 @@
-import errno
 import json
+import os
 import random
 import signal
 import subprocess
@@ -19,6 +19,7 @@ from firmware_bridge.config import BridgeConfig, PortConfig
 from firmware_bridge.port import Port
 
 CHECKOUT = Path(__file__).parents[2]
+NOBODY = 65534
 
 
 @pytest.fixture
@@ -173,13 +174,15 @@ def test_port_in_use_names_the_remedy(new_board):
     assert "serial monitor" in second.error
 
 
-def test_forbidden_port_names_the_remedy(new_board, monkeypatch):
-    def forbid(port):  # no mode bit stops root, as whom tests may run
-        raise serial.SerialException(errno.EACCES, "could not open port")
-
-    monkeypatch.setattr(serial.Serial, "open", forbid)
-    port = port_on(new_board())
-    port.exchange(0)
+def test_forbidden_port_names_the_remedy(new_board):
+    board, user = new_board(), os.geteuid()
+    board.path.chmod(0)
+    port = port_on(board)
+    os.seteuid(user or NOBODY)  # no mode bit stops root
+    try:
+        port.exchange(0)
+    finally:
+        os.seteuid(user)
     assert "usermod -aG dialout" in port.error
 
 
