@@ -1,8 +1,8 @@
 """Recorded messages to readings by a stream's configuration, just as the daemon reads them."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -82,27 +82,11 @@ class StreamSource:
         return " ".join(str(look_up(document, path) or "") for path in self._arrival)
 
     def _batch(self, readings: Sequence[Reading]) -> Readings:
-        roles = self.roles
-        columns = dict(
-            zip(roles.features, zip(*(r.values for r in readings), strict=True), strict=True)
+        batch, label = Readings.of(self._reader.stream, readings), self._reader.stream.label
+        # Unlike live messages, a log may have no times. What it lacks is not worth sorting either.
+        return replace(
+            batch,
+            times=batch.times if self.roles.time else None,
+            label_seqs=batch.label_seqs if label and label.seq else None,
+            label_times=batch.label_times if label and label.time else None,
         )
-        numbers = [[0 if isinstance(v, str) else v for v in r.values] for r in readings]
-        label = self._reader.stream.label
-        return Readings(
-            values=np.array(numbers, np.float64),
-            labels=[r.label for r in readings] if label else None,
-            times=np.array([r.time for r in readings]) if roles.time else None,
-            devices=[r.device for r in readings] if roles.device else None,
-            nominal={
-                name: [value if isinstance(value, str) else None for value in columns[name]]
-                for name in roles.nominal
-            },
-            label_seqs=_numbers([r.label_seq for r in readings]) if label and label.seq else None,
-            label_times=_numbers([r.label_time for r in readings])
-            if label and label.time
-            else None,
-        )
-
-
-def _numbers(values: Sequence[float | None]) -> NDArray[np.float64]:
-    return np.array([math.nan if value is None else value for value in values], np.float64)

@@ -35,7 +35,8 @@ class Readings:
     @classmethod
     def of(cls, stream: StreamConfig, rows: Sequence[Reading]) -> Self:
         """Gather what a reader has made of messages."""
-        numbers = [[np.nan if isinstance(v, str) else v for v in row.values] for row in rows]
+        # A text stands in `values` as 0, so that NaN there always means missing.
+        numbers = [[0 if isinstance(v, str) else v for v in row.values] for row in rows]
         return cls(
             np.array(numbers, np.float64),
             [row.label for row in rows] if stream.label else None,
