@@ -31,10 +31,10 @@ bench-endurance: $(VENV)/installed-dev $(VENV)/compiled mosquitto
 	$(BIN)/python -m benchmarks.endurance
 
 mosquitto:
-	@command -v mosquitto >/dev/null || { \
-		echo "The tests need the Mosquitto broker: installing it with apt-get."; \
+	@{ command -v mosquitto && command -v mosquitto_sub; } >/dev/null || { \
+		echo "The tests need the Mosquitto broker and its clients: installing them with apt-get."; \
 		$(AS_ROOT) apt-get update && \
-		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y mosquitto; }
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y mosquitto mosquitto-clients; }
 
 # The tests make certificates, step a process's clock and have systemd read the units.
 system-tools:
