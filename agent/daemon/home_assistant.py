@@ -1,0 +1,98 @@
+"""MQTT discovery: each model as a device in Home Assistant, read from the agent's own topics.
+
+The templates are constants. Names from the configuration or the network reach them only as data.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from agent.daemon.topics import Topics
+from agent.engine.settings import Settings
+from agent.events import EventType, SensorEventType
+
+MAX_STATE_CHARACTERS = 255
+# As a state, each of these means that there is none.
+RESERVED_STATES = ("None", "unknown", "unavailable")
+
+
+def _as_state(expression: str) -> str:
+    """Return a template that shows any text as a sensor's state, and null as unknown."""
+    return (
+        f"{{% set text = {expression} %}}"
+        "{% if text is none %}None"
+        f'{{% elif text in {RESERVED_STATES} %}}"{{{{ text }}}}"'
+        f"{{% else %}}{{{{ text | string | truncate({MAX_STATE_CHARACTERS}, true, '…', 0) }}}}"
+        "{% endif %}"
+    )
+
+
+# The recorder writes a row whenever a state or an attribute changes, so nothing here may move
+# with each reading, as `seq`, `confidence` and `accuracy` do.
+CONCEPT = {
+    "name": "Concept",
+    "icon": "mdi:shape-outline",
+    "value_template": _as_state("value_json.concept_name or value_json.concept"),
+    "json_attributes_template": "{{ {'concept': value_json.concept} | tojson }}",
+}
+LAST_ALARM = {
+    "name": "Last alarm",
+    "icon": "mdi:history",
+    "value_template": _as_state("value_json.last_alarm.summary if value_json.last_alarm else none"),
+    "json_attributes_template": "{{ (value_json.last_alarm or {}) | tojson }}",
+}
+PREDICTION = {
+    "name": "Prediction",
+    "icon": "mdi:crystal-ball",
+    "value_template": _as_state("value_json.prediction"),
+}
+ALARM = {"name": "Alarm", "icon": "mdi:bell-outline"}
+
+
+@dataclass(frozen=True)
+class HomeAssistant:
+    prefix: str
+    topics: Topics
+
+    @property
+    def birth_topic(self) -> str:
+        return f"{self.prefix}/status"
+
+    def config_topic(self, stream: str, device: str | None) -> str:
+        return f"{self.prefix}/device/ecd/{self._model_id(stream, device)}/config"
+
+    def discovery(self, stream: str, device: str | None, settings: Settings) -> dict[str, Any]:
+        topics, model_id = self.topics, f"ecd_{self._model_id(stream, device)}"
+        state = topics.state(stream, device)
+        from_state = {"state_topic": state, "json_attributes_topic": state}
+        from_predictions = {"state_topic": topics.prediction(stream, device)}
+        event_types = (get_args(EventType) if settings.detects else ()) + get_args(SensorEventType)
+        from_alarms = {"state_topic": topics.alarm(stream, device), "event_types": event_types}
+
+        def entity(key: str, platform: str, options: dict[str, Any], wanted: bool) -> Any:
+            # A platform alone removes the entity that an earlier configuration gave the model.
+            kept = {"unique_id": f"{model_id}_{key}", **options} if wanted else {}
+            return {key: {"platform": platform, **kept}}
+
+        return {
+            "device": {
+                "identifiers": [model_id],
+                "name": " ".join(filter(None, (topics.name, stream, device))),
+                "model": "ecd-agent",
+            },
+            "origin": {"name": "ecd-agent"},
+            "availability_topic": topics.status,
+            "qos": 1,
+            "components": {
+                **entity("concept", "sensor", CONCEPT | from_state, settings.detects),
+                **entity("last_alarm", "sensor", LAST_ALARM | from_state, settings.detects),
+                **entity("prediction", "sensor", PREDICTION | from_predictions, settings.labelled),
+                **entity("alarm", "event", ALARM | from_alarms, True),
+            },
+        }
+
+    def _model_id(self, stream: str, device: str | None) -> str:
+        """Ids allow few characters, and names cut down to those would collide."""
+        model = json.dumps([self.topics.name, stream, device])
+        return hashlib.blake2b(model.encode(), digest_size=16).hexdigest()
