@@ -46,7 +46,9 @@ class Alarm:
     stream: str | None
     device: str | None
     concept: int | None
+    concept_name: str | None
     previous: int
+    previous_name: str | None
     divergence: float
     threshold: float
     changes: tuple[FeatureChange, ...]
@@ -89,6 +91,10 @@ def read_alarm(payload: bytes | bytearray | str) -> Alarm | SensorAlarm:
 
 def _known_fields(kind: Any, payload: dict[str, Any]) -> dict[str, Any]:
     return {name: payload[name] for name in kind.__dataclass_fields__ if name in payload}
+
+
+def concept_title(number: int, name: str | None) -> str:
+    return f'concept {number} "{name}"' if name else f"concept {number}"
 
 
 def format_time(seconds: float) -> str | None:

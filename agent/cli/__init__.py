@@ -20,6 +20,11 @@ COMMANDS = {
     "demo": "Watch the daemon at work on a simulated lab",
     "check": "Validate a configuration and say what it will do",
     "inspect": "Show what a state directory holds",
+    "watch": "Print a fleet's alarms as they come",
+    "name": "Name a concept in a stopped agent's state",
+    "forget": "Forget a concept in a stopped agent's state",
+    "retire": "Drop a device from a stopped agent's state",
+    "checkpoint": "Fold a stopped agent's journal into a checkpoint",
 }
 
 

@@ -1,6 +1,7 @@
 """The keys at the top of the file."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -15,6 +16,13 @@ from agent.mqtt.config import MqttConfig
 from agent.sizes import DEFAULT_MEMORY, parse_size
 
 
+def _check_prefix(switch: object) -> object:
+    is_prefix = isinstance(switch, str) and re.fullmatch(r"[\w.-]+(/[\w.-]+)*", switch)
+    if not (is_prefix or isinstance(switch, bool)) or switch in ("true", "false"):
+        raise InputError('write true without quotes, or a discovery prefix like "homeassistant".')
+    return switch
+
+
 class Config(Table):
     place = "at the top of the file, before any [table]"
 
@@ -22,6 +30,9 @@ class Config(Table):
     state_dir: Text | None = None
     memory: Annotated[int, BeforeValidator(parse_size)] = parse_size(DEFAULT_MEMORY)
     sync_every: Duration = 10.0
+    commands: bool = False
+    # Text is a discovery prefix other than Home Assistant's default.
+    home_assistant: Annotated[bool | Text, BeforeValidator(_check_prefix)] = False
     mqtt: MqttConfig = Field(default_factory=MqttConfig)
     stream: Annotated[list[StreamConfig], Field(min_length=1)]
 
@@ -36,6 +47,10 @@ class Config(Table):
                     "Give the topic of the sensors."
                 )
         return self
+
+    @property
+    def discovery_prefix(self) -> str | None:
+        return "homeassistant" if self.home_assistant is True else self.home_assistant or None
 
     def settings(self) -> dict[str, Settings]:
         """Return each stream's settings by its name."""

@@ -23,15 +23,23 @@ def load_table(path: str | Path, kind: type[Kind]) -> Kind:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}.") from None
     try:
-        return kind.model_validate(document, context={"directory": Path(path).parent})
+        return validate(document, kind, directory=Path(path).parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def validate(document: dict[str, Any], kind: type[Kind], **context: object) -> Kind:
+    try:
+        return kind.model_validate(document, context=context)
     except ValidationError as error:
-        raise InputError(f"{path}: {_describe(error, document)}") from None
+        raise InputError(_describe(error, document)) from None
 
 
 def _describe(error: ValidationError, document: dict[str, Any]) -> str:
     fault = error.errors()[0]
     place = _place(fault["loc"], document)
-    if fault["loc"] in (("stream",), ("port",)) and fault["type"] != "too_long":
+    is_absent = fault["type"] in ("missing", "list_type", "too_short")
+    if fault["loc"] in (("stream",), ("port",)) and is_absent:
         return f"no {place[0]} is defined. Start each with [[{place[0]}]], in double brackets."
     if fault["type"] == "missing":
         return ": ".join([*place[:-1], f'the key "{place[-1]}" is required. Add it.'])

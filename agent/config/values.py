@@ -86,6 +86,7 @@ class Table(BaseModel):
 
     # Where in the file this table's keys go, for advice on one that has strayed.
     place: ClassVar[str] = ""
+    in_a_file: ClassVar[bool] = True
 
     @model_validator(mode="before")
     @classmethod
@@ -97,7 +98,7 @@ class Table(BaseModel):
 
     @classmethod
     def _advice_on(cls, key: str) -> str:
-        for table in Table.__subclasses__():
+        for table in Table.__subclasses__() if cls.in_a_file else ():
             if table.place and key in table.model_fields:
                 return f" It belongs {table.place}."
         keys = cls.model_fields

@@ -23,6 +23,13 @@ class Topics:
     def health(self) -> str:
         return f"ecd/{self.name}/health"
 
+    @property
+    def reply(self) -> str:
+        return f"ecd/{self.name}/reply"
+
+    def command(self, command: str) -> str:
+        return f"ecd/{self.name}/command/{command}"
+
     def alarm(self, stream: str, device: str | None = None) -> str:
         return self._of_model("alarm", stream, device)
 

@@ -8,7 +8,7 @@ from agent.engine.columns import Columns
 from agent.engine.detection.detector import Finding
 from agent.engine.detection.explanation import Move
 from agent.engine.detection.pool import Entry
-from agent.events import Alarm, FeatureChange, format_time
+from agent.events import Alarm, FeatureChange, concept_title, format_time
 
 # A notification has room for a few features; a payload for a few more.
 MAX_SUMMARY_CHANGES, MAX_CHANGES = 3, 10
@@ -29,7 +29,7 @@ def make_alarm(
     columns: Columns,
     seq: int,
     time: float,
-    previous: int,
+    previous: Entry,
     concept: Entry,
     last_alarm: Alarm | None,
 ) -> Alarm:
@@ -38,14 +38,15 @@ def make_alarm(
     alarm_id = hashlib.blake2b(evidence.encode(), digest_size=8).hexdigest()
     is_change = finding.event_type == "change"
     changes, phrases = _explain(finding.moves, columns)
+    title = concept_title(concept.id, concept.name)
     if is_change:
-        headline = f"Change from concept {previous}"
+        headline = f"Change from {concept_title(previous.id, previous.name)}"
     elif finding.event_type == "new_concept":
         headline = f"New concept {concept.id}"
-    elif concept.id == previous:
-        headline = f"Still in concept {previous}; the change passed"
+    elif concept is previous:
+        headline = f"Still in {title}; the change passed"
     else:
-        headline = f"Back in concept {concept.id}, last seen {_age(concept, seq, time)} ago"
+        headline = f"Back in {title}, last seen {_age(concept, seq, time)} ago"
     details = ", ".join(phrases[:MAX_SUMMARY_CHANGES])
     return Alarm(
         id=alarm_id,
@@ -56,7 +57,9 @@ def make_alarm(
         stream=source.stream,
         device=source.device,
         concept=None if is_change else concept.id,
-        previous=previous,
+        concept_name=None if is_change else concept.name,
+        previous=previous.id,
+        previous_name=previous.name,
         divergence=round(finding.divergence, 4),
         threshold=round(finding.threshold, 4),
         changes=tuple(changes[:MAX_CHANGES]),

@@ -18,6 +18,7 @@ Typical = dict[str, float | str | None]
 @dataclass(frozen=True)
 class Concept:
     id: int
+    name: str | None
     visits: int
     readings: int
     last_seen: str | None
@@ -27,9 +28,14 @@ class Concept:
 def list_concepts(detector: Detector, columns: Columns) -> list[Concept]:
     return [
         Concept(
-            e.id, e.visits, e.readings, format_time(e.last_time), _typical(e, detector, columns)
+            entry.id,
+            entry.name,
+            entry.visits,
+            entry.readings,
+            format_time(entry.last_time),
+            _typical(entry, detector, columns),
         )
-        for e in sorted(detector.pool.entries, key=lambda entry: entry.id)
+        for entry in sorted(detector.pool.entries, key=lambda entry: entry.id)
     ]
 
 

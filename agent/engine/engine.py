@@ -20,6 +20,7 @@ from agent.engine.detection.calibrated import CalibratedDetector
 from agent.engine.detection.detector import JUDGING, Detector, Finding
 from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
 from agent.engine.detection.paper import PaperDetector
+from agent.engine.detection.pool import Entry, Pool
 from agent.engine.labels import Labels, Vocabulary
 from agent.engine.prediction.methods import least_learner_bytes, make_learner
 from agent.engine.scores import Score, ScoreKeeper
@@ -85,6 +86,10 @@ class Engine:
         return self.detector.pool.current.id if self.detector else 0
 
     @property
+    def concept_name(self) -> str | None:
+        return self.detector.pool.current.name if self.detector else None
+
+    @property
     def nbytes(self) -> int:
         """Return the memory in use: all but the pages that no tree has grown into yet."""
         learned = array_bytes(self.learner.state()) if self.learner else 0
@@ -138,7 +143,7 @@ class Engine:
                 if not was_judging:
                     entry.last_seq, entry.last_time = self.readings, time
                 if finding:
-                    alarms.append(self._announce(finding, self.detector, previous, time))
+                    alarms.append(self._announce(finding, self.detector, entry, time))
                     concept[start - 1] = self.concept
         if labels is not None:
             self.scores.test_then_train(truths, predicted, classes)
@@ -172,6 +177,27 @@ class Engine:
 
     def concepts(self) -> list[Concept]:
         return list_concepts(self.detector, self.columns) if self.detector else []
+
+    def divergence(self) -> tuple[float, float] | None:
+        """Return how near an alarm is, as a divergence and its threshold, changing nothing."""
+        return self.detector.divergence() if self.detector else None
+
+    def name(self, concept: int, name: str | None) -> None:
+        pool = self._pool()
+        pool.entries[_slot_of(pool, concept)].name = name
+
+    def forget(self, concept: int) -> None:
+        """Drop a concept and its classifier. One that has gone already is no error."""
+        pool = self._pool()
+        if 0 <= concept < pool.next_id and pool.slot_of(concept) is None:
+            return
+        slot = _slot_of(pool, concept)
+        if slot == pool.slot:
+            raise InputError(f"concept {concept} is the current one. Forget it once it has ended.")
+        if self.learner:
+            others = [other for other in range(len(pool.entries)) if other != slot]
+            self.learner.restore(self.learner.with_slots(self.learner.state(), others))
+        pool.remove(slot)
 
     def state(self) -> State:
         """Return views of the live arrays: write them out before the next step."""
@@ -218,6 +244,11 @@ class Engine:
         engine.restore(state)
         return engine
 
+    def _pool(self) -> Pool:
+        if self.detector is None:
+            raise InputError(f'the method "{self.settings.method}" has no concepts.')
+        return self.detector.pool
+
     def _make_detector(self) -> Detector:
         settings, columns = self.settings, self.columns
         layout = lay_out(settings, columns.is_nominal[columns.watched])
@@ -253,7 +284,9 @@ class Engine:
         self.surplus_labels += int(np.count_nonzero(classes == self.classes.limit))
         return classes
 
-    def _announce(self, finding: Finding, detector: Detector, previous: int, time: float) -> Alarm:
+    def _announce(
+        self, finding: Finding, detector: Detector, previous: Entry, time: float
+    ) -> Alarm:
         entry = detector.pool.current
         self.last_alarm = make_alarm(
             finding,
@@ -274,3 +307,10 @@ class Engine:
             if self.learner:
                 self.learner.enter(detector.pool.slot, finding.event_type == "new_concept")
         return self.last_alarm
+
+
+def _slot_of(pool: Pool, concept: int) -> int:
+    if (slot := pool.slot_of(concept)) is None:
+        known = ", ".join(map(str, sorted(entry.id for entry in pool.entries)))
+        raise InputError(f"there is no concept {concept}. The pool holds {known}.")
+    return slot

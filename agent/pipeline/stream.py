@@ -1,5 +1,6 @@
 """One stream: which values count, and whose model they go to."""
 
+import hashlib
 import secrets
 from collections import Counter
 from collections.abc import Iterator
@@ -57,6 +58,11 @@ class Stream:
         for device in self.devices.values():
             device.tick(now, events)
         return events
+
+    def retire(self, name: str) -> None:
+        del self.devices[name]
+        # If it comes back, it must not repeat its ids. Nor may a journal's replay draw lots.
+        self._identity = hashlib.blake2b(self._identity.encode(), digest_size=8).hexdigest()
 
     def state(self) -> dict[str, Any]:
         return {

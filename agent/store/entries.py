@@ -17,7 +17,7 @@ class Recorder:
     """Drives a pipeline. A call is noted once it has returned, so none can crash a recovery."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+        self.pipeline = pipeline
         self._entries: list[Entry] = []
         # Of a run of ticks that brought nothing about, the last does all that they did, and
         # that matters only once something follows it. So an idle agent writes nothing.
@@ -29,12 +29,12 @@ class Recorder:
 
     def step(self, stream: str, readings: Readings, now: float) -> Events:
         columns = _columns(readings)
-        events = self._pipeline.step(stream, readings, now)
+        events = self.pipeline.step(stream, readings, now)
         self._note("step", stream, now, *columns)
         return events
 
     def tick(self, stream: str, now: float) -> Events:
-        events = self._pipeline.tick(stream, now)
+        events = self.pipeline.tick(stream, now)
         if any(outcome.stretches or outcome.alarms for outcome in events.outcomes):
             self._note("tick", stream, now)
         else:
@@ -42,12 +42,24 @@ class Recorder:
         return events
 
     def resume(self, stream: str, now: float) -> None:
-        self._pipeline.resume(stream, now)
+        self.pipeline.resume(stream, now)
         self._note("resume", stream, now)
 
     def reject(self, stream: str, reason: str, count: int = 1) -> None:
-        self._pipeline.reject(stream, reason, count)
+        self.pipeline.reject(stream, reason, count)
         self._entries.append(["reject", stream, str(reason), count])
+
+    def name(self, stream: str, device: str | None, concept: int, name: str | None) -> None:
+        self.pipeline.engine(stream, device).name(concept, name)
+        self._note("name", stream, device, concept, name)
+
+    def forget(self, stream: str, device: str | None, concept: int) -> None:
+        self.pipeline.engine(stream, device).forget(concept)
+        self._note("forget", stream, device, concept)
+
+    def retire(self, stream: str, device: str) -> None:
+        self.pipeline.streams[stream].retire(device)
+        self._note("retire", stream, device)
 
     def seen(self, stream: str, messages: list[tuple[bytes, float]]) -> None:
         """Note the digests and arrivals by which a reader knows a message that comes again."""
@@ -58,6 +70,12 @@ class Recorder:
 
     def confirmed(self, topic: str, payload: str) -> None:
         self._entries.append(["confirmed", topic, payload])
+
+    def retained(self, topic: str) -> None:
+        self._entries.append(["retained", topic])
+
+    def cleared(self, topic: str) -> None:
+        self._entries.append(["cleared", topic])
 
     def subscriptions(self, filters: list[str]) -> None:
         self._entries.append(["subscriptions", filters])
@@ -79,6 +97,12 @@ def apply(entry: Entry, pipeline: Pipeline) -> None:
             pipeline.resume(stream, now)
         case ["reject", stream, reason, count]:
             pipeline.reject(stream, reason, count)
+        case ["name", stream, device, concept, name]:
+            pipeline.engine(stream, device).name(concept, name)
+        case ["forget", stream, device, concept]:
+            pipeline.engine(stream, device).forget(concept)
+        case ["retire", stream, device]:
+            pipeline.streams[stream].retire(device)
         case ["seen", stream, messages]:
             recent = daemon.setdefault("readers", {}).setdefault(stream, {"recent": []})["recent"]
             recent += messages
@@ -87,6 +111,10 @@ def apply(entry: Entry, pipeline: Pipeline) -> None:
             daemon.setdefault("alarms", []).append(alarm)
         case ["confirmed", *alarm]:
             daemon["alarms"] = [other for other in daemon.get("alarms", []) if other != alarm]
+        case ["retained", topic]:
+            daemon.setdefault("retained", []).append(topic)
+        case ["cleared", topic]:
+            daemon["retained"].remove(topic)
         case ["subscriptions", filters]:
             daemon["subscriptions"] = filters
         case _:

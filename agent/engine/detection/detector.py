@@ -64,6 +64,14 @@ class Detector(ABC):
             finding = self._judge()
         return window.count - start, finding
 
+    def divergence(self) -> tuple[float, float] | None:
+        """Return the divergence and threshold nearest to an alarm, or those of an open change."""
+        if self.phase != MONITORING:
+            return self.excess if self.phase == JUDGING else None
+        usable = (self.window.count - self.since) // self.layout.block
+        windows = [self._compare_latest(n) for n in self.layout.lengths if n <= usable]
+        return max(windows, key=lambda window: window.ratio).worst if windows else None
+
     def state(self) -> State:
         return {
             "window": self.window.state(),

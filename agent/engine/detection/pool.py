@@ -16,6 +16,7 @@ HALF_LIFE = 2
 class Entry:
     id: int
     signature: Sample
+    name: str | None = None
     uses: float = 0.0
     visits: int = 0
     readings: int = 0
@@ -24,7 +25,7 @@ class Entry:
 
 
 class Pool:
-    """A concept keeps its slot for life, and its classifier is filed under the same slot."""
+    """Each concept has a slot, and its classifier is filed under the same one."""
 
     def __init__(self, capacity: int, new_signature: Callable[[], Sample]) -> None:
         self.capacity = capacity
@@ -60,13 +61,22 @@ class Pool:
         slots = list(range(len(self.entries)))
         while len(slots) > self.capacity:
             evicted = self._least_used()
-            del slots[evicted], self.entries[evicted]
-            self.slot -= evicted < self.slot
+            del slots[evicted]
+            self.remove(evicted)
         return slots
 
+    def remove(self, slot: int) -> None:
+        """Drop a concept other than the current one. Those after it move up a slot."""
+        del self.entries[slot]
+        self.slot -= slot < self.slot
+
+    def slot_of(self, concept: int) -> int | None:
+        return next((slot for slot, entry in enumerate(self.entries) if entry.id == concept), None)
+
     def _least_used(self) -> int:
-        slots = range(len(self.entries))
-        return min(slots, key=lambda slot: (slot == self.slot, self.entries[slot].uses))
+        """A named concept goes only if all others are named, and the current one last of all."""
+        claims = [(e is self.current, e.name is not None, e.uses) for e in self.entries]
+        return claims.index(min(claims))
 
     def state(self) -> State:
         entries = [vars(entry) | {"signature": entry.signature.state()} for entry in self.entries]
