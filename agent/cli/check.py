@@ -76,6 +76,10 @@ def _agent(config: Config, state_path: Path | None) -> Rows:
     yield "memory", f"at most {format_size(config.memory)} for all models"
     yield "state", str(state_path or "$STATE_DIRECTORY, which systemd sets; else add state_dir")
     yield "journal", f"synced every {_duration(config.sync_every)}"
+    if config.commands:
+        yield "commands", f"taken from {Topics(config.name).command('+')}"
+    if config.discovery_prefix:
+        yield "discovery", f"for Home Assistant, under {config.discovery_prefix}/"
     if state_path and (found := recover(state_path)).pipeline:
         stored = found.pipeline.state()
         yield from (("warning", problem) for problem in found.problems)

@@ -10,7 +10,6 @@ from typing import Any
 
 from agent.cli import printable
 from agent.daemon.status import model_state
-from agent.errors import InputError
 from agent.pipeline.device import Device
 from agent.pipeline.stream import Stream
 from agent.replay.text import describe_baselines
@@ -31,14 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     found = Recovery(load_checkpoint(args.path)[0]) if args.path.is_file() else recover(args.path)
-    if found.pipeline is None:
-        state = "only damaged state" if found.unusable else "no checkpoint"
-        raise InputError(
-            f"{args.path}: {state} here. Give the state directory of an agent that has saved."
-        )
-    streams = {name: _summarise(stream) for name, stream in found.pipeline.streams.items()}
+    pipeline = found.require_pipeline(args.path)
+    streams = {name: _summarise(stream) for name, stream in pipeline.streams.items()}
     set_aside = sorted(path.name for path in args.path.glob(f"{SET_ASIDE}*"))
-    unsent = len(found.pipeline.daemon_state.get("alarms", []))
+    unsent = len(pipeline.daemon_state.get("alarms", []))
     for problem in found.problems:
         print(printable(problem), file=sys.stderr)
     if args.json:
@@ -123,7 +118,8 @@ def _model_lines(stream: dict[str, Any]) -> Iterator[str]:
         number = f"{'now ' if concept['id'] == stream['concept'] else ''}{concept['id']}"
         seen = (concept["last_seen"] or "-")[:16].replace("T", " ")
         counts = f"{concept['visits']:>6,}  {concept['readings']:>10,}"
-        yield f"  {number:>9}  {counts}  {seen:<16}  {_typical(concept['typical'])}"
+        name = f'"{concept["name"]}": ' if concept["name"] else ""
+        yield f"  {number:>9}  {counts}  {seen:<16}  {name}{_typical(concept['typical'])}"
 
 
 def _typical(values: dict[str, float | str | None]) -> str:

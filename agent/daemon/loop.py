@@ -7,26 +7,26 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from agent.config import Config
+from agent.daemon.commands import obey
+from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.keeper import Keeper
 from agent.daemon.link import Link, Outgoing
 from agent.daemon.notify import Notifier
-from agent.daemon.status import Vitals, health, model_state, to_json
+from agent.daemon.reporter import Reporter
+from agent.daemon.status import Vitals, to_json
 from agent.daemon.timer import Timer
-from agent.daemon.topics import Topics, without_overlaps
+from agent.daemon.topics import Topics, matches, without_overlaps
 from agent.ingest.duplicates import RecentMessages
 from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reason, Reject
 from agent.mqtt.message import Message
 from agent.pipeline import Events, Pipeline, Readings
-from agent.pipeline.device import Device
 from agent.store.directory import StateDirectory
 
 log = logging.getLogger(__name__)
 
 # The longest that a timer or a request to stop waits to be noticed.
 TICK_SECONDS = 0.2
-# Retained payloads are refreshed this often while messages come, and when none do.
-BUSY_REPORT_SECONDS, IDLE_REPORT_SECONDS = 5.0, 60.0
 
 # What the pipeline's reasons mean. Those of ingest come with their own words.
 EXPLANATIONS: dict[str, str] = {
@@ -51,11 +51,17 @@ class Daemon:
         self._topics = Topics(config.name)
         stored = pipeline.daemon_state
         self._readers = [Reader(s, stored.get("readers", {}).get(s.name)) for s in config.stream]
+        prefix = config.discovery_prefix
+        home = HomeAssistant(prefix, self._topics) if prefix else None
+        self._birth_topic = home.birth_topic if home else None
+        self._command_topics = self._topics.command("+") if config.commands else None
+        filters = [topic for stream in config.stream for topic in stream.topics]
+        filters += filter(None, [self._birth_topic, self._command_topics])
         self._link = Link(
             config.mqtt,
             config.name,
             self._topics.status,
-            filters=without_overlaps(topic for stream in config.stream for topic in stream.topics),
+            filters=without_overlaps(filters),
             stale=stored.get("subscriptions", []),
         )
         self._vitals = Vitals(started=time.time())
@@ -69,11 +75,8 @@ class Daemon:
             self._send_alarm(Outgoing(topic, payload, qos=1))
         self._prediction_qos = {stream.name: stream.prediction_qos for stream in config.stream}
         self._timer = Timer(config, self._recorder)
-        self._reported_readings: dict[Device, int] = {}
+        self._reporter = Reporter(config, home, self._link, self._recorder, self._vitals)
         self._rejects: Counter[tuple[str, str]] = Counter()
-        self._reported_at = time.monotonic()
-        self._unreported = False
-        self._reported_connection = 0
         self._stopping = False
 
     def stop(self) -> None:
@@ -95,7 +98,7 @@ class Daemon:
             notifier.alive("Online" if link.online else "Waiting for the broker")
         notifier.stopping()
         self._work_off_inbox()
-        self._report()
+        self._reporter.report()
         link.close()
         self._note_confirmations()
         return self._keeper.checkpoint()
@@ -106,17 +109,38 @@ class Daemon:
             for stream, events in self._timer.tick():
                 self._publish(stream, events)
         self._note_confirmations()
-        self._unreported |= self._keeper.tend(now)
-        pause = BUSY_REPORT_SECONDS if self._unreported else IDLE_REPORT_SECONDS
-        reconnected = self._link.connections != self._reported_connection
-        if reconnected or (now - self._reported_at >= pause and not self._link.congested):
-            self._report()
+        self._reporter.has_news |= self._keeper.tend(now)
+        self._reporter.tend(now)
 
     def _work_off_inbox(self) -> None:
         batches: dict[Reader, Batch] = defaultdict(Batch)
         for message in self._link.inbox:
             self._vitals.messages += 1
+            if self._is_command(message):
+                self._step(batches)
+                self._obey(message)
+                continue
+            if message.topic == self._birth_topic and message.payload == b"online":
+                self._reporter.report(everything=True)
             self._vitals.ignored += not self._read(message, batches)
+        self._step(batches)
+        self._keeper.commit()
+        self._link.acknowledge()
+        self._reporter.has_news = True
+
+    def _is_command(self, message: Message) -> bool:
+        topics, topic = self._command_topics, message.topic
+        return topics is not None and self._topics.is_own(topic) and matches(topics, topic)
+
+    def _obey(self, message: Message) -> None:
+        reply = obey(message, self._keeper, self._vitals)
+        if reply.ok:
+            log.info("command: %s", reply.summary)
+            self._reporter.report()
+        self._link.enqueue(Outgoing(self._topics.reply, to_json(asdict(reply)), qos=1))
+
+    def _step(self, batches: dict[Reader, Batch]) -> None:
+        """Drive the pipeline with the batches, and empty them."""
         for reader, batch in batches.items():
             stream = reader.stream
             now = self._timer.now(stream.name)
@@ -126,13 +150,11 @@ class Daemon:
             for reason, count in events.rejected.items():
                 self._complain(stream.name, reason, f": {EXPLANATIONS.get(reason, reason)}", count)
             self._publish(stream.name, events)
-        self._keeper.commit()
-        self._link.acknowledge()
-        self._unreported = True
+        batches.clear()
 
     def _read(self, message: Message, batches: dict[Reader, Batch]) -> bool:
         """Add the message's rows to the batches, and return whether it was for any stream."""
-        if self._topics.is_own(message.topic):
+        if self._topics.is_own(message.topic) or message.topic in self._reporter.retained:
             return False
         rows = [(reader, row) for reader in self._readers for row in reader.read(message)]
         for reader, row in rows:
@@ -170,20 +192,21 @@ class Daemon:
             log.info('stream "%s"%s: %s: %s', name, device, alarm.event_type, alarm.summary)
             self._send_alarm(message)
         for alarmed in dict.fromkeys(alarm.device for alarm in alarms):
-            self._report_state(name, stream.devices[alarmed])
+            self._reporter.report_model(name, stream.devices[alarmed])
         if stream.settings.labelled:
             for prediction in events.predictions():
                 topic = self._topics.prediction(name, prediction.device)
                 message = Outgoing(topic, to_json(asdict(prediction)), self._prediction_qos[name])
                 self._link.enqueue(message)
         if alarms or events.stretches:
-            self._unreported = True
+            self._reporter.has_news = True
 
     def _send_alarm(self, message: Outgoing) -> None:
         self._alarms.append(message)
         self._link.publish(message)
 
     def _note_confirmations(self) -> None:
+        self._reporter.retained.note_confirmations()
         if self._alarms:
             unconfirmed = set(self._link.unconfirmed.values())
             for message in self._alarms:
@@ -191,31 +214,10 @@ class Daemon:
                     self._recorder.confirmed(message.topic, message.payload)
             self._alarms = [message for message in self._alarms if message in unconfirmed]
 
-    def _report(self) -> None:
-        if not self._link.online:
-            return
-        if self._link.connections != self._reported_connection:
-            self._reported_readings.clear()
-        for name, stream in self._pipeline.streams.items():
-            for key, device in stream.devices.items():
-                # Of many devices, most have nothing new to say.
-                if key is None or self._reported_readings.get(device) != device.engine.readings:
-                    self._report_state(name, device)
-        self._vitals.dropped = self._link.dropped
-        payload = to_json(health(self._pipeline, self._vitals, time.time()))
-        self._link.publish(Outgoing(self._topics.health, payload, retain=True))
-        self._reported_at, self._reported_connection = time.monotonic(), self._link.connections
-        self._unreported = False
-
-    def _report_state(self, stream: str, device: Device) -> None:
-        topic = self._topics.state(stream, device.engine.source.device)
-        payload = to_json(model_state(device.engine, device.sensors.open))
-        self._link.publish(Outgoing(topic, payload, retain=True))
-        self._reported_readings[device] = device.engine.readings
-
     def _state(self) -> dict[str, Any]:
         return {
             "readers": {reader.stream.name: reader.state() for reader in self._readers},
             "subscriptions": self._link.subscriptions,
+            "retained": self._reporter.retained.state(),
             "alarms": [[message.topic, message.payload] for message in self._alarms],
         }

@@ -90,6 +90,10 @@ class Engine:
         return self.detector.pool.current.name if self.detector else None
 
     @property
+    def pool_size(self) -> int:
+        return len(self.detector.pool.entries) if self.detector else 0
+
+    @property
     def nbytes(self) -> int:
         """Return the memory in use: all but the pages that no tree has grown into yet."""
         learned = array_bytes(self.learner.state()) if self.learner else 0

@@ -93,6 +93,7 @@ class Sender:
         if not message.qos:
             self._retained[message.topic] = message
         elif len(self.unconfirmed) < MAX_UNCONFIRMED:
+            self._retained.pop(message.topic, None)  # or the older payload would arrive last
             self._keep(message)
         else:
             return self._drop(f"{MAX_UNCONFIRMED:,} alarms wait for the broker: dropping more.")

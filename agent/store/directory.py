@@ -21,6 +21,7 @@ from agent.store.recovery import (
     JOURNAL,
     PREVIOUS_CHECKPOINT,
     PREVIOUS_JOURNAL,
+    Recovery,
     recover,
 )
 
@@ -34,8 +35,8 @@ JOURNAL_SHARE, LEAST_JOURNAL_BYTES = 1 / 4, 2**20
 class StateDirectory:
     """A context manager that creates the directory and keeps other processes out of it."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Path, if_in_use: str = "choose another directory") -> None:
+        self.path, self._if_in_use = Path(path), if_in_use
         # Open only while the files hold all that has happened.
         self._journal: journal.Writer | None = None
         self._generation = 0
@@ -61,12 +62,14 @@ class StateDirectory:
             os.close(self._lock)
             raise InputError(
                 f"{self.path}: another ecd-agent is using this state directory. "
-                "Stop it, or choose another directory."
+                f"Stop it, or {self._if_in_use}."
             ) from None
         return self
 
     def __exit__(self, *_: object) -> None:
         self._close_journal()
+        if os.geteuid() == 0:
+            self._hand_back()
         os.close(self._lock)
 
     @property
@@ -96,6 +99,15 @@ class StateDirectory:
                 f"{self.path}: {losses[0]}. Pass the flags or the --config that the state was "
                 "learned with, or choose another directory."
             )
+        return self._take_over(found, pipeline, losses)
+
+    def load_as_stored(self) -> tuple[Pipeline, list[str]]:
+        """Return the pipeline with the configuration that it had, and warnings for the user."""
+        found = recover(self.path)
+        pipeline = found.require_pipeline(self.path)
+        return pipeline, self._take_over(found, pipeline, [])
+
+    def _take_over(self, found: Recovery, pipeline: Pipeline, losses: list[str]) -> list[str]:
         names = (self.path / f"{SET_ASIDE}{number}" for number in itertools.count(1))
         self._aside = next(name for name in names if not name.exists())
         self._to_keep = found.unusable | dict.fromkeys(found.sources if losses else (), 0)
@@ -166,6 +178,13 @@ class StateDirectory:
         self._journal, self._generation = writer, generation
         size = (self.path / CHECKPOINT).stat().st_size
         self._journal_limit = max(LEAST_JOURNAL_BYTES, JOURNAL_SHARE * size)
+
+    def _hand_back(self) -> None:
+        """After a command under sudo, the service must still be able to use its files."""
+        owner = os.fstat(self._lock)
+        for name in (CHECKPOINT, PREVIOUS_CHECKPOINT, JOURNAL, PREVIOUS_JOURNAL):
+            with contextlib.suppress(OSError):
+                os.lchown(self.path / name, owner.st_uid, owner.st_gid)
 
     def _close_journal(self) -> None:
         writer, self._journal = self._journal, None

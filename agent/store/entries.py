@@ -71,11 +71,11 @@ class Recorder:
     def confirmed(self, topic: str, payload: str) -> None:
         self._entries.append(["confirmed", topic, payload])
 
-    def retained(self, topic: str) -> None:
-        self._entries.append(["retained", topic])
+    def retained(self, agent: str, topic: str) -> None:
+        self._entries.append(["retained", agent, topic])
 
-    def cleared(self, topic: str) -> None:
-        self._entries.append(["cleared", topic])
+    def cleared(self, agent: str, topic: str) -> None:
+        self._entries.append(["cleared", agent, topic])
 
     def subscriptions(self, filters: list[str]) -> None:
         self._entries.append(["subscriptions", filters])
@@ -111,9 +111,9 @@ def apply(entry: Entry, pipeline: Pipeline) -> None:
             daemon.setdefault("alarms", []).append(alarm)
         case ["confirmed", *alarm]:
             daemon["alarms"] = [other for other in daemon.get("alarms", []) if other != alarm]
-        case ["retained", topic]:
+        case ["retained", *topic]:
             daemon.setdefault("retained", []).append(topic)
-        case ["cleared", topic]:
+        case ["cleared", *topic]:
             daemon["retained"].remove(topic)
         case ["subscriptions", filters]:
             daemon["subscriptions"] = filters

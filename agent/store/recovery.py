@@ -29,6 +29,14 @@ class Recovery:
     unusable: dict[Path, int] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
+    def require_pipeline(self, path: Path) -> Pipeline:
+        if self.pipeline is None:
+            state = "only damaged state" if self.unusable else "no checkpoint"
+            raise InputError(
+                f"{path}: {state} here. Give the state directory of an agent that has saved."
+            )
+        return self.pipeline
+
 
 def recover(directory: Path) -> Recovery:
     found = Recovery()

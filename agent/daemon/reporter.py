@@ -1,0 +1,76 @@
+"""When the retained payloads go out: health, and each model's state and discovery."""
+
+import time
+
+from agent.config import Config
+from agent.daemon.home_assistant import HomeAssistant
+from agent.daemon.retained import Retained
+from agent.daemon.status import Vitals, health, model_state, to_json
+from agent.daemon.topics import Topics
+from agent.mqtt.sender import Outgoing, Sender
+from agent.pipeline.device import Device
+from agent.store.entries import Recorder
+
+# Retained payloads are refreshed this often while messages come, and when none do.
+BUSY_SECONDS, IDLE_SECONDS = 5.0, 60.0
+
+
+class Reporter:
+    def __init__(
+        self,
+        config: Config,
+        home: HomeAssistant | None,
+        sender: Sender,
+        recorder: Recorder,
+        vitals: Vitals,
+    ) -> None:
+        self.retained = Retained(config.name, sender, recorder)
+        self.has_news = False
+        self._topics, self._home, self._sender = Topics(config.name), home, sender
+        self._pipeline, self._vitals = recorder.pipeline, vitals
+        # How far each model was when this connection last heard of it.
+        self._reported: dict[Device, object] = {}
+        self._reported_at = time.monotonic()
+        self._connection = 0
+
+    def tend(self, now: float) -> None:
+        pause = BUSY_SECONDS if self.has_news else IDLE_SECONDS
+        if self._sender.connections != self._connection:
+            self.report(everything=True)
+        elif now - self._reported_at >= pause and not self._sender.congested:
+            self.report()
+
+    def report(self, *, everything: bool = False) -> None:
+        if not self._sender.online:
+            return
+        reported, self._reported, wanted = {} if everything else self._reported, {}, set()
+        for name, stream in self._pipeline.streams.items():
+            for key, device in stream.devices.items():
+                wanted.add(self._topics.state(name, key))
+                if self._home:
+                    wanted.add(self._home.config_topic(name, key))
+                if device in reported:
+                    self._reported[device] = reported[device]
+                # Of many devices, most have nothing new to say.
+                if key is None or reported.get(device) != _progress(device):
+                    self.report_model(name, device)
+        self.retained.keep_only(wanted)
+        self._vitals.dropped = self._sender.dropped
+        payload = to_json(health(self._pipeline, self._vitals, time.time()))
+        self._sender.publish(Outgoing(self._topics.health, payload, retain=True))
+        self._reported_at, self.has_news = time.monotonic(), False
+        if everything:
+            self._connection = self._sender.connections
+
+    def report_model(self, stream: str, device: Device) -> None:
+        engine, key = device.engine, device.engine.source.device
+        if self._home and device not in self._reported:
+            discovery = self._home.discovery(stream, key, engine.settings)
+            self.retained.publish(self._home.config_topic(stream, key), to_json(discovery))
+        state = model_state(engine, device.sensors.open)
+        self.retained.publish(self._topics.state(stream, key), to_json(state))
+        self._reported[device] = _progress(device)
+
+
+def _progress(device: Device) -> object:
+    return device.engine.readings, device.engine.concept_name, device.engine.pool_size

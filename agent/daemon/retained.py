@@ -1,0 +1,44 @@
+"""The models' retained topics, remembered so that each is cleared once its model has gone."""
+
+from collections.abc import Container
+
+from agent.mqtt.sender import Outgoing, Sender
+from agent.store.entries import Recorder
+
+
+class Retained:
+    def __init__(self, name: str, sender: Sender, recorder: Recorder) -> None:
+        self._name, self._sender, self._recorder = name, sender, recorder
+        # State that was copied from another agent must not clear that agent's topics.
+        stored = recorder.pipeline.daemon_state.get("retained", [])
+        self._topics: set[str] = {topic for owner, topic in stored if owner == name}
+        self._clearing: set[str] = set()
+
+    def __contains__(self, topic: str) -> bool:
+        return topic in self._topics
+
+    def publish(self, topic: str, payload: str) -> None:
+        if topic not in self._topics:
+            self._topics.add(topic)
+            self._recorder.retained(self._name, topic)
+        self._clearing.discard(topic)
+        self._sender.publish(Outgoing(topic, payload, retain=True))
+
+    def keep_only(self, wanted: Container[str]) -> None:
+        for topic in sorted(self._topics - self._clearing):
+            if topic not in wanted and self._sender.publish(_erasure(topic)):
+                self._clearing.add(topic)
+
+    def note_confirmations(self) -> None:
+        unconfirmed = self._sender.unconfirmed.values()
+        for topic in [topic for topic in self._clearing if _erasure(topic) not in unconfirmed]:
+            self._clearing.remove(topic)
+            self._topics.remove(topic)
+            self._recorder.cleared(self._name, topic)
+
+    def state(self) -> list[list[str]]:
+        return [[self._name, topic] for topic in sorted(self._topics)]
+
+
+def _erasure(topic: str) -> Outgoing:
+    return Outgoing(topic, "", qos=1, retain=True)
