@@ -15,7 +15,8 @@ Usage: $0 [--bridge] [--config FILE] [--wheel FILE]
 Install or upgrade the ecd-agent service, and start it.
 
   --bridge       do so for the serial bridge, which shares its release with the agent
-  --config FILE  the configuration, needed the first time
+  --config FILE  the configuration, needed the first time. If its state_dir is a
+                 relative path, the service starts from a copy of that state
   --wheel FILE   install this wheel instead of compiling the checkout
   --remove       stop and remove the service, but keep its configuration and state
   --root DIR     put the files under DIR instead of /, and leave systemd alone
@@ -36,23 +37,35 @@ control() {
     [ -n "$root" ] || systemctl "$@"
 }
 
+# Reads a configuration. One that is no TOML is left to the agent's own check.
+relative_state_dir() {
+    "$python" -Ic 'import os, sys, tomllib
+path = tomllib.loads(sys.stdin.buffer.read().decode("utf-8-sig"))["state_dir"]
+print("" if os.path.isabs(path) else path)' 2>/dev/null || true
+}
+
+# The service cannot write beside its configuration, so its copy goes without such a state_dir.
+config_text() {
+    if [ -n "$seed" ]; then
+        sed -E 's/^([^#]*)(state_dir[[:space:]]*=)/\1# \2/' -- "$new_config"
+    else
+        cat -- "${new_config:-$config}"
+    fi
+}
+
 check_config() {
     if [ -z "$new_config" ]; then
         [ -f "$config" ] || refuse "there is no $config yet. Pass --config FILE."
     elif [ ! -f "$new_config" ]; then
         refuse "$new_config is not a file. Pass a configuration, such as configs/minimal.toml."
-    elif [ -e "$config" ] && ! cmp -s -- "$new_config" "$config"; then
-        refuse "$config exists and differs from $new_config. Edit it, and leave out --config."
+    else
+        seed=$(relative_state_dir <"$new_config")
+        [ ! -e "$config" ] || config_text | cmp -s - "$config" ||
+            refuse "$config exists and differs from $new_config. Edit it, and leave out --config."
     fi
-    # The examples have this key. A file that is no TOML is left to the agent's own check.
-    if "$python" -I - "${new_config:-$config}" 2>/dev/null <<'EOF'; then
-import pathlib, sys, tomllib
-settings = tomllib.loads(pathlib.Path(sys.argv[1]).read_text("utf-8-sig"))
-sys.exit(pathlib.Path(settings["state_dir"]).is_absolute())
-EOF
+    [ -z "$(config_text | relative_state_dir)" ] ||
         refuse "${new_config:-$config}: the service cannot write beside its configuration." \
             "Delete the state_dir line, and the state goes to /var/lib/ecd-agent."
-    fi
 }
 
 build_release() {
@@ -83,11 +96,30 @@ place_config() {
     candidate=$config
     if [ ! -e "$config" ]; then
         candidate=$config.new
-        install -m 644 -- "$new_config" "$candidate"
+        config_text >"$candidate"
     fi
     "$release/bin/$service" "$check" "$candidate" >/dev/null ||
         refuse "the new release cannot run with ${new_config:-$config}. Nothing has changed."
+    [ -z "$seed" ] || place_state "$(dirname -- "$new_config")/$seed"
     [ "$candidate" = "$config" ] || mv "$candidate" "$config"
+}
+
+# The copy belongs to root until the service starts, and systemd hands it over.
+place_state() {
+    if [ ! -e "$1/checkpoint" ]; then
+        echo "There is no state in $1, so none is copied."
+    elif [ -e "$state" ]; then
+        echo "The service keeps the state that it has in $state, and $1 is not copied."
+    else
+        ! "$release/bin/ecd-agent" check "$new_config" | grep 'will be set aside' >&2 ||
+            refuse "the state in $1 does not fit $new_config. Nothing has changed."
+        rm -rf "$state.new"
+        install -d -m 700 "$(dirname "$state")" "$state.new"
+        cp -- "$1"/checkpoint* "$1"/journal* "$state.new"
+        sync -f "$state.new"
+        mv -T "$state.new" "$state"
+        echo "Copied the state in $1 to /var/lib/ecd-agent."
+    fi
 }
 
 switch_to() {
@@ -151,10 +183,10 @@ remove_service() {
     done
     rm -rf "$home"
     control daemon-reload
-    echo "Removed the service. $root/etc/ecd-agent and $root/var/lib/private/ecd-agent are kept."
+    echo "Removed the service. $root/etc/ecd-agent and $state are kept."
 }
 
-new_config='' wheel='' root='' action=install_service
+new_config='' seed='' wheel='' root='' action=install_service
 service=ecd-agent other=ecd-bridge check=check config_name=config.toml
 while [ $# -gt 0 ]; do
     case $1 in
@@ -177,6 +209,7 @@ python=${PYTHON:-/usr/bin/python3}
 here=$(dirname "$(realpath "$0")")
 home=$root/opt/ecd-agent
 config=$root/etc/ecd-agent/$config_name
+state=$root/var/lib/private/ecd-agent
 units=$root/etc/systemd/system
 
 if [ -z "$root" ]; then

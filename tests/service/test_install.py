@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from agent.config import load_config
+from agent.store.recovery import recover
+
 CHECKOUT = Path(__file__).parents[2]
 CONFIG = 'name = "lab"\nstream = [{ name = "room", topic = "room", features = ["light"] }]\n'
 
@@ -108,6 +111,33 @@ def test_bridge_is_installed_on_a_device_without_an_agent(tmp_path):
     subprocess.run([*(f"{machine.root}{path}" for path in command), "--check"], check=True)
 
 
+@pytest.fixture
+def learned(tmp_path, ecd_agent):
+    """A configuration whose state_dir holds what a replay has learned."""
+    config, log = tmp_path / "lab.toml", tmp_path / "history.csv"
+    config.write_text(f'state_dir = "my state"  # beside this file\n{CONFIG}', "utf-8-sig")
+    log.write_text("light\n1\n2\n3\n")
+    ecd_agent("replay", log, "--config", config, "--state-dir", tmp_path / "my state", check=True)
+    return config
+
+
+def test_service_starts_from_the_state_beside_its_configuration(learned, tmp_path):
+    machine = Machine(tmp_path / "root")
+    done = machine.install("--config", learned, "--wheel", make_wheel(tmp_path, 1))
+    assert done.returncode == 0, done.stderr
+    assert load_config(machine.config) == load_config(learned).model_copy(
+        update={"state_dir": None}
+    )
+    assert recover(machine.state.parent).pipeline.engine("room").readings == 3
+
+
+def test_state_of_the_service_is_never_overwritten(learned, machine, tmp_path):
+    machine.config.unlink()
+    done = machine.install("--config", learned, "--wheel", make_wheel(tmp_path, 2))
+    assert "is not copied" in done.stdout
+    assert machine.state.read_text() == "learned"
+
+
 def test_existing_configuration_is_never_overwritten(original, tmp_path):
     (tmp_path / "other.toml").write_text(CONFIG.replace("lab", "shed"))
     refusal = original.install("--config", tmp_path / "other.toml")
@@ -129,7 +159,6 @@ def test_removing_keeps_configuration_and_state(machine):
         (["--config"], "needs a path"),
         (["--purge"], "not an option"),
         (["--config", CHECKOUT / "configs"], "is not a file"),
-        (["--config", CHECKOUT / "configs/minimal.toml"], "Delete the state_dir line"),
     ],
 )
 def test_mistake_is_refused_before_anything_is_written(tmp_path, args, remedy):

@@ -106,4 +106,20 @@ install_agent
 expect "it is back" is StatusText Online
 send 7
 expect "removing kept the configuration and the state" has_read 57
+
+systemd/install.sh --remove
+rm -rf /etc/ecd-agent /var/lib/private/ecd-agent /var/lib/ecd-agent own
+python3 -m venv own
+own/bin/pip install --quiet --no-index --find-links wheels ecd-agent
+(echo 'state_dir = "learned"' && cat config.toml) >seeded.toml
+(echo level && seq 30) >history.csv
+rm -rf learned
+own/bin/ecd-agent replay history.csv --config seeded.toml --state-dir learned >/dev/null
+install_agent --config seeded.toml
+expect "it starts from a replay's state" has_read 30
+systemctl stop ecd-agent
+(umask 077 && own/bin/ecd-agent name /var/lib/ecd-agent 0 filling)
+systemctl start ecd-agent
+is_named() { mosquitto_sub -t ecd/trial/state/tank -C 1 -W 1 | grep -q filling; }
+expect "root can name a concept while it is stopped" is_named
 echo "All passed."
