@@ -8,13 +8,13 @@ export PATH := $(PATH):/usr/sbin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 ENGINE_SOURCES := setup.py $(shell find agent/engine -name '*.py' -o -name '*.pxd')
 
-.PHONY: demo test lint bench bench-alarms bench-endurance mosquitto system-tools firmware-tools clean
+.PHONY: demo test lint bench bench-alarms bench-endurance mosquitto chromium system-tools firmware-tools clean
 
 demo: $(VENV)/installed-demo $(VENV)/compiled
 	$(BIN)/ecd-agent demo
 
-test: $(VENV)/installed-dev $(VENV)/compiled mosquitto system-tools firmware-tools
-	$(BIN)/pytest
+test: $(VENV)/installed-dev $(VENV)/compiled mosquitto chromium system-tools firmware-tools
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -35,6 +35,13 @@ mosquitto:
 		echo "The tests need the Mosquitto broker and its clients: installing them with apt-get."; \
 		$(AS_ROOT) apt-get update && \
 		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y mosquitto mosquitto-clients; }
+
+chromium:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || { \
+		echo "The tests open the report in Chromium: installing it with apt-get."; \
+		$(AS_ROOT) apt-get update && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+			chromium fonts-dejavu-core; }
 
 # The tests make certificates, step a process's clock and have systemd read the units.
 system-tools:
