@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -22,6 +23,7 @@ from agent.cli.log_options import (
     with_flags,
 )
 from agent.config import StreamConfig, parse_duration
+from agent.config.values import zone
 from agent.engine.settings import (
     COMMITTEE_KEYS,
     MAX_WINDOW,
@@ -40,7 +42,7 @@ from agent.pipeline import Pipeline, Rules, rules_of
 from agent.replay.progress import progress_bar
 from agent.replay.run import replay
 from agent.replay.summary import Tally
-from agent.replay.text import describe_roles, describe_run
+from agent.replay.text import describe_roles, describe_run, wrap
 from agent.sizes import DEFAULT_MEMORY, parse_size
 from agent.store.directory import StateDirectory
 
@@ -108,6 +110,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--label-every", type=int, default=1, metavar="N", help="learn only one label in N")
     add("--label-delay", type=int, default=0, metavar="N", help="learn labels N readings late")
     add = parser.add_argument_group("output").add_argument
+    add("--report", metavar="FILE.html", help="write a page with charts and a configuration")
     add("--alarms", metavar="FILE", help="write the alarms as JSON lines")
     add("--predictions", metavar="FILE", help="write a JSON line for each reading")
     add("--state-dir", metavar="DIR", help="resume from and save to a state directory")
@@ -127,7 +130,6 @@ def run(args: argparse.Namespace) -> int:
     notes = [*describe_roles(log.roles), *describe_reading(log)]
     if isinstance(duration := args.window, str):
         args.window = _readings_in(duration, own_rules.every or log.interval(), log)
-        notes.append(f"Window    {args.window:,} readings in {duration}")
     # The other streams are there too, so that this one gets the memory it would get live.
     streams = (config.settings() if config else {}) | {name: _settings(args, log.roles, stream)}
     rules = (rules_of(config) if config else {}) | {name: own_rules}
@@ -139,12 +141,25 @@ def run(args: argparse.Namespace) -> int:
         directory = stack.enter_context(StateDirectory(args.state_dir)) if args.state_dir else None
         if directory:
             _resume(directory, pipeline)
-        alarms, predictions = (_create(path, stack) for path in (args.alarms, args.predictions))
-        _show(notes, sys.stderr if args.json else sys.stdout)
-        tally = Tally(log, pipeline, name)
+        paths = args.alarms, args.predictions, args.report
+        alarms, predictions, page = (_create(path, stack) for path in paths)
+        _show(chain.from_iterable(map(wrap, notes)), sys.stderr if args.json else sys.stdout)
+        shown_zone = zone(args.timezone) if args.timezone else log.roles.zone
+        tally = Tally(log, pipeline, name, shown_zone, is_stored=directory is not None)
+        labelling, report = (args.label_every, args.label_delay), None
+        if page:
+            from agent.replay.report import Report, Setup
+
+            is_held = labelling != (1, 0)
+            setup = Setup(args.logs, config, stream, args.state_dir, args.timezone, is_held)
+            report = Report(tally, setup)
         with progress_bar(log) as show:
-            for events in replay(log, pipeline, name, args.label_every, args.label_delay):
+            for events in replay(
+                log, pipeline, name, *labelling, report.recorder.around if report else None
+            ):
                 tally.add(events)
+                if report:
+                    report.recorder.add(events)
                 _write(alarms, events.alarms)
                 _write(predictions, events.predictions())
                 show(tally.readings)
@@ -152,12 +167,15 @@ def run(args: argparse.Namespace) -> int:
             raise log.no_readings()
         if directory:
             directory.save(pipeline)
+        summary = tally.summary(time.monotonic() - started) | {"out_of_order": log.out_of_order}
+        if page and report:
+            page.write(report.page(summary))
 
-    summary = tally.summary(time.monotonic() - started) | {"out_of_order": log.out_of_order}
     if args.json:
         print(json.dumps(summary, allow_nan=False))
     else:
-        _show([*describe_order(log), *describe_run(summary, tally)], sys.stdout)
+        lines = describe_run(summary, tally, args.state_dir, args.report)
+        _show([*describe_order(log), *lines], sys.stdout)
     return 0
 
 
@@ -236,7 +254,8 @@ def _check_labelling(args: argparse.Namespace, roles: Roles, settings: Settings)
 def _check_outputs(args: argparse.Namespace) -> None:
     inputs = [*args.logs, args.config]
     taken = {Path(path).resolve() for path in inputs if path}
-    for flag, path in (("--alarms", args.alarms), ("--predictions", args.predictions)):
+    outputs = {"--alarms": args.alarms, "--predictions": args.predictions, "--report": args.report}
+    for flag, path in outputs.items():
         if path == STDIN:
             raise InputError(f"{flag} needs the name of a file, or /dev/stdout.")
         if path and not path.startswith("/dev/"):
@@ -251,7 +270,9 @@ def _create(path: str | None, stack: ExitStack) -> TextIO | None:
     if path is None:
         return None
     try:
-        return stack.enter_context(Path(path).open("w", encoding="utf-8"))
+        return stack.enter_context(
+            Path(path).open("w", encoding="utf-8", errors="backslashreplace")
+        )
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Name a file that can be written.") from None
 

@@ -67,6 +67,17 @@ class FieldTable:
         return rows
 
 
+def common_filter(topics: Iterable[str]) -> str | None:
+    """Return the narrowest filter that matches all of these topics."""
+    split = [topic.split("/") for topic in set(topics) if topic]
+    levels = [
+        first if set(others) <= {first} else "+" for first, *others in zip(*split, strict=False)
+    ]
+    if len(set(map(len, split))) > 1:
+        levels.append("#")
+    return "/".join(levels) or None
+
+
 def _envelope(message: Recorded) -> Row:
     return {
         name: text for name, text in ((TOPIC, message.topic), (RECEIVED, message.stamp)) if text

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import lru_cache
 from itertools import pairwise, takewhile
@@ -96,6 +96,10 @@ class Roles:
     # The column that seems to tell several devices apart, which now share one model.
     likely_device: str | None = None
     entity: tuple[str, ...] = ()  # in long form, the columns that name the features
+    # The feature that may have been meant as the label.
+    likely_label: str | None = None
+    zone: tzinfo = UTC  # where the log was made, as far as it or the request tells
+    topic: str | None = None  # in a log of messages, a filter that matches the first of them
 
     @property
     def columns(self) -> list[str]:
@@ -164,7 +168,16 @@ def assign_roles(
         None if device else next((n for n in unused if _are_devices(n, sample[n])), None)
     )
     in_order = tuple(name for name in features if name in nominal)
-    return Roles(features, in_order, label, time, device, left_out, sentinels, likely_device)
+    roles = Roles(features, in_order, label, time, device, left_out, sentinels, likely_device)
+    if label or request.features or LIKELY_LABEL in left_out.values():
+        return roles
+    return replace(roles, likely_label=_likely_label(sample, list(features), nominal))
+
+
+def _likely_label(sample: Columns, features: list[str], nominal: frozenset[str]) -> str | None:
+    """By custom a label comes last, and it is the one column of categories among measurements."""
+    few = [name for name in features if name in nominal or set(sample[name]) - {""} == {"0", "1"}]
+    return few[0] if len(features) > 1 and few == list(sample)[-1:] else None
 
 
 @lru_cache(maxsize=2**12)

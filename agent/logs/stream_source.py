@@ -18,7 +18,7 @@ from agent.logs.fields import FieldTable
 from agent.logs.recorded import Recorded
 from agent.logs.roles import RECEIVED, Request, Roles, find_time
 from agent.logs.table import SAMPLE_ROWS
-from agent.logs.times import Spelling, day_comes_first, doubtful, joined
+from agent.logs.times import Spelling, day_comes_first, doubtful, joined, own_zone
 from agent.mqtt.message import Message
 from agent.pipeline import Readings
 
@@ -54,6 +54,7 @@ class StreamSource:
             label=stream.label.name if stream.label else None,
             time=(stream.time,) if stream.time else self._arrival,
             device=(device.path or f"topic level {device.level}") if device else None,
+            zone=own_zone((), texts, stream.zone),
         )
 
     def __iter__(self) -> Iterator[tuple[NDArray[np.float64], Readings]]:

@@ -10,7 +10,8 @@ from agent.engine.labels import label_text
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs import cells, long_form, times
-from agent.logs.roles import Request, assign_roles
+from agent.logs.fields import TOPIC, common_filter
+from agent.logs.roles import Request, Roles, assign_roles
 from agent.logs.table import Columns, length
 from agent.logs.tables import Tables
 from agent.pipeline import Readings
@@ -34,6 +35,7 @@ class TableSource:
             self._time = self.roles.time
             self._spelling = tables.spelling(self._time)
             tables.needed = self.roles.columns
+            self.roles = _located(self.roles, tables.sample, request)
             return
         self._blocks = wide = long_form.WideTable(tables, form, not request.on_grid, rejected)
         self._time, self._spelling = (long_form.TIME,) if form.time else (), times.Spelling()
@@ -42,7 +44,8 @@ class TableSource:
             roles = assign_roles(wide.sample, request, has_time=False)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        self.roles = replace(roles, time=form.time, entity=form.entity)
+        roles = replace(roles, time=form.time, entity=form.entity)
+        self.roles = _located(roles, tables.sample, request)
 
     def __iter__(self) -> Iterator[Readings]:
         for columns in self._blocks:
@@ -87,3 +90,10 @@ class TableSource:
         self._rejected.update(faults.values())
         readings = Readings(values, labels, seconds, devices, nominal)
         return readings[np.delete(np.arange(len(values)), list(faults))] if faults else readings
+
+
+def _located(roles: Roles, sample: Columns, request: Request) -> Roles:
+    """Add where the log comes from: its time zone and its topic."""
+    stamps = times.joined([sample[name] for name in roles.time] or [[]])
+    zone = times.own_zone(roles.time, stamps, request.zone)
+    return replace(roles, zone=zone, topic=common_filter(sample.get(TOPIC, ())))

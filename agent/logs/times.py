@@ -25,6 +25,7 @@ YEAR_LAST = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b,?")
 COMPACT = re.compile(r"(19|20)\d{12}")
 PARTS = re.compile(r"\d{4}( \d\d?){2,5}")
 OFFSET_IN_NAME = re.compile(r"\b(?:GMT|UTC) ?(?:([-+])(\d\d?)(?::?(\d\d))?)?(?!\w)")
+OFFSET_IN_TIME = re.compile(r":\d\d(?:[.,]\d+)? ?(?:GMT|UTC)? ?([-+]\d\d?(?::?\d\d)?)$")
 
 DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00(:00(\.0{1,6})?)?(Z?)")
@@ -121,6 +122,14 @@ def zone_in(name: str) -> tzinfo | None:
         return None
     offset = timedelta(hours=int(match[2] or 0) % 24, minutes=int(match[3] or 0) % 60)
     return timezone(-offset if match[1] == "-" else offset) if offset else UTC
+
+
+def own_zone(names: Sequence[str], cells: Iterable[str], given: tzinfo) -> tzinfo:
+    """Return the zone in which to show a log's times: the one given, or else the one it names."""
+    if given is not UTC:
+        return given
+    offset = OFFSET_IN_TIME.search(next(filter(None, map(str.strip, cells)), ""))
+    return zone_in(f"UTC{offset[1]}" if offset else " ".join(names)) or UTC
 
 
 def joined(columns: Sequence[Sequence[str]]) -> Sequence[str]:

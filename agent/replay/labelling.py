@@ -20,6 +20,16 @@ class LateLabel:
     concept: int
 
 
+def joined(parts: list[Results]) -> Results:
+    return Results(
+        parts[0].first_seq,
+        np.concatenate([part.prediction for part in parts]),
+        np.concatenate([part.confidence for part in parts]),
+        np.concatenate([part.concept for part in parts]),
+        [alarm for part in parts for alarm in part.alarms],
+    )
+
+
 class Labelling:
     """Gives each model one label in `every`, `delay` readings after its own. All are scored."""
 
@@ -36,14 +46,7 @@ class Labelling:
         is_given = has_label & (earlier_labels % self._every == 0)
         if not self._delay:
             return engine.step_many(values, labels, times, ~is_given)
-        parts = list(self._step_delayed(engine, readings, is_given.tolist()))
-        return Results(
-            parts[0].first_seq,
-            np.concatenate([part.prediction for part in parts]),
-            np.concatenate([part.confidence for part in parts]),
-            np.concatenate([part.concept for part in parts]),
-            [alarm for part in parts for alarm in part.alarms],
-        )
+        return joined(list(self._step_delayed(engine, readings, is_given.tolist())))
 
     def finish(self) -> None:
         """Learn the labels that are still on their way, so that stored state lacks none."""

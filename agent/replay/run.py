@@ -1,13 +1,14 @@
 """A log through the daemon's pipeline. The log's own times stand in for the daemon's timer."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline, Readings
+from agent.pipeline.device import Teacher
 from agent.replay.labelling import Labelling
 
 # A few rows can fill a long stretch of the grid, so a batch spans no more steps than this.
@@ -19,11 +20,19 @@ INSTANT_SECONDS = 1e-3
 
 
 def replay(
-    log: Log, pipeline: Pipeline, stream: str, label_every: int = 1, label_delay: int = 0
+    log: Log,
+    pipeline: Pipeline,
+    stream: str,
+    label_every: int = 1,
+    label_delay: int = 0,
+    around: Callable[[Teacher], Teacher] | None = None,
 ) -> Iterator[Events]:
-    """Step one stream's models through the log, and yield what they make of each batch."""
+    """Step one stream's models through the log, and yield what they make of each batch.
+
+    `around` wraps each step of a model, to look on.
+    """
     labelling = Labelling(label_every, label_delay)
-    pipeline.streams[stream].teach_with(labelling)
+    pipeline.streams[stream].teach_with(around(labelling) if around else labelling)
     # Where times disagree, as between devices' own clocks, one tells nothing about another.
     latest, in_order, events = -math.inf, True, Events()
     rules = pipeline.streams[stream].rules

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from dataclasses import asdict, astuple
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from agent.engine.scores import Score
 from agent.events import Alarm, SensorAlarm, format_time
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline
+from agent.replay.bins import Axis
+from agent.replay.track import Track
 
 LAST_ALARMS = 5
 NO_SCORE = Score(0, 0, 0, 0)
@@ -19,14 +22,20 @@ NO_SCORE = Score(0, 0, 0, 0)
 class Tally:
     """Follows a replay in constant memory."""
 
-    def __init__(self, log: Log, pipeline: Pipeline, stream: str) -> None:
-        self.log = log
+    def __init__(
+        self, log: Log, pipeline: Pipeline, stream: str, zone: tzinfo, is_stored: bool
+    ) -> None:
+        """Times are to be shown in `zone`. `is_stored` says that there is a state directory."""
+        self.log, self.zone, self.is_stored = log, zone, is_stored
         self.pipeline = pipeline
         self.stream = pipeline.streams[stream]
+        self.interval = self.stream.rules.every or log.interval()
+        self.tracks: dict[str | None, Track] = {}
         self.last_verdicts: deque[Alarm] = deque(maxlen=LAST_ALARMS)
         self.last_faults: deque[SensorAlarm] = deque(maxlen=LAST_ALARMS)
         self.earlier_readings = sum(engine.readings for engine in self.engines)
         self._earlier_scores = {engine.source.device: engine.score for engine in self.engines}
+        self._earlier_pools = {e.source.device: len(e.concepts()) for e in self.engines}
         self._earlier_surplus = sum(engine.surplus_labels for engine in self.engines)
         self._earlier_rejects = self.stream.rejected.copy()
         self._readings: Counter[str | None] = Counter()
@@ -41,6 +50,29 @@ class Tally:
     def readings(self) -> int:
         return self._readings.total()
 
+    def readings_of(self, device: str | None) -> int:
+        return self._readings[device]
+
+    def track(self, device: str | None) -> Track:
+        if device not in self.tracks:
+            self.tracks[device] = Track(self.stream.devices[device].engine, self.interval)
+        return self.tracks[device]
+
+    def ranked_tracks(self) -> dict[str | None, Track]:
+        """Return the devices with the most new concepts and faults first."""
+        kinds = ("new_concept", "sensor_silent", "sensor_stuck")
+        ranked = sorted(self.tracks, key=lambda name: -sum(self._alarms[name][k] for k in kinds))
+        return {name: self.tracks[name] for name in ranked}
+
+    def axis(self) -> Axis:
+        return Axis(track.bins for track in self.tracks.values())
+
+    def evicted(self, engine: Engine) -> int:
+        """Return how many concepts had to make room in this run."""
+        device = engine.source.device
+        known = self._earlier_pools.get(device, 1) + self._alarms[device]["new_concept"]
+        return max(0, known - engine.settings.pool)
+
     def add(self, events: Events) -> None:
         for alarm in events.alarms:
             self._alarms[alarm.device][alarm.event_type] += 1
@@ -51,6 +83,7 @@ class Tally:
                 self.last_verdicts.append(alarm)
         for stretch in events.stretches:
             self._readings[stretch.source.device] += len(stretch.rows)
+            self.track(stretch.source.device).add(stretch.results, stretch.times)
             if (times := stretch.times) is not None:
                 self._first_time = np.fmin.reduce(times, initial=self._first_time)
                 self._last_time = np.fmax.reduce(times, initial=self._last_time)

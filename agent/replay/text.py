@@ -1,17 +1,28 @@
 """A replay's choices and summary, as lines for a person."""
 
+import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from agent.config.stream import DEFAULT_MAX_DEVICES
-from agent.engine.settings import MIN_WINDOW
-from agent.ingest.rejects import Reason
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from agent.cli import printable
 from agent.logs.roles import Roles
+from agent.replay import wording
+from agent.replay.advice import advise, naming_command
+from agent.replay.bins import Axis
 from agent.replay.summary import Tally
+from agent.replay.track import Track
 from agent.sizes import format_size
 
 MOST_NAMES = 12
-MOST_TYPICAL_VALUES = 5
+MOST_CONCEPTS = 20
+LEAST_WIDTH, MOST_WIDTH = 80, 100
+WIDEST_CELL = 18
+INDENT = 10
+# What stands in the strip for the concepts from 10 on, and for those that have no row.
+LETTERS, UNLISTED = "abcdefghijkmnpqrstuv", "."
 
 
 def describe_roles(roles: Roles) -> Iterator[str]:
@@ -34,31 +45,67 @@ def describe_baselines(baselines: Mapping[str, float]) -> str:
     )
 
 
-def describe_run(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
+def describe_window(tally: Tally) -> str:
+    window = tally.stream.settings.window
+    about = f", about {wording.duration(window * tally.interval)}" if tally.interval else ""
+    return f"{window:,} readings{about}{' of this log' if about else ''}"
+
+
+def describe_run(
+    summary: dict[str, Any], tally: Tally, state_dir: str | None, report: str | None
+) -> Iterator[str]:
     yield ""
-    yield from _totals(summary, tally)
+    for line in _totals(summary, tally):
+        yield from wrap(line)
     if summary["devices"]:
         yield ""
-        yield from _devices(summary["devices"])
+        yield from _devices(summary, tally)
     elif tally.stream.settings.detects:
         yield ""
-        yield from _concepts(summary["concepts"], tally.engines[0].concept)
+        yield from _concepts(summary, tally)
     for title, alarms in (("verdicts", tally.last_verdicts), ("sensor faults", tally.last_faults)):
         if alarms:
             yield ""
             yield f"Last {title}"
         for alarm in alarms:
-            when = _minute(alarm.time) or f"reading {alarm.seq:,}"
-            yield f"  {when}  {'' if alarm.device is None else f'{alarm.device}: '}{alarm.summary}"
-    for advice in _advice(summary, tally):
+            when = f"  {wording.when(alarm, tally.zone)}  "
+            device = "" if alarm.device is None else f"{alarm.device}: "
+            yield from wrap(f"{when}{device}{alarm.summary}", len(when))
+    # Commands are never wrapped, so that they can be copied.
+    for advice in advise(summary, tally):
         yield ""
-        yield advice
+        yield from wrap(_entry("Advice", advice.text))
+        if advice.flags:
+            yield _entry("", f"Try {advice.flags}.")
+    yield ""
+    yield _entry("Report", report or "add --report report.html for charts and a configuration")
+    if summary["pool_size"] > len(tally.engines) and (command := naming_command(tally, state_dir)):
+        first = "" if state_dir else "add --state-dir state to keep the concepts, then "
+        yield _entry("Next", f"{first}name those you know:")
+        yield _entry("", command)
+
+
+def wrap(line: str, indent: int = INDENT) -> Iterator[str]:
+    """Fold a line to the terminal's width, going by cells, of which a character may take two."""
+    line, room = printable(line), _width() - indent
+    margin, words = line[:indent], list[str]()
+    for word in line[indent:].split(" "):
+        for piece in chop_cells(word, room):
+            if cell_len(" ".join([*words, piece])) > room:
+                yield margin + " ".join(words)
+                margin, words = " " * indent, []
+            words.append(piece)
+    yield margin + " ".join(words)
+
+
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((MOST_WIDTH, 0)).columns, LEAST_WIDTH), MOST_WIDTH)
 
 
 def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     readings = f"{summary['readings']:,} in {summary['seconds']['total']:.1f} s"
     if summary["first_time"]:
-        readings += f", {_minute(summary['first_time'])} to {_minute(summary['last_time'])} UTC"
+        readings += ", {} to {} {}".format(*_ends(summary, tally), tally.zone)
     if tally.earlier_readings:
         readings += f", after {tally.earlier_readings:,} in the stored state"
     yield _entry("Readings", readings)
@@ -69,6 +116,7 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
         yield _entry("Baselines", describe_baselines(summary["baselines"]))
     if tally.stream.settings.detects:
         verdicts = f"{summary['new_concepts']:,} new, {summary['recurring_concepts']:,} recurring"
+        yield _entry("Window", describe_window(tally))
         yield _entry("Changes", f"{summary['changes']:,} (concepts: {verdicts})")
     if summary["sensors_silent"] or summary["sensors_stuck"]:
         yield _entry(
@@ -80,68 +128,100 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     yield _entry("Memory", f"{used} of {cap}")
 
 
-def _concepts(concepts: list[dict[str, Any]], current: int) -> Iterator[str]:
-    features = list(concepts[0]["typical"] if concepts else ())[:MOST_TYPICAL_VALUES]
-    rows = [["Concept", "Visits", "Readings", *features]]
-    for concept in sorted(concepts, key=lambda concept: concept["id"]):
-        name = f"{'(current) ' if concept['id'] == current else ''}{concept['id']}"
-        typical = (_value(concept["typical"][feature]) for feature in features)
-        rows.append([name, f"{concept['visits']:,}", f"{concept['readings']:,}", *typical])
-    return _table(rows)
+def _ends(summary: dict[str, Any], tally: Tally) -> list[str]:
+    if summary["first_time"]:
+        return [wording.minute(summary[key], tally.zone) for key in ("first_time", "last_time")]
+    return [f"reading {tally.earlier_readings + n:,}" for n in (1, summary["readings"])]
 
 
-def _devices(devices: dict[str, dict[str, Any]]) -> Iterator[str]:
-    """List the devices with the most new concepts and faults first."""
-    keys = ("readings", "changes", "new_concepts", "sensors_silent", "sensors_stuck")
-    rows = [["Device", "Readings", "Changes", "New concepts", "Silent", "Stuck", "Accuracy"]]
-    ranked = sorted(devices.items(), key=lambda item: -sum(item[1][key] for key in keys[2:]))
-    for name, device in ranked[:MOST_NAMES]:
+def _concepts(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
+    track, width = tally.tracks[None], _width()
+    pool, marks = track.concepts(), _marks(track)
+    listed = sorted(pool[:MOST_CONCEPTS], key=lambda concept: concept.id)
+    strip, (first, last) = _strip(track, tally.axis(), width), _ends(summary, tally)
+    yield "Concepts over time" + (f" ({UNLISTED} is one not listed)" if UNLISTED in strip else "")
+    yield strip
+    yield first + last.rjust(width - len(first))
+    yield ""
+    features = [name for name in track.features() if name in pool[0].typical]
+    rows = [["Mark", "Concept", "Visits", "Share", *features]]
+    for concept in listed:
+        rows.append(
+            [
+                f"{'now ' if concept.id == track.engine.concept else ''}{marks[concept.id]}",
+                wording.title(concept),
+                f"{concept.visits:,}",
+                wording.share(track.share(concept.id)),
+                *(wording.value(concept.typical[feature]) for feature in features),
+            ]
+        )
+    lines, columns = _table(rows, left=1)
+    yield from lines
+    hidden = {"smaller concept": len(pool) - len(listed), "more feature": len(rows[0]) - columns}
+    if more := [wording.count(number, noun) for noun, number in hidden.items() if number]:
+        yield f"and {' and '.join(more)}, which --json lists"
+
+
+def _marks(track: Track) -> dict[int, str]:
+    letters = iter(LETTERS)
+    listed = sorted(sorted(track.pool), key=track.share, reverse=True)[:MOST_CONCEPTS]
+    return {concept: str(concept) if concept < 10 else next(letters) for concept in sorted(listed)}
+
+
+def _strip(track: Track, axis: Axis, width: int) -> str:
+    """Give each cell the mark of the concept that fills most of it, and leave gaps blank."""
+    marks, cells = _marks(track), [Counter[str]() for _ in range(width)]
+    for left, right, concept in axis.runs(track.bins, "concept"):
+        for cell in range(int(left * width), min(int(right * width) + 1, width)):
+            overlap = min(right * width, cell + 1) - max(left * width, cell)
+            cells[cell][marks.get(concept, UNLISTED)] += round(1000 * overlap)
+    return "".join(cell.most_common(1)[0][0] if cell.total() else " " for cell in cells)
+
+
+def _devices(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
+    keys = {"Readings": "readings", "Changes": "changes", "New": "new_concepts"}
+    keys |= {"Silent": "sensors_silent", "Stuck": "sensors_stuck"}
+    tracks = dict(list(tally.ranked_tracks().items())[:MOST_NAMES])
+    rows = [["Device", *keys, "Accuracy"]]
+    for name in tracks:
+        device = summary["devices"][name]
         accuracy = f"{device['accuracy']:.1%}" if device["labelled"] else "-"
-        rows.append([name, *(f"{device[key]:,}" for key in keys), accuracy])
-    has_labels = any(device["labelled"] for device in devices.values())
-    yield from _table(rows if has_labels else [row[:-1] for row in rows])
-    if len(devices) > MOST_NAMES:
-        yield f"and {len(devices) - MOST_NAMES:,} quieter ones, which --json lists"
+        rows.append([str(name), *(f"{device[key]:,}" for key in keys.values()), accuracy])
+    lines, _ = _table(rows if summary["labelled"] else [row[:-1] for row in rows], left=0)
+    if tally.stream.settings.detects:
+        axis, room = tally.axis(), _width() - cell_len(lines[0]) - 2
+        strips = ["Concepts over time"[:room], *(_strip(t, axis, room) for t in tracks.values())]
+        lines = [f"{line}  {strip}".rstrip() for line, strip in zip(lines, strips, strict=True)]
+    yield from lines
+    if quieter := len(summary["devices"]) - len(tracks):
+        yield f"and {wording.count(quieter, 'quieter one')}, which --json lists"
 
 
-def _table(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.rjust, row, widths))
+def _table(rows: list[list[str]], left: int) -> tuple[list[str], int]:
+    """Return the lines, and how many columns fit. All but the column `left` are set flush right."""
+    columns, room = list[list[str]](), _width() + 2
+    for index, texts in enumerate(zip(*rows, strict=True)):
+        cells = [_shortened(printable(text)) for text in texts]
+        width = max(map(cell_len, cells))
+        if (room := room - width - 2) < 0:
+            break
+        padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
+        columns.append([cell + pad if index == left else pad + cell for cell, pad in padded])
+    return ["  ".join(row) for row in zip(*columns, strict=True)], len(columns)
 
 
-def _advice(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
-    settings, readings = tally.stream.settings, max(engine.readings for engine in tally.engines)
-    if turned_away := summary["rejected_by_reason"].get(Reason.TOO_MANY_DEVICES):
-        yield (
-            f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
-            f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."
-        )
-    if settings.detects and readings < 2 * settings.window:
-        window = max(MIN_WINDOW, readings // 10)
-        remedy = f"Try --window {window}." if window < settings.window else "Give it more."
-        yield f"The log is shorter than two windows, so a change can hardly show. {remedy}"
-    if summary["surplus_labels"]:
-        yield (
-            f"{summary['surplus_labels']:,} labels came after the first {settings.class_limit} "
-            "classes and were not learned. Check --label, or raise max_classes in a configuration."
-        )
+def _shortened(text: str) -> str:
+    """Drop the middle, since names of one kind differ at either end."""
+    if cell_len(text) <= WIDEST_CELL:
+        return text
+    half = WIDEST_CELL // 2
+    return f"{set_cell_size(text, half - 1)}…{set_cell_size(text[::-1], half)[::-1]}"
 
 
 def _entry(name: str, text: str) -> str:
-    return f"{name:<10}{text}"
+    return f"{name:<{INDENT}}{text}"
 
 
 def _some(names: Sequence[str]) -> str:
     more = len(names) - MOST_NAMES
     return ", ".join(names[:MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _minute(time: str | None) -> str:
-    return (time or "")[:16].replace("T", " ")
-
-
-def _value(value: float | str | None) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-    return "-" if value is None else str(value)

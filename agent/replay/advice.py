@@ -1,0 +1,107 @@
+"""What to try next, by rules that go by the run's counts and the log's rate alone."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from agent.config.stream import DEFAULT_MAX_DEVICES
+from agent.engine.settings import MAX_POOL, MIN_WINDOW
+from agent.ingest.rejects import Reason
+from agent.replay.summary import Tally
+from agent.replay.wording import count, duration
+
+DAY = 86400
+# Most of what sensors measure follows the day. A window of a twelfth of it tells its parts apart,
+# and one of over a quarter blends them.
+PART_OF_A_DAY, BLENDS_THE_DAY = DAY / 12, DAY / 4
+# A shorter window sees only very large changes.
+LEAST_ADVISED_WINDOW = 32
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    flags: str | None = None
+
+
+def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
+    settings = tally.stream.settings
+    if turned_away := summary["rejected_by_reason"].get(Reason.TOO_MANY_DEVICES):
+        yield Advice(
+            f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
+            f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."
+        )
+    if settings.detects and (advice := _on_the_window(summary, tally) or _on_the_pool(tally)):
+        yield advice
+    if (column := tally.log.roles.likely_label) and not settings.labelled:
+        yield Advice(
+            f'"{column}" was taken for a feature, but has few values. Is it a label to predict?',
+            _flag("--label", column),
+        )
+    if summary["surplus_labels"]:
+        yield Advice(
+            f"{summary['surplus_labels']:,} labels came after the first {settings.class_limit} "
+            "classes and were not learned. Check --label, or raise max_classes in a configuration."
+        )
+
+
+def naming_command(tally: Tally, state_dir: str | None) -> str | None:
+    """Return a command that names the largest concept that has no name yet, if there is one."""
+    for device, track in tally.ranked_tracks().items():
+        if unnamed := [concept.id for concept in track.concepts() if not concept.name]:
+            words = ["ecd-agent name", shlex.quote(state_dir or "state"), f"{unnamed[0]} night"]
+            if len(tally.pipeline.streams) > 1:
+                words.append(_flag("--stream", tally.stream.name))
+            return " ".join(words if device is None else [*words, _flag("--device", device)])
+    return None
+
+
+def _flag(flag: str, value: str) -> str:
+    return f"{flag}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
+
+
+def _on_the_window(summary: dict[str, Any], tally: Tally) -> Advice | None:
+    window, interval = tally.stream.settings.window, tally.interval
+    readings = max(engine.readings for engine in tally.engines)
+    if readings < 2 * window:
+        text = "The log is shorter than two windows, so a change can hardly show."
+        shorter = max(MIN_WINDOW, readings // 10)
+        return _try(shorter, text, tally) if shorter < window else Advice(f"{text} Give it more.")
+    if interval and window * interval > BLENDS_THE_DAY:
+        shorter = max(LEAST_ADVISED_WINDOW, _round(PART_OF_A_DAY / interval))
+        days = summary["readings"] * interval / DAY
+        if shorter * interval <= BLENDS_THE_DAY and summary["changes"] < days / 2:
+            text = (
+                f"The window spans {duration(window * interval)}, so day and night blend into one "
+                f"concept. A window of {duration(shorter * interval)} can tell them apart."
+            )
+            return _try(shorter, text, tally)
+    if not summary["changes"] and (shorter := _round(window / 4)) >= LEAST_ADVISED_WINDOW:
+        text = "If you expected a change: states much shorter than the window do not show."
+        return _try(shorter, text, tally)
+    return None
+
+
+def _try(window: int, text: str, tally: Tally) -> Advice:
+    if tally.is_stored:
+        text += " Another window needs a new state directory."
+    return Advice(text, f"--window {window}")
+
+
+def _on_the_pool(tally: Tally) -> Advice | None:
+    most = max(map(tally.evicted, tally.engines))
+    if not most:
+        return None
+    pool = tally.stream.settings.pool
+    text = (
+        f"The pool was full, and {count(sum(map(tally.evicted, tally.engines)), 'concept')} made "
+        "room. One that returns after that counts as new."
+    )
+    if most > pool or pool == MAX_POOL:
+        return Advice(f"{text} For fewer concepts, see --watch, --min-change and --sensitivity.")
+    return Advice(text, f"--pool {min(2 * pool, MAX_POOL)}")
+
+
+def _round(readings: float) -> int:
+    return int(float(f"{readings:.2g}"))

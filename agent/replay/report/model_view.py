@@ -1,0 +1,125 @@
+"""One model as the page shows it: bands of concepts, charts and cards."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.engine.engine import Concept
+from agent.replay import wording
+from agent.replay.bins import Axis
+from agent.replay.report import charts
+from agent.replay.report.recorder import Recording
+
+MOST_FEATURES = 8
+MOST_CARDS = 32
+# The style sheet has this many colours. Further concepts repeat them, with stripes.
+COLOURS = 8
+EVICTED = "evicted"
+# A visit that takes less of the axis than this has no room for its number on any screen.
+NARROWEST_NUMBERED = 0.006
+
+
+@dataclass(frozen=True)
+class Card:
+    concept: Concept
+    style: str
+    share: float
+    is_current: bool
+    typical: dict[str, str]
+    lane: str
+    hours: str | None
+    usual_hours: str | None
+    first_seen: str | None
+    arrival: str | None
+
+
+class ModelView:
+    def __init__(self, recording: Recording, axis: Axis, zone: tzinfo) -> None:
+        self._recording, self._axis, self._zone = recording, axis, zone
+        self._track = track = recording.track
+        self.device = track.engine.source.device
+        self.detects = track.engine.settings.detects
+        self.pool = track.concepts()
+        self._runs = list(axis.runs(track.bins, "concept")) if self.detects else []
+        self.styles = {
+            concept.id: f"c{rank % COLOURS}{' striped' * (rank >= COLOURS)}"
+            for rank, concept in enumerate(self.pool)
+        }
+        telling = set(track.features()[:MOST_FEATURES])
+        self.features = [name for name in track.engine.settings.features if name in telling]
+        self.hidden_features = len(track.engine.settings.features) - len(self.features)
+        self.hidden_cards = max(0, len(self.pool) - MOST_CARDS)
+        self.has_evicted = any(concept not in self.styles for *_, concept in self._runs)
+
+    def style(self, concept: int) -> str:
+        return self.styles.get(concept, EVICTED)
+
+    def bands(self) -> dict[str, str]:
+        """Return a path for each style."""
+        spans = defaultdict(list)
+        for left, right, concept in self._runs:
+            spans[self.style(concept)].append((left, right))
+        return {style: charts.boxes(own) for style, own in spans.items()}
+
+    def visits(self) -> Iterator[tuple[float, float, int, str | None]]:
+        """Yield the place and width in percent, the concept and its name."""
+        names = {concept.id: concept.name for concept in self.pool}
+        for left, right, concept in self._runs:
+            if right - left >= NARROWEST_NUMBERED:
+                place, width = round(100 * left, 2), round(100 * (right - left), 2)
+                yield place, width, concept, names.get(concept)
+
+    def new_concepts(self) -> list[float]:
+        bins = self._track.bins
+        places = self._axis(bins["start"][bins["new"] > 0]) if bins else np.empty(0)
+        return sorted({round(100 * place, 1) for place in places.tolist()})
+
+    def charts(self) -> Iterator[charts.Chart]:
+        if self._recording.bins:
+            for name in self.features:
+                yield from charts.feature_charts(self._recording, name, self._axis)
+            if self.detects:
+                yield charts.divergence_chart(self._recording.bins, self._axis)
+
+    def cards(self) -> list[Card]:
+        return list(map(self._card, self.pool[:MOST_CARDS]))
+
+    def _card(self, concept: Concept) -> Card:
+        recording, typical = self._recording, concept.typical
+        birth, hours = recording.births.get(concept.id), recording.hours.get(concept.id)
+        # The concept's share of each hour, so that hours that the log has more of count no more.
+        shares = np.zeros(24) if hours is None else hours / np.maximum(recording.all_hours, 1)
+        return Card(
+            concept,
+            self.style(concept.id),
+            self._track.share(concept.id),
+            concept.id == self._track.engine.concept,
+            {name: wording.value(typical[name]) for name in self.features if name in typical},
+            charts.boxes((left, right) for left, right, c in self._runs if c == concept.id),
+            _bars(shares / shares.max()) if shares.any() else None,
+            usual_hours(shares) if shares.any() else None,
+            wording.when(birth, self._zone) if birth else None,
+            birth.summary.partition(": ")[2] if birth else None,
+        )
+
+
+def usual_hours(shares: Array) -> str:
+    """Name the hours in which a concept is at least half as common as in its commonest."""
+    is_usual = shares >= shares.max() / 2
+    starts = np.flatnonzero(is_usual & ~np.roll(is_usual, 1)).tolist()
+    if not starts:
+        return "At any hour"
+    if len(starts) > 2:
+        return "At various hours"
+    ends = [(start + int(np.roll(is_usual, -start).argmin()) - 1) % 24 + 1 for start in starts]
+    spans = (f"{start:02}:00 to {end:02}:00" for start, end in zip(starts, ends, strict=True))
+    return f"Mostly {' and '.join(spans)}"
+
+
+def _bars(heights: Array) -> str:
+    bars = enumerate(np.ceil(heights * 20).astype(int).tolist())
+    return "".join(f"M{10 * hour + 1} 20v-{height}h8V20z" for hour, height in bars if height)

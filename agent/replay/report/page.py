@@ -1,0 +1,159 @@
+"""The page: what it says first, and how much of the rest it has room for."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from agent.cli import printable
+from agent.ingest.rejects import Reason
+from agent.replay import wording
+from agent.replay.advice import advise, naming_command
+from agent.replay.report import charts
+from agent.replay.report.configuration import Setup, configuration
+from agent.replay.report.model_view import ModelView
+from agent.replay.report.recorder import Recorder
+from agent.replay.summary import Tally
+from agent.replay.text import describe_window
+
+MOST_DEVICES = 100
+# Once the devices' charts and cards take this much, the quieter ones get only their strip.
+DETAIL_BYTES = 1_400_000
+LONGEST_TEXT = 400
+
+REASONS = {
+    Reason.TOO_LARGE: "The message is over the size limit",
+    Reason.MALFORMED: "The row or message could not be parsed",
+    Reason.NO_FEATURES: "No feature has a value",
+    Reason.BAD_VALUE: "A feature's value is not a number",
+    Reason.OUT_OF_RANGE: "The values are out of range",
+    Reason.BAD_LABEL: "The label could not be read",
+    Reason.BAD_TIME: "The time could not be read",
+    Reason.NO_DEVICE: "No device is named",
+    Reason.TOO_MANY_DEVICES: "There was no room for the device",
+    Reason.UNMATCHED_LABEL: "A late label found no reading",
+    Reason.DUPLICATE: "The message repeats an earlier one",
+    Reason.RETAINED: "The message is the broker's stored copy",
+}
+
+
+def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Setup) -> str:
+    templates, axis, zone = _templates(), tally.axis(), tally.zone
+    has_times = bool(summary["first_time"])
+    templates.globals |= {"ticks": charts.ticks(axis, zone if has_times else None), "zone": zone}
+    recordings = [recorder.recordings[device] for device in tally.ranked_tracks()]
+    views = {
+        view.device: view for view in (ModelView(r, axis, zone) for r in recordings[:MOST_DEVICES])
+    }
+    details, room = {}, DETAIL_BYTES
+    for number, view in enumerate(views.values()):
+        if room > 0:
+            html = templates.get_template("model.html").render(view=view, number=number)
+            details[view.device], room = Markup(html), room - len(html.encode())
+    binned = [recording.bins for recording in recordings if recording.bins]
+    live = configuration(tally, setup)
+    return templates.get_template("page.html").render(
+        summary=summary,
+        settings=tally.stream.settings,
+        roles=tally.log.roles,
+        setup=setup,
+        source=Path(tally.log.name).name,
+        headline=_headline(summary, tally),
+        window=describe_window(tally),
+        advice=list(advise(summary, tally)),
+        views=views,
+        details=details,
+        alarms=[*recorder.open_changes.values(), *reversed(recorder.alarms)],
+        hidden_alarms=recorder.alarm_count - len(recorder.alarms),
+        accuracy=charts.accuracy_chart(binned, axis) if binned else None,
+        reasons=REASONS,
+        notes=list(_notes(summary, tally, recorder)),
+        toml=escape(live.toml),
+        cautions=live.cautions,
+        naming=naming_command(tally, setup.state_dir),
+    )
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_legible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "count": wording.count,
+        "minute": wording.minute,
+        "when": wording.when,
+        "share": wording.share,
+        "number": "{:,}".format,
+        "percent": "{:.1%}".format,
+        "whole": escape,
+    }
+    templates.globals["box"] = f"0 0 {charts.WIDTH} {charts.HEIGHT}"
+    return templates
+
+
+def _legible(value: object) -> object:
+    """Keep a name from reordering the text around it, or from filling the page."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return printable(value[:LONGEST_TEXT]) + "…" * (len(value) > LONGEST_TEXT)
+
+
+def _headline(summary: dict[str, Any], tally: Tally) -> str:
+    extent, seconds = wording.count(summary["readings"], "reading"), 0.0
+    if summary["first_time"]:
+        first, last = (datetime.fromisoformat(summary[k]) for k in ("first_time", "last_time"))
+        seconds = (last - first).total_seconds()
+    # With a long gap, the span of the log would overstate what was seen.
+    if seconds and not tally.axis().is_shortened:
+        extent = wording.duration(seconds)
+    if summary["devices"]:
+        extent += f" on {wording.count(len(tally.tracks), 'device')}"
+    changes, new = summary["changes"], summary["new_concepts"]
+    if not tally.stream.settings.detects:
+        if not summary["labelled"]:
+            return f"In {extent}, this method had no labels to predict."
+        return f"In {extent}, {summary['accuracy']:.1%} of the labels were predicted correctly."
+    if not changes:
+        return f"In {extent}, the agent saw no change."
+    novelty = f"{new:,} of them" if new else "none of them"
+    if changes == 1:
+        return f"In {extent}, the agent saw one change{', to something new' * new}."
+    return f"In {extent}, the agent saw {changes:,} changes, {novelty} to something new."
+
+
+def _notes(summary: dict[str, Any], tally: Tally, recorder: Recorder) -> Iterator[str]:
+    """Say what the charts leave out."""
+    if tally.earlier_readings:
+        yield (
+            f"The run resumed from stored state with {tally.earlier_readings:,} readings. Visits "
+            "and typical values include those; charts, shares, hours and alarms do not."
+        )
+    if unheard := len(summary["devices"]) - len(tally.tracks) if summary["devices"] else 0:
+        yield f"Left out, with no readings in this log: {wording.count(unheard, 'device')}."
+    if any(len(track.bins) < tally.readings_of(name) for name, track in tally.tracks.items()):
+        width = max(track.bins.width for track in tally.tracks.values())
+        step = wording.duration(width) if summary["first_time"] else f"{width:,.0f} readings"
+        yield (
+            f"A point of a chart covers up to {step}, and a shorter visit may not show. The line "
+            "is the mean, and the shade runs from least to most. Rare extremes are cut off."
+        )
+    if len(tally.axis().parts) > 1:
+        shortened = " Long ones are drawn shorter." * tally.axis().is_shortened
+        yield f"Blank parts of a chart are gaps with no readings.{shortened}"
+    if untimed := sum(recording.untimed for recording in recorder.recordings.values()):
+        yield f"Left out of the charts, for lack of a time: {wording.count(untimed, 'reading')}."
+    if summary["out_of_order"]:
+        yield f"The log was sorted, as {summary['out_of_order']:,} rows were out of time order."
+    if tally.stream.settings.detects:
+        yield (
+            "A band begins with the verdict, up to a window after its change. The divergence is "
+            "sampled, and drawn as a multiple of its threshold."
+        )

@@ -1,0 +1,120 @@
+"""What the report needs of a replay beyond its summary, gathered in bounded memory."""
+
+from collections import deque
+from dataclasses import astuple
+from datetime import datetime, tzinfo
+from itertools import pairwise
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.engine.engine import Engine, Results
+from agent.events import Alarm, SensorAlarm
+from agent.pipeline import Events, Readings
+from agent.pipeline.device import Teacher
+from agent.replay.bins import Bins
+from agent.replay.labelling import joined
+from agent.replay.summary import Tally
+from agent.replay.track import Track, positions_of
+
+MOST_ALARMS = 300
+# A look at the detector costs about as much as this many readings do.
+FEWEST_BETWEEN_LOOKS = 16
+# Every zone's offset is a multiple of this.
+QUARTER_HOUR = 900
+
+
+class Recording:
+    """One model's values, divergence and scores along the log, and its concepts' hours."""
+
+    def __init__(self, track: Track, zone: tzinfo) -> None:
+        self.track, self._zone = track, zone
+        add, least, most = np.add, np.fmin, np.fmax
+        self.bins = Bins(
+            track.capacity, total=add, count=add, least=least, most=most, ratio=most, score=add
+        )
+        # Readings by the hour of the day: in all, and in each concept of the pool.
+        self.all_hours = np.zeros(24)
+        self.hours: dict[int, Array] = {}
+        self.births: dict[int, Alarm] = {}
+        self.untimed = 0
+        self._readings = 0
+        self._score = np.array(astuple(track.engine.score))
+
+    def step(self, teacher: Teacher, readings: Readings) -> Results:
+        """Pause now and then to look at the model. How readings are batched changes no result."""
+        engine, count = self.track.engine, len(readings)
+        self._readings += count
+        stride = max(FEWEST_BETWEEN_LOOKS, self._readings // self.track.capacity)
+        parts, ratios, scores = [], np.full(count, np.nan), np.zeros((count, 4), np.int64)
+        for start, end in pairwise([*range(0, count, stride), count]):
+            parts.append(teacher(engine, readings[start:end]))
+            if nearest := engine.divergence():
+                ratios[end - 1] = _ratio(*nearest)
+            scores[end - 1] = engine.scores.totals - self._score
+            self._score += scores[end - 1]
+        results = joined(parts)
+        for alarm in results.alarms:
+            if alarm.event_type == "change":
+                ratios[alarm.seq - results.first_seq] = _ratio(alarm.divergence, alarm.threshold)
+            elif alarm.event_type == "new_concept" and alarm.concept is not None:
+                self.births[alarm.concept] = alarm
+        values = engine.columns.expand(readings.values)
+        is_known = ~np.isnan(values)
+        self.bins.add(
+            positions_of(results, readings.times),
+            total=np.where(is_known, values, 0),
+            count=is_known.astype(np.int32),
+            least=values,
+            most=values,
+            ratio=ratios,
+            score=scores,
+        )
+        pool = self.track.pool
+        self.births = {concept: self.births[concept] for concept in self.births.keys() & pool}
+        if readings.times is not None:
+            self._count_hours(readings.times, results.concept, pool)
+        return results
+
+    def _count_hours(self, times: Array, concepts: Array, pool: list[int]) -> None:
+        is_timed = ~np.isnan(times)
+        self.untimed += int((~is_timed).sum())
+        quarters, index = np.unique(times[is_timed] // QUARTER_HOUR, return_inverse=True)
+        local = (datetime.fromtimestamp(q * QUARTER_HOUR, self._zone) for q in quarters.tolist())
+        hours, concepts = np.array([time.hour for time in local], int)[index], concepts[is_timed]
+        self.all_hours += np.bincount(hours, minlength=24)
+        self.hours = {
+            c: self.hours.get(c, 0) + np.bincount(hours[concepts == c], minlength=24) for c in pool
+        }
+
+
+class Recorder:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self.recordings: dict[str | None, Recording] = {}
+        # A verdict tells of its change too, so a change is listed only while it has none.
+        self.alarms: deque[Alarm | SensorAlarm] = deque(maxlen=MOST_ALARMS)
+        self.open_changes: dict[str | None, Alarm] = {}
+        self.alarm_count = 0
+
+    def around(self, teacher: Teacher) -> Teacher:
+        def teach(engine: Engine, readings: Readings) -> Results:
+            if (device := engine.source.device) not in self.recordings:
+                self.recordings[device] = Recording(self._tally.track(device), self._tally.zone)
+            return self.recordings[device].step(teacher, readings)
+
+        return teach
+
+    def add(self, events: Events) -> None:
+        for alarm in events.alarms:
+            if isinstance(alarm, Alarm):
+                if alarm.event_type == "change":
+                    self.open_changes[alarm.device] = alarm
+                    continue
+                self.open_changes.pop(alarm.device, None)
+            self.alarms.append(alarm)
+            self.alarm_count += 1
+
+
+def _ratio(divergence: float, threshold: float) -> float:
+    return divergence / threshold if threshold else np.nan

@@ -1,0 +1,67 @@
+"""One model's way through a log: which concept it was in, and for how long."""
+
+from collections import Counter
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.engine.engine import Concept, Engine, Results
+from agent.replay.bins import Bins
+
+# About one for each pixel of a chart. Devices are many, and get fewer each.
+BINS, BINS_OF_A_DEVICE = 1000, 300
+# Of a pause, no more than this many ordinary intervals count as time in a concept.
+LONGEST_PAUSE = 60
+
+
+def positions_of(results: Results, times: Array | None) -> Array:
+    seqs = np.arange(len(results.concept), dtype=np.float64) + results.first_seq
+    return seqs if times is None else times
+
+
+class Track:
+    def __init__(self, engine: Engine, interval: float | None) -> None:
+        self.engine = engine
+        self.capacity = BINS if engine.source.device is None else BINS_OF_A_DEVICE
+        self.bins = Bins(self.capacity, concept=None, new=np.add)
+        self._interval = interval
+        self._time = np.nan
+        # Seconds, or readings in a log without times: in all, and in each concept of the pool.
+        self._total = 0.0
+        self._spent: dict[int, float] = {}
+        self._mentions: Counter[str] = Counter()
+
+    def add(self, results: Results, times: Array | None) -> None:
+        new = np.zeros(len(results.concept), np.int32)
+        for alarm in results.alarms:
+            new[alarm.seq - results.first_seq] += alarm.event_type == "new_concept"
+            self._mentions.update(change.feature for change in alarm.changes)
+        self.bins.add(positions_of(results, times), concept=results.concept, new=new)
+        lengths = np.ones(len(new))
+        if times is not None and self._interval:
+            pauses = np.nan_to_num(np.diff(times, prepend=self._time), nan=self._interval)
+            lengths, self._time = pauses.clip(0, LONGEST_PAUSE * self._interval), times[-1]
+        self._total += float(lengths.sum())
+        self._spent = {
+            concept: self._spent.get(concept, 0) + float(lengths[results.concept == concept].sum())
+            for concept in self.pool
+        }
+
+    @property
+    def pool(self) -> list[int]:
+        detector = self.engine.detector
+        return [entry.id for entry in detector.pool.entries] if detector else []
+
+    def share(self, concept: int) -> float:
+        """Return the part of the log's time that a concept of the pool took up."""
+        return self._spent.get(concept, 0) / (self._total or 1)
+
+    def concepts(self) -> list[Concept]:
+        """Return the pool, with the concepts that took up most time first."""
+        return sorted(self.engine.concepts(), key=lambda concept: -self.share(concept.id))
+
+    def features(self) -> list[str]:
+        """Return the features, with those that alarms name most often first."""
+        settings = self.engine.settings
+        watched = set(settings.watch)
+        return sorted(settings.features, key=lambda f: (-self._mentions[f], f not in watched))

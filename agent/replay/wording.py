@@ -1,0 +1,40 @@
+"""Numbers, times and lengths of time as the terminal and the report both spell them."""
+
+from datetime import datetime, tzinfo
+
+from agent.engine.engine import Concept
+from agent.events import Alarm, SensorAlarm
+
+UNITS = (("years", 365.25 * 86400), ("days", 86400), ("h", 3600), ("min", 60))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    unit, length = next(((u, length) for u, length in UNITS if seconds >= 1.95 * length), ("s", 1))
+    amount = seconds / length
+    return f"{amount:,.0f} {unit}" if amount >= 10 else f"{amount:.2g} {unit}"
+
+
+def minute(time: str, zone: tzinfo) -> str:
+    return f"{datetime.fromisoformat(time).astimezone(zone):%Y-%m-%d %H:%M}"
+
+
+def when(alarm: Alarm | SensorAlarm, zone: tzinfo) -> str:
+    return minute(alarm.time, zone) if alarm.time else f"reading {alarm.seq:,}"
+
+
+def value(typical: float | str | None) -> str:
+    if isinstance(typical, float):
+        return f"{typical:.0f}" if 1e3 <= abs(typical) < 1e9 else f"{typical:.4g}"
+    return "-" if typical is None else str(typical)
+
+
+def share(part: float) -> str:
+    return "<1%" if 0 < part < 0.005 else f"{part:.0%}"
+
+
+def title(concept: Concept) -> str:
+    return f"{concept.id} {concept.name}" if concept.name else str(concept.id)
