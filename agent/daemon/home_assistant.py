@@ -18,14 +18,21 @@ RESERVED_STATES = ("None", "unknown", "unavailable")
 
 
 def _as_state(expression: str) -> str:
-    """Return a template that shows any text as a sensor's state, and null as unknown."""
+    """Return a template that shows any text as a sensor's state, and null as unknown.
+
+    There is no `value_json` when a retained topic is cleared.
+    """
     return (
-        f"{{% set text = {expression} %}}"
+        f"{{% set text = ({expression}) if value_json is defined else none %}}"
         "{% if text is none %}None"
         f'{{% elif text in {RESERVED_STATES} %}}"{{{{ text }}}}"'
         f"{{% else %}}{{{{ text | string | truncate({MAX_STATE_CHARACTERS}, true, '…', 0) }}}}"
         "{% endif %}"
     )
+
+
+def _as_attributes(expression: str) -> str:
+    return "{{ ((" + expression + ") if value_json is defined else {}) | tojson }}"
 
 
 # The recorder writes a row whenever a state or an attribute changes, so nothing here may move
@@ -34,13 +41,13 @@ CONCEPT = {
     "name": "Concept",
     "icon": "mdi:shape-outline",
     "value_template": _as_state("value_json.concept_name or value_json.concept"),
-    "json_attributes_template": "{{ {'concept': value_json.concept} | tojson }}",
+    "json_attributes_template": _as_attributes("{'concept': value_json.concept}"),
 }
 LAST_ALARM = {
     "name": "Last alarm",
     "icon": "mdi:history",
-    "value_template": _as_state("value_json.last_alarm.summary if value_json.last_alarm else none"),
-    "json_attributes_template": "{{ (value_json.last_alarm or {}) | tojson }}",
+    "value_template": _as_state("value_json.last_alarm and value_json.last_alarm.summary"),
+    "json_attributes_template": _as_attributes("value_json.last_alarm or {}"),
 }
 PREDICTION = {
     "name": "Prediction",

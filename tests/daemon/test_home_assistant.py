@@ -1,0 +1,164 @@
+"""What Home Assistant is told. check_home_assistant.py tries the same on Home Assistant itself."""
+
+import json
+import random
+import re
+from itertools import product
+
+import pytest
+from jinja2 import StrictUndefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from agent.daemon.home_assistant import HomeAssistant
+from agent.daemon.topics import Topics
+from agent.engine.settings import Settings
+
+JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
+CONFIGS = "homeassistant/device/ecd/+/config"
+HOME = HomeAssistant("homeassistant", Topics("lab"))
+SETTINGS = Settings(("heat",))
+
+
+def render(template, payload):
+    """As Home Assistant does, leave `value_json` undefined if the payload is not JSON."""
+    variables = {"value_json": json.loads(payload)} if payload else {}
+    return JINJA.from_string(template).render(variables).strip()
+
+
+def entities(discovery):
+    return {key: entity for key, entity in discovery["components"].items() if "unique_id" in entity}
+
+
+def sensor(key, **fields):
+    template = HOME.discovery("air", None, SETTINGS)["components"][key]["value_template"]
+    return render(template, json.dumps(fields))
+
+
+@pytest.fixture
+def configure(tmp_path, broker):
+    def write(switch="true", stream=""):
+        path = tmp_path / "lab.toml"
+        path.write_text(
+            f'name = "lab"\nstate_dir = "state"\ncommands = true\nhome_assistant = {switch}\n'
+            f'[mqtt]\nhost = "{broker.host}"\nport = {broker.port}\n'
+            f'[[stream]]\nname = "air"\ntopic = "in"\nfeatures = ["heat"]\nwindow = 50\n{stream}'
+        )
+        return path
+
+    return write
+
+
+def test_entities_follow_a_live_device(broker, configure, start_daemon, wait_until):
+    device, noise = "{{ attic }}/#", random.Random(0)
+    client = broker.client(CONFIGS, "ecd/#")
+    start_daemon(configure(stream='device = "id"\nlabel = "who"\nprediction_qos = 1'))
+    rows = [{"id": device, "heat": noise.gauss(20 + i // 150 * 20, 1)} for i in range(300)]
+    client.publish("in", *(row | {"who": "cat"} for row in rows))
+    (discovery,) = client.payloads(CONFIGS, 1)
+    found = entities(discovery)
+
+    def shown(key, template="value_template"):
+        messages = client.on(found[key]["state_topic"])
+        return messages and render(found[key][template], messages[-1].payload)
+
+    assert discovery["device"]["name"] == f"lab air {device}"
+    assert client.on(discovery["availability_topic"])[-1].payload == b"online"
+    change, verdict = client.payloads(found["alarm"]["state_topic"], 2)
+    assert {change["event_type"], verdict["event_type"]} <= set(found["alarm"]["event_types"])
+    wait_until(lambda: shown("concept") == "1", "concept 1")
+    assert shown("last_alarm") == verdict["summary"]
+    assert json.loads(shown("last_alarm", "json_attributes_template")) == verdict
+    wait_until(lambda: shown("prediction") == "cat", "a prediction")
+    client.publish("ecd/lab/command/name", {"device": device, "concept": 1, "name": "{{ 6 * 7 }}"})
+    wait_until(lambda: shown("concept") == "{{ 6 * 7 }}", "the concept's name")
+    assert json.loads(shown("concept", "json_attributes_template")) == {"concept": 1}
+
+
+def test_discovery_is_retained_and_sent_again_on_birth(broker, configure, start_daemon):
+    configs, state = "house/ha/device/#", "ecd/lab/state/air"
+    client = broker.client(configs, state, "ecd/lab/reply")
+    start_daemon(configure('"house/ha"'))
+    client.payloads(state, 1)
+    assert broker.client(configs).payloads(configs, 1) == client.payloads(configs)
+    client.publish("house/ha/status", "offline")
+    client.publish("homeassistant/status", "online")
+    client.publish("ecd/lab/command/checkpoint", {})
+    client.payloads("ecd/lab/reply", 1)
+    assert len(client.on(configs)) == 1
+    states = len(client.on(state))
+    client.publish("house/ha/status", "online")
+    first, again = client.payloads(configs, 2)
+    assert again == first
+    assert client.payloads(state, states + 1)[-1]["concept"] == 0
+
+
+def test_ids_are_valid_and_differ_for_names_that_look_alike():
+    names = ["a", "A", "a_b", "a.b", "b_a", "ä"]
+    devices = [None, "None", "null", "a b", "a/b", "a%2Fb", "屋根", "#\0" * 128, *names]
+    ids = []
+    for name, stream, device in product(names, names, devices):
+        home = HomeAssistant("ha", Topics(name))
+        topic, discovery = (
+            home.config_topic(stream, device),
+            home.discovery(stream, device, SETTINGS),
+        )
+        assert re.fullmatch(r"ha/device/ecd/[a-zA-Z0-9_-]+/config", topic)
+        ids += [topic, *discovery["device"]["identifiers"]]
+        ids += [entity["unique_id"] for entity in entities(discovery).values()]
+    assert len(set(ids)) == len(ids) == len(names) ** 2 * len(devices) * 6
+
+
+def test_ids_are_the_same_in_every_release():
+    # printf '["lab", "air", "attic"]' | b2sum -l 128
+    model = "86ed37057a91363cdbbf71ed8f1a5af4"
+    discovery = HOME.discovery("air", "attic", SETTINGS)
+    assert HOME.config_topic("air", "attic") == f"homeassistant/device/ecd/{model}/config"
+    assert discovery["device"]["identifiers"] == [f"ecd_{model}"]
+    assert {entity["unique_id"] for entity in entities(discovery).values()} == {
+        f"ecd_{model}_{key}" for key in ("concept", "last_alarm", "prediction", "alarm")
+    }
+
+
+def test_no_name_reaches_a_template():
+    discovery = HomeAssistant("ha", Topics("qqq")).discovery("qqq", "{{ qqq }}", Settings(("qqq",)))
+    options = [option for entity in entities(discovery).values() for option in entity.items()]
+    templates = [value for key, value in options if key.endswith("template")]
+    assert templates
+    assert not any("qqq" in template for template in templates)
+
+
+def test_model_without_a_label_has_its_prediction_sensor_removed():
+    discovery = HOME.discovery("air", None, Settings(("heat",), labelled=False))
+    assert discovery["components"]["prediction"] == {"platform": "sensor"}
+    assert len(discovery["components"]["alarm"]["event_types"]) == 6
+
+
+def test_model_without_a_detector_has_predictions_and_sensor_faults_only():
+    found = entities(HOME.discovery("air", None, Settings(("heat",), method="dacc")))
+    assert found.keys() == {"prediction", "alarm"}
+    assert found["alarm"]["event_types"] == ("sensor_silent", "sensor_stuck", "sensor_recovered")
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        (None, "None"),
+        ("0", "0"),
+        ("None", '"None"'),
+        ("unavailable", '"unavailable"'),
+        ("é" * 255, "é" * 255),
+        ("é" * 256, "é" * 254 + "…"),
+    ],
+    ids=["null", "zero", "None", "unavailable", "longest", "too long"],
+)
+def test_any_text_makes_a_valid_state(text, state):
+    assert sensor("prediction", prediction=text) == state
+    assert sensor("last_alarm", last_alarm=text and {"summary": text}) == state
+    assert sensor("concept", concept=0, concept_name=text) == (state if text else "0")
+
+
+def test_cleared_state_topic_breaks_no_template():
+    for key in ("concept", "last_alarm"):
+        entity = HOME.discovery("air", None, SETTINGS)["components"][key]
+        assert render(entity["value_template"], b"") == "None"
+        assert render(entity["json_attributes_template"], b"") == "{}"
