@@ -1,29 +1,21 @@
 """ecd-agent check --listen: what a few live messages become. It publishes and learns nothing."""
 
-import secrets
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-
-import paho.mqtt.client as mqtt
-from paho.mqtt.enums import MQTTErrorCode
-from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.cli import printable
 from agent.config import Config, FeatureConfig, MqttConfig, StreamConfig
 from agent.daemon.topics import Topics, matches, without_overlaps
-from agent.errors import InputError
 from agent.events import format_time
 from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reject
-from agent.mqtt.client import new_client, refused, unanswered, unreachable
 from agent.mqtt.message import Message
+from agent.mqtt.session import Session
 
 LIVE_MESSAGES = 10
 # A broker may hold thousands, and all are rejected alike.
 RETAINED_MESSAGES = 3
 SHOWN_BYTES = 200
-ANSWER_SECONDS = 10.0
 
 
 def listen(config: Config) -> None:
@@ -44,47 +36,10 @@ def listen(config: Config) -> None:
 
 
 def _messages(broker: MqttConfig, filters: list[str]) -> Generator[Message, None, None]:
-    place = f"the broker at {broker.address}"
-    filters = without_overlaps(filters)
-    inbox: list[mqtt.MQTTMessage] = []
-    answers: list[ReasonCode] = []
-    # Not the agent's own id, which would throw a running daemon off the broker.
-    client = new_client(broker, f"ecd-check-{secrets.token_hex(4)}")
-    client.on_connect = lambda _client, _data, _flags, reason, _: answers.append(reason)
-    client.on_subscribe = lambda _client, _data, _id, reasons, _: answers.extend(reasons)
-    client.on_message = lambda _client, _data, message: inbox.append(message)
-
-    def await_answers(count: int) -> None:
-        deadline = time.monotonic() + ANSWER_SECONDS
-        while len(answers) < count:
-            connected = client.loop(0.1) == MQTTErrorCode.MQTT_ERR_SUCCESS
-            if answers and answers[0].is_failure:
-                raise InputError(refused(broker, answers[0]))
-            for topic_filter, answer in zip(filters, answers[1:], strict=False):
-                if answer.is_failure:
-                    raise InputError(
-                        f"{place} refuses the subscription to {topic_filter}. "
-                        "Check its access rules."
-                    )
-            if not connected or time.monotonic() > deadline:
-                raise InputError(unanswered(broker))
-
-    try:
-        client.connect(broker.host, broker.port)
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{unreachable(broker, error)} See [mqtt].") from None
-    try:
-        await_answers(1)
-        client.subscribe([(topic_filter, 0) for topic_filter in filters])
-        await_answers(1 + len(filters))
+    with Session(broker, *without_overlaps(filters), see="[mqtt]") as session:
         print(f"\nListening for {LIVE_MESSAGES} messages. Ctrl-C ends it sooner.", flush=True)
-        while inbox or client.loop() == MQTTErrorCode.MQTT_ERR_SUCCESS:
-            if inbox:
-                message = inbox.pop(0)
-                yield Message(message.topic, bytes(message.payload), time.time(), message.retain)
-        raise ConnectionError(f"lost {place}.")
-    finally:
-        client.disconnect()
+        while True:
+            yield from session.exchange()
 
 
 def _describe(message: Message, readers: list[Reader]) -> Iterator[str]:

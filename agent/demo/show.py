@@ -13,12 +13,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import paho.mqtt.client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion
-
+from agent.cli.ticker import tell
 from agent.demo import lab
 from agent.demo.broker import HOST, embedded_broker
 from agent.events import Alarm, SensorAlarm, read_alarm
+from agent.mqtt.config import MqttConfig
+from agent.mqtt.message import Message
+from agent.mqtt.session import Session
 
 READINGS_A_SECOND = 300
 PATIENCE_SECONDS = 60
@@ -49,35 +50,30 @@ A simulated lab reports temperature, light and CO2 once a minute, and a day pass
 seconds. The daemon learns to predict whether the room is occupied, and watches temperature
 and light for changes. Nobody tells it about days, nights or boilers.
 
-To listen in: mosquitto_sub -h {host} -p {port} -v -t 'ecd/+/alarm/#'
+To listen in: ecd-agent watch --host {host} --port {port}
 """
 
 
 class Audience:
     """Publishes the lab's samples and prints what comes back, all from one thread."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, session: Session) -> None:
         self.samples: list[lab.Sample] = []
         self.answered = self.correct = 0
         self.alarms: Counter[str] = Counter()
         self.status = ""
-        self._client = mqtt.Client(CallbackAPIVersion.VERSION2)
-        self._client.on_connect = lambda client, *_: client.subscribe("ecd/demo/#")
-        self._client.on_message = self._on_message
-        self._client.connect(HOST, port)
+        self._session = session
 
     def send(self, sample: lab.Sample) -> None:
         self.samples.append(sample)
         payload = json.dumps(asdict(sample) | {"time": sample.time.isoformat()})
-        self._client.publish("lab/sensors", payload)
+        self._session.client.publish("lab/sensors", payload)
 
     def listen(self, seconds: float) -> None:
-        self._client.loop(seconds)
+        for message in self._session.exchange(seconds):
+            self._hear(message)
 
-    def close(self) -> None:
-        self._client.disconnect()
-
-    def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
+    def _hear(self, message: Message) -> None:
         kind = message.topic.split("/")[2]
         if kind == "status":
             self.status = message.payload.decode()
@@ -105,8 +101,9 @@ class Audience:
 def show_demo() -> None:
     with embedded_broker() as port, tempfile.TemporaryDirectory(prefix="ecd-demo-") as directory:
         print(INTRODUCTION.format(host=HOST, port=port), flush=True)
-        audience = Audience(port)
-        with _daemon(Path(directory), port) as check_daemon:
+        session = Session(MqttConfig(host=HOST, port=port), "ecd/demo/#")
+        audience = Audience(session)
+        with session, _daemon(Path(directory), port) as check_daemon:
 
             def wait_until(condition: Callable[[], bool]) -> None:
                 deadline = time.monotonic() + PATIENCE_SECONDS
@@ -118,7 +115,6 @@ def show_demo() -> None:
 
             wait_until(lambda: audience.status == "online")
             _play(audience, wait_until)
-        audience.close()
     print(_conclusion(audience))
 
 
@@ -156,7 +152,7 @@ def _daemon(directory: Path, port: int) -> Iterator[Callable[[], None]]:
 
 
 def _tell(moment: datetime, kind: str, text: str) -> None:
-    print(f"{moment:%a %H:%M}  {kind:<17}  {text}", flush=True)
+    tell(f"{moment:%a %H:%M}", kind, text)
 
 
 def _conclusion(audience: Audience) -> str:

@@ -4,12 +4,11 @@ import time
 from contextlib import suppress
 from typing import Any, Self
 
-from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.config import MqttConfig
 from agent.errors import InputError
-from agent.mqtt.client import new_client, refused, unanswered, unreachable
+from agent.mqtt.session import Session
 
 # Enough to hide the round trip. It also bounds what is held in memory.
 MAX_UNACKNOWLEDGED = 20
@@ -26,24 +25,12 @@ class Publisher:
         self._broker = broker
         self._interval = 1 / rate if rate else 0.0
         self._place = broker.address
-        self._answer: ReasonCode | None = None
-        self._client = new_client(broker)
-        self._client.on_connect = self._on_connect
-        self._client.on_publish = self._on_publish
+        self._refusal: ReasonCode | None = None
 
     def __enter__(self) -> Self:
-        try:
-            self._client.connect(self._broker.host, self._broker.port)
-        except (OSError, UnicodeError) as error:
-            raise InputError(f"{unreachable(self._broker, error)} See --host and --port.") from None
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        with suppress(ConnectionError):
-            while self._answer is None:
-                self._exchange(deadline)
-        if self._answer is None:
-            raise InputError(unanswered(self._broker))
-        if self._answer.is_failure:
-            raise InputError(refused(self._broker, self._answer))
+        self._session = Session(self._broker)
+        self._client = self._session.client
+        self._client.on_publish = self._on_publish
         self._due = time.monotonic()
         return self
 
@@ -65,23 +52,22 @@ class Publisher:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self.acknowledged < acknowledged:
             self._exchange(deadline)
-        if self._answer is not None and self._answer.is_failure:
+        if self._refusal is not None:
             raise InputError(
-                f"{self._place}: the broker refused a reading: {self._answer}. "
+                f"{self._place}: the broker refused a reading: {self._refusal}. "
                 "Check its access rules."
             )
 
     def _exchange(self, deadline: float = float("inf"), timeout: float = 1.0) -> None:
-        status = self._client.loop(timeout)
-        if status != MQTTErrorCode.MQTT_ERR_SUCCESS or time.monotonic() > deadline:
-            raise ConnectionError(
-                f"{self._place}: lost the broker after {self.acknowledged:,} readings."
-            )
-
-    def _on_connect(self, _client: Any, _data: Any, _flags: Any, code: ReasonCode, _: Any) -> None:
-        self._answer = code
+        with suppress(ConnectionError):
+            self._session.exchange(timeout)
+            if time.monotonic() <= deadline:
+                return
+        raise ConnectionError(
+            f"{self._place}: lost the broker after {self.acknowledged:,} readings."
+        )
 
     def _on_publish(self, _client: Any, _data: Any, _id: int, code: ReasonCode, _: Any) -> None:
         self.acknowledged += 1
         if code.is_failure:
-            self._answer = code
+            self._refusal = code
