@@ -8,16 +8,26 @@ from datetime import UTC, tzinfo
 from typing import Annotated, Any, ClassVar
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 
 from agent.errors import InputError, did_you_mean
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+DURATION = r"(\d{1,9}(?:\.\d+)?) *([smhd])"
+TOPIC_FILTER = r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)"
 
 
 def parse_duration(duration: object) -> float:
     """Return the seconds in a duration such as "15m"."""
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([smhd])", str(duration).strip())
+    match = re.fullmatch(DURATION, str(duration).strip())
     if match is None:
         raise InputError(f'"{duration}" is not a duration. Write it like "30s", "15m" or "2h".')
     return float(match[1]) * SECONDS[match[2]]
@@ -33,7 +43,7 @@ def _limit(duration: object) -> float:
     return math.inf if duration == "never" else _positive_duration(duration)
 
 
-def _check_name(name: str) -> str:
+def check_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise InputError(
             f'"{name}" cannot be a topic level. Use up to 64 letters, digits, "_", "-" and ".".'
@@ -42,7 +52,7 @@ def _check_name(name: str) -> str:
 
 
 def _check_filter(topic: str) -> str:
-    if not re.fullmatch(r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)", topic) or not topic.isprintable():
+    if not re.fullmatch(TOPIC_FILTER, topic) or not topic.isprintable():
         raise InputError(
             f'"{topic}" is not a topic filter. "+" stands for one whole level, "#" for the last '
             'levels, as in "lab/+/reading" or "lab/#".'
@@ -70,13 +80,21 @@ def repeated(names: Iterable[str]) -> str | None:
     return next((name for name, count in Counter(names).items() if count > 1), None)
 
 
+def _written(pattern: str) -> WithJsonSchema:
+    """Tell a schema how a value is written, which pydantic cannot see in a validator."""
+    return WithJsonSchema({"type": "string", "minLength": 1, "pattern": f"^{pattern}$"})
+
+
 Text = Annotated[str, Field(min_length=1, max_length=1024)]
-Name = Annotated[str, AfterValidator(_check_name)]
-TopicFilter = Annotated[Text, AfterValidator(_check_filter)]
+# In a schema, \w stands only for ASCII.
+Name = Annotated[
+    str, AfterValidator(check_name), _written(r"[\w\u00aa-\uffff][\w\u00aa-\uffff.-]{0,63}")
+]
+TopicFilter = Annotated[Text, AfterValidator(_check_filter), _written(TOPIC_FILTER)]
 Timezone = Annotated[str, AfterValidator(_check_timezone)]
 # Both in seconds. A limit may also be "never", which is infinity.
-Duration = Annotated[float, BeforeValidator(_positive_duration)]
-Limit = Annotated[float, BeforeValidator(_limit)]
+Duration = Annotated[float, BeforeValidator(_positive_duration), _written(f" *{DURATION} *")]
+Limit = Annotated[float, BeforeValidator(_limit), _written(f"(never| *{DURATION} *)")]
 
 
 class Table(BaseModel):

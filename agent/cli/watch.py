@@ -1,0 +1,117 @@
+"""ecd-agent watch: print the alarms of every agent on a broker, or of one. It publishes nothing."""
+
+import argparse
+import json
+import select
+import sys
+import time
+from collections.abc import Generator
+from contextlib import closing, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from agent.cli.broker_options import add_broker_arguments, chosen_broker
+from agent.cli.ticker import show, tell
+from agent.config.file import load_table
+from agent.config.values import Table, check_name
+from agent.errors import InputError
+from agent.mqtt.config import MqttConfig
+from agent.mqtt.fleet import AgentAlarm, AgentStatus, Fleet, Junk
+from agent.mqtt.message import Message
+from agent.mqtt.session import Session
+
+# Short, to be back before the agents send what they have held back.
+RETRY_SECONDS = 0.5
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
+
+
+class BrokerFile(Table):
+    """A file with only [mqtt], or the configuration of an agent or a bridge."""
+
+    mqtt: MqttConfig = Field(default_factory=MqttConfig)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_the_rest_to_its_program(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return {"mqtt": table.get("mqtt", {})} if "name" in table else table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", nargs="?", help="one agent (default: all)")
+    parser.add_argument("--json", action="store_true", help="print alarms as JSON lines")
+    group = parser.add_argument_group("the broker")
+    add_broker_arguments(group)
+    group.add_argument(
+        "--config", type=Path, metavar="FILE", help="take login and TLS from its [mqtt] table"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    fleet = Fleet() if args.name is None else Fleet(check_name(args.name))
+    configured = load_table(args.config, BrokerFile).mqtt if args.config else MqttConfig()
+    broker = chosen_broker(args, configured)
+    with suppress(KeyboardInterrupt), closing(_messages(broker, fleet.filters)) as messages:
+        for message in messages:
+            match fleet.news(message):
+                case AgentAlarm() as alarm if args.json:
+                    # Only printable ASCII comes out. The topic has the last word on the name.
+                    named = {"agent": alarm.agent}
+                    print(json.dumps(named | alarm.fields | named), flush=True)
+                case AgentAlarm() as alarm:
+                    _tell_alarm(alarm)
+                case AgentStatus(agent, status):
+                    tell(time.strftime(TIME_FORMAT), status, agent, aside=args.json)
+                case Junk(topic, cause):
+                    _note(f"Skipped a message on {topic}: {cause}.")
+    return 0
+
+
+def _messages(broker: MqttConfig, filters: tuple[str, ...]) -> Generator[Message, None, None]:
+    session = Session(broker, *filters)
+    _note(f"Watching {filters[0]} at {broker.address}. Ctrl-C ends it.")
+    while True:
+        with session, suppress(ConnectionAbortedError):
+            while True:
+                _check_the_reader()
+                yield from session.exchange()
+        _note(f"Lost the broker at {broker.address}. Reconnecting.")
+        session = _reconnect(broker, filters)
+        _note(f"Watching again at {broker.address}. Alarms in between may be missing.")
+
+
+def _reconnect(broker: MqttConfig, filters: tuple[str, ...]) -> Session:
+    complaint = ""
+    while True:
+        time.sleep(RETRY_SECONDS)
+        _check_the_reader()
+        try:
+            return Session(broker, *filters)
+        except InputError as error:
+            if complaint != (complaint := str(error)):
+                _note(f"Still trying: {complaint}")
+
+
+def _check_the_reader() -> None:
+    """End when a reader such as `head` leaves, since the next alarm may be days away."""
+    output = select.poll()
+    output.register(sys.stdout, 0)
+    if any(events & (select.POLLERR | select.POLLHUP) for _, events in output.poll(0)):
+        raise BrokenPipeError
+
+
+def _tell_alarm(alarm: AgentAlarm) -> None:
+    fields = alarm.fields
+    levels = alarm.agent, fields.get("stream"), fields.get("device")
+    model = "/".join(level for level in levels if isinstance(level, str))
+    try:
+        moment = datetime.fromisoformat(fields["time"]).astimezone()
+    except (KeyError, TypeError, ValueError, OverflowError, OSError):
+        moment = datetime.now()
+    tell(moment.strftime(TIME_FORMAT), fields["event_type"], f"{model}: {fields['summary']}")
+
+
+def _note(text: str) -> None:
+    show(text, aside=True)
