@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from agent.engine.engine import Engine
-from agent.events import SensorAlarm, format_time
+from agent.events import Alarm, SensorAlarm, format_time
 from agent.pipeline import Pipeline
 
 
@@ -22,47 +22,105 @@ class Vitals:
     checkpoint_error: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Baselines:
+    majority: float
+    last_label: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelState:
+    """The payload of a `state` topic, field for field."""
+
+    stream: str | None
+    device: str | None
+    readings: int
+    warm_up: float
+    concept: int
+    concept_name: str | None
+    pool_size: int
+    labelled: int
+    accuracy: float | None
+    baselines: Baselines | None
+    last_alarm: Alarm | None
+    faults: list[SensorAlarm]
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceCount:
+    count: int
+    room: int
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    """The payload of the `health` topic, field for field."""
+
+    time: str | None
+    started: str | None
+    messages: int
+    ignored: int
+    dropped: int
+    readings: int
+    rejected: int
+    rejects: dict[str, int]
+    surplus_labels: int
+    alarms: int
+    devices: dict[str, DeviceCount]
+    faults: int
+    model_bytes: int
+    memory: int
+    last_checkpoint: str | None
+    checkpoint_error: str | None
+
+
 def to_json(payload: dict[str, Any]) -> str:
     return json.dumps(payload, allow_nan=False, ensure_ascii=False)
 
 
 def model_state(engine: Engine, faults: list[SensorAlarm]) -> dict[str, Any]:
-    return {
-        "stream": engine.source.stream,
-        "device": engine.source.device,
-        "readings": engine.readings,
-        "warm_up": engine.warm_up_progress,
-        "concept": engine.concept,
-        "pool_size": len(engine.concepts()),
-        **engine.score.payload(),
-        "last_alarm": asdict(engine.last_alarm) if engine.last_alarm else None,
-        "faults": [asdict(fault) for fault in faults],
-    }
+    score = engine.score.payload()
+    state = ModelState(
+        stream=engine.source.stream,
+        device=engine.source.device,
+        readings=engine.readings,
+        warm_up=engine.warm_up_progress,
+        concept=engine.concept,
+        concept_name=engine.concept_name,
+        pool_size=engine.pool_size,
+        labelled=score["labelled"],
+        accuracy=score["accuracy"],
+        baselines=score["baselines"] and Baselines(**score["baselines"]),
+        last_alarm=engine.last_alarm,
+        faults=faults,
+    )
+    return asdict(state)
 
 
 def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
     engines = pipeline.engines()
     rejects = sum(pipeline.rejected.values(), Counter())
     saved = vitals.last_checkpoint
-    return {
-        "time": format_time(now),
-        "started": format_time(vitals.started),
-        "messages": vitals.messages,
-        "ignored": vitals.ignored,
-        "dropped": vitals.dropped,
-        "readings": sum(engine.readings for engine in engines),
-        "rejected": rejects.total(),
-        "rejects": dict(rejects),
-        "surplus_labels": sum(engine.surplus_labels for engine in engines),
-        "alarms": sum(sum(engine.alarm_counts.values()) for engine in engines),
-        "devices": {
-            name: {"count": len(stream.devices), "room": stream.room}
+    report = Health(
+        time=format_time(now),
+        started=format_time(vitals.started),
+        messages=vitals.messages,
+        ignored=vitals.ignored,
+        dropped=vitals.dropped,
+        readings=sum(engine.readings for engine in engines),
+        rejected=rejects.total(),
+        rejects=dict(rejects),
+        surplus_labels=sum(engine.surplus_labels for engine in engines),
+        alarms=sum(sum(engine.alarm_counts.values()) for engine in engines),
+        devices={
+            name: DeviceCount(len(stream.devices), stream.room)
             for name, stream in pipeline.streams.items()
             if stream.rules.by_device
         },
-        "faults": sum(len(device.sensors.open) for device in pipeline.devices()),
-        "model_bytes": pipeline.model_bytes,
-        "memory": pipeline.memory,
-        "last_checkpoint": None if saved is None else format_time(saved),
-        "checkpoint_error": vitals.checkpoint_error,
-    }
+        faults=sum(len(device.sensors.open) for device in pipeline.devices()),
+        model_bytes=pipeline.model_bytes,
+        memory=pipeline.memory,
+        last_checkpoint=None if saved is None else format_time(saved),
+        checkpoint_error=vitals.checkpoint_error,
+    )
+    return asdict(report)

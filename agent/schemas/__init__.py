@@ -1,0 +1,1 @@
+"""JSON Schemas of the configurations and the payloads. No command imports this."""

@@ -1,0 +1,97 @@
+"""pydantic's schemas of our types, in one spelling that does not depend on its release.
+
+References are written out, and only keywords of draft 7 are used, which editors know best.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from agent.config import Config
+from agent.daemon.status import Health, ModelState
+from agent.events import Alarm, Prediction, SensorAlarm
+from agent.schemas.descriptions import DESCRIPTIONS
+from agent.schemas.written import Schema, as_sent, as_written
+from agent.steering import REQUESTS, Reply
+from firmware_bridge.config import BridgeConfig
+
+DRAFT = "http://json-schema.org/draft-07/schema#"
+
+CONFIGURATIONS: dict[str, type] = {"config": Config, "bridge-config": BridgeConfig}
+PAYLOADS: dict[str, type] = {
+    "alarm": Alarm,
+    "sensor-alarm": SensorAlarm,
+    "prediction": Prediction,
+    "state": ModelState,
+    "health": Health,
+    "reply": Reply,
+    **{f"command-{name}": request for name, request in REQUESTS.items()},
+}
+
+# In the order in which they are written. Any other is dropped.
+KEYWORDS = (
+    *("description", "type", "enum", "pattern", "minLength", "maxLength", "minimum", "maximum"),
+    *("minItems", "maxItems", "default", "items", "properties", "required"),
+    *("additionalProperties", "anyOf", "oneOf"),
+)
+
+
+def schemas() -> dict[str, Schema]:
+    """Return each schema by the name of its file."""
+    return {
+        f"{name}.json": {"$schema": DRAFT, "title": f"ecd-agent {name}", **_schema(kind, amend)}
+        for kinds, amend in ((CONFIGURATIONS, as_written), (PAYLOADS, as_sent))
+        for name, kind in kinds.items()
+    }
+
+
+def _schema(kind: type, amend: Callable[[str, Schema], Schema]) -> Schema:
+    whole = TypeAdapter(kind).json_schema()
+
+    def expand(node: Any) -> Any:
+        if isinstance(node, list):
+            return [expand(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if reference := node.get("allOf", [node])[0].get("$ref"):
+            beside = {key: node[key] for key in node.keys() - {"$ref", "allOf"}}
+            return expand(whole["$defs"][reference.rpartition("/")[2]]) | beside
+        if "properties" in node:
+            fields = {name: expand(field) for name, field in node["properties"].items()}
+            return amend(node["title"], _described(node | {"properties": fields}))
+        return {key: expand(value) for key, value in node.items()}
+
+    return _tidy(expand(whole))
+
+
+def _described(table: Schema) -> Schema:
+    """Describe each field that does not describe itself. Docstrings are for those who code."""
+    given = DESCRIPTIONS.get(table["title"], {})
+    if gone := given.keys() - table["properties"].keys():
+        raise KeyError(f"{table['title']} has no field {gone.pop()} to describe")
+    for name, field in table["properties"].items():
+        if name in given:
+            field["description"] = given[name]
+        elif "description" not in field:
+            raise KeyError(f"describe {table['title']}.{name} in agent/schemas/descriptions.py")
+    return {key: value for key, value in table.items() if key != "description"}
+
+
+def _tidy(schema: Schema) -> Schema:
+    if "const" in schema:
+        schema = schema | {"enum": [schema["const"]]}
+    tidy = {key: schema[key] for key in KEYWORDS if schema.get(key) is not None}
+    if tidy.get("additionalProperties") is True:
+        del tidy["additionalProperties"]
+    for key, value in tidy.items():
+        if key == "properties":
+            tidy[key] = {name: _tidy(field) for name, field in value.items()}
+        elif key in ("anyOf", "oneOf"):
+            tidy[key] = [_tidy(choice) for choice in value]
+        elif key in ("items", "additionalProperties") and value:
+            tidy[key] = _tidy(value)
+    if (choices := tidy.get("anyOf")) and all(choice.keys() == {"type"} for choice in choices):
+        del tidy["anyOf"]
+        return _tidy(tidy | {"type": sorted(choice["type"] for choice in choices)})
+    return tidy
