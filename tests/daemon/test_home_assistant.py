@@ -4,6 +4,7 @@ import json
 import random
 import re
 from itertools import product
+from pathlib import Path
 
 import pytest
 from jinja2 import StrictUndefined
@@ -162,3 +163,9 @@ def test_cleared_state_topic_breaks_no_template():
         entity = HOME.discovery("air", None, SETTINGS)["components"][key]
         assert render(entity["value_template"], b"") == "None"
         assert render(entity["json_attributes_template"], b"") == "{}"
+
+
+def test_manual_shows_the_automation_that_is_checked():
+    checkout = Path(__file__).parents[2]
+    automation = (checkout / "configs/home-assistant/new-concept.yaml").read_text()
+    assert f"```yaml\n{automation}```" in (checkout / "docs/home-assistant.md").read_text()
