@@ -252,6 +252,9 @@ def _check_labelling(args: argparse.Namespace, roles: Roles, settings: Settings)
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
+    # With its name forgotten, --report would take that of the first log.
+    if args.report and Path(args.report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {args.report}: the report is a page. End its name in .html.")
     inputs = [*args.logs, args.config]
     taken = {Path(path).resolve() for path in inputs if path}
     outputs = {"--alarms": args.alarms, "--predictions": args.predictions, "--report": args.report}

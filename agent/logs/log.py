@@ -25,6 +25,8 @@ from agent.pipeline import Readings
 RATE_CELLS = 2**19
 # A gap this many times the longest of the ordinary ones is an outage, and no part of the rate.
 OUTAGE = 10
+# Long gaps that come more often than this are the log's rhythm, as between bursts of readings.
+MOST_OUTAGES = 100
 
 
 class Log:
@@ -110,9 +112,9 @@ class Log:
         gaps = _gaps(head)
         if not (gaps > 0).any():
             return None
-        return float(
-            gaps[gaps <= OUTAGE * np.quantile(gaps[gaps > 0], 0.95, method="lower")].mean()
-        )
+        pauses = np.sort(gaps[gaps > 0])
+        ordinary = pauses[max(int(0.95 * (len(pauses) - 1)), len(pauses) - 1 - MOST_OUTAGES)]
+        return float(gaps[gaps <= OUTAGE * ordinary].mean())
 
     def no_readings(self) -> InputError:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.rejected.items())

@@ -3,6 +3,8 @@ import random
 
 import pytest
 
+from agent.cli import main
+
 WINDOW = 100
 
 
@@ -73,3 +75,25 @@ def write_config(tmp_path):
         return tmp_path / "lab.toml"
 
     return write_config
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command in this process, which saves its start, and return what it printed."""
+
+    def command(*args):
+        status = main(list(map(str, args)))
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        return printed.out
+
+    return command
+
+
+@pytest.fixture
+def report(command, tmp_path):
+    def report(*args):
+        command("replay", *args, "--report", tmp_path / "report.html")
+        return tmp_path / "report.html"
+
+    return report

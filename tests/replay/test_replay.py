@@ -102,6 +102,7 @@ def test_progress_is_drawn_on_a_terminal_only(ecd_agent, write_log, rows):
         (["--window", "0"], "window must be"),
         (["--memory", "1KiB"], "need at least"),
         (["--alarms", "log.csv"], "would overwrite"),
+        (["--report", "other.csv"], "End its name in .html"),
         (["--predictions", "absent/out.jsonl"], "Name a file that can be written"),
     ],
 )

@@ -50,8 +50,9 @@ def ticks(axis: Axis, zone: tzinfo | None) -> dict[float, str]:
     patterns = (60, "%H:%M:%S"), (DAY, "%H:%M"), (61 * DAY, "%-d %b"), (math.inf, "%b %Y")
     pattern = next(pattern for below, pattern in patterns if step < below)
     labels, previous = {}, -1.0
-    for start, end in axis.parts.tolist():
-        for multiple in range(math.floor((start - DAY * bool(zone)) / step), int(end / step) + 1):
+    parts = axis.parts if axis.is_shortened else axis.parts.ravel()[None, [0, -1]]
+    for start, end in parts.tolist():
+        for multiple in range(math.floor(start / step) - 1, math.floor(end / step) + 1):
             position, label = multiple * step, f"{multiple * step:,}"
             if zone:
                 local = datetime.fromtimestamp(position, zone)
@@ -117,7 +118,7 @@ def divergence_chart(bins: Bins, axis: Axis) -> Chart:
         "threshold": f"M0 {HEIGHT // 2}H{WIDTH}",
     }
     note = "how unlike its concept the data is; crossing the dashed threshold raises an alarm"
-    levels = {MARGIN: f"≥ {HIGHEST_RATIO}x", HEIGHT / 2: "alarm", HEIGHT - MARGIN: "0"}
+    levels = {MARGIN: f"{HIGHEST_RATIO}x", HEIGHT / 2: "alarm", HEIGHT - MARGIN: "0"}
     return Chart("Divergence", paths, levels, note)
 
 

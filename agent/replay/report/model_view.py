@@ -18,9 +18,10 @@ MOST_FEATURES = 8
 MOST_CARDS = 32
 # The style sheet has this many colours. Further concepts repeat them, with stripes.
 COLOURS = 8
+ALL_DAY = 20  # hours
 EVICTED = "evicted"
 # A visit that takes less of the axis than this has no room for its number on any screen.
-NARROWEST_NUMBERED = 0.006
+NARROWEST_NUMBERED = 0.008
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,11 @@ class ModelView:
         self.detects = track.engine.settings.detects
         self.pool = track.concepts()
         self._runs = list(axis.runs(track.bins, "concept")) if self.detects else []
+        # The commonest get the plain colours, by id, so that devices look alike.
+        ids = [concept.id for concept in self.pool]
         self.styles = {
-            concept.id: f"c{rank % COLOURS}{' striped' * (rank >= COLOURS)}"
-            for rank, concept in enumerate(self.pool)
+            concept: f"c{rank % COLOURS}{' striped' * (rank >= COLOURS)}"
+            for rank, concept in enumerate([*sorted(ids[:COLOURS]), *ids[COLOURS:]])
         }
         telling = set(track.features()[:MOST_FEATURES])
         self.features = [name for name in track.engine.settings.features if name in telling]
@@ -111,9 +114,9 @@ def usual_hours(shares: Array) -> str:
     """Name the hours in which a concept is at least half as common as in its commonest."""
     is_usual = shares >= shares.max() / 2
     starts = np.flatnonzero(is_usual & ~np.roll(is_usual, 1)).tolist()
-    if not starts:
+    if is_usual.sum() >= ALL_DAY:
         return "At any hour"
-    if len(starts) > 2:
+    if len(starts) > 2 or shares[is_usual].sum() < shares.sum() / 2:
         return "At various hours"
     ends = [(start + int(np.roll(is_usual, -start).argmin()) - 1) % 24 + 1 for start in starts]
     spans = (f"{start:02}:00 to {end:02}:00" for start, end in zip(starts, ends, strict=True))

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from agent.cli import printable
@@ -20,8 +20,8 @@ from agent.replay.summary import Tally
 from agent.replay.text import describe_window
 
 MOST_DEVICES = 100
-# Once the devices' charts and cards take this much, the quieter ones get only their strip.
-DETAIL_BYTES = 1_400_000
+# The page stays under 2 MB: once these are spent, quieter devices get only a strip, or nothing.
+MODEL_BYTES, STRIP_BYTES = 1_500_000, 1_000_000
 LONGEST_TEXT = 400
 
 REASONS = {
@@ -45,14 +45,10 @@ def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Set
     has_times = bool(summary["first_time"])
     templates.globals |= {"ticks": charts.ticks(axis, zone if has_times else None), "zone": zone}
     recordings = [recorder.recordings[device] for device in tally.ranked_tracks()]
-    views = {
-        view.device: view for view in (ModelView(r, axis, zone) for r in recordings[:MOST_DEVICES])
-    }
-    details, room = {}, DETAIL_BYTES
-    for number, view in enumerate(views.values()):
-        if room > 0:
-            html = templates.get_template("model.html").render(view=view, number=number)
-            details[view.device], room = Markup(html), room - len(html.encode())
+    views = [ModelView(recording, axis, zone) for recording in recordings[:MOST_DEVICES]]
+    strips = _drawn(templates.get_template("strip.html"), views, STRIP_BYTES)
+    views, room = views[: len(strips)], MODEL_BYTES - sum(len(s.encode()) for s in strips)
+    details = _drawn(templates.get_template("model.html"), views, room)
     binned = [recording.bins for recording in recordings if recording.bins]
     live = configuration(tally, setup)
     return templates.get_template("page.html").render(
@@ -65,6 +61,7 @@ def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Set
         window=describe_window(tally),
         advice=list(advise(summary, tally)),
         views=views,
+        strips=strips,
         details=details,
         alarms=[*recorder.open_changes.values(), *reversed(recorder.alarms)],
         hidden_alarms=recorder.alarm_count - len(recorder.alarms),
@@ -75,6 +72,16 @@ def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Set
         cautions=live.cautions,
         naming=naming_command(tally, setup.state_dir),
     )
+
+
+def _drawn(template: Template, views: list[ModelView], room: int) -> list[Markup]:
+    """Draw the first model, and further ones while there are bytes to spare."""
+    drawn = []
+    for number, view in enumerate(views):
+        drawn.append(Markup(template.render(view=view, number=number)))
+        if (room := room - len(drawn[-1].encode())) <= 0:
+            break
+    return drawn
 
 
 def _templates() -> Environment:
@@ -111,8 +118,8 @@ def _headline(summary: dict[str, Any], tally: Tally) -> str:
     if summary["first_time"]:
         first, last = (datetime.fromisoformat(summary[k]) for k in ("first_time", "last_time"))
         seconds = (last - first).total_seconds()
-    # With a long gap, the span of the log would overstate what was seen.
-    if seconds and not tally.axis().is_shortened:
+    # The span of a log that is mostly gaps would overstate what was seen.
+    if 0 < seconds < 2 * tally.axis().covered:
         extent = wording.duration(seconds)
     if summary["devices"]:
         extent += f" on {wording.count(len(tally.tracks), 'device')}"
@@ -123,10 +130,8 @@ def _headline(summary: dict[str, Any], tally: Tally) -> str:
         return f"In {extent}, {summary['accuracy']:.1%} of the labels were predicted correctly."
     if not changes:
         return f"In {extent}, the agent saw no change."
-    novelty = f"{new:,} of them" if new else "none of them"
-    if changes == 1:
-        return f"In {extent}, the agent saw one change{', to something new' * new}."
-    return f"In {extent}, the agent saw {changes:,} changes, {novelty} to something new."
+    concepts = wording.count(new, "new concept") if new else "no new concept"
+    return f"In {extent}, the agent saw {wording.count(changes, 'change')} and {concepts}."
 
 
 def _notes(summary: dict[str, Any], tally: Tally, recorder: Recorder) -> Iterator[str]:

@@ -1,0 +1,90 @@
+"""Headless Chromium, driven by its DevTools protocol through a pair of pipes."""
+
+import base64
+import json
+import os
+import select
+import shutil
+import subprocess
+
+PATIENCE = 60
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--remote-debugging-pipe",
+]
+
+
+class Browser:
+    def __init__(self, profile):
+        program = shutil.which("chromium") or shutil.which("chromium-browser")
+        assert program, "these tests need Chromium, which `make test` sets up"
+        flags = [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        # Chromium takes commands on descriptor 3, and answers on 4.
+        self.process = subprocess.Popen(
+            ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", program, *flags],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+        )
+        self.events, self._unread, self._session = [], b"", {}
+        target = self.call("Target.createTarget", url="about:blank")
+        self._session = self.call("Target.attachToTarget", flatten=True, **target)
+        for domain in ("Page", "Network", "Log"):
+            self.call(f"{domain}.enable")
+
+    def call(self, method, **params):
+        command = {"id": 1, "method": method, "params": params, **self._session}
+        self.process.stdin.write(json.dumps(command).encode() + b"\0")
+        while "id" not in (answer := self._receive()):
+            pass
+        assert "result" in answer, answer
+        return answer["result"]
+
+    def open(self, path, width=1200, height=800, scheme="light", scale=1):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": scale}
+        self.call("Emulation.setDeviceMetricsOverride", mobile=width < 500, **metrics)
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.call("Emulation.setEmulatedMedia", features=features)
+        self.events.clear()
+        self.call("Page.navigate", url=path.as_uri())
+        while not self.heard("Page.loadEventFired"):
+            self._receive()
+
+    def heard(self, method):
+        return [event["params"] for event in self.events if event["method"] == method]
+
+    def evaluate(self, expression):
+        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        assert "exceptionDetails" not in answer, answer
+        return answer["result"].get("value")
+
+    def each(self, selector, expression="e.textContent"):
+        """Return an expression's value for each element `e` that a selector finds."""
+        elements = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.evaluate(f"{elements}.map(e => {expression})")
+
+    def screenshot(self):
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+
+    def close(self):
+        self._session = {}
+        self.call("Browser.close")
+        self.process.communicate(timeout=PATIENCE)
+
+    def _receive(self):
+        while b"\0" not in self._unread:
+            assert select.select([self.process.stdout], [], [], PATIENCE)[0], "Chromium hangs"
+            chunk = self.process.stdout.read(2**20)
+            assert chunk, "Chromium has ended"
+            self._unread += chunk
+        text, self._unread = self._unread.split(b"\0", 1)
+        if "method" in (message := json.loads(text)):
+            self.events.append(message)
+        return message
