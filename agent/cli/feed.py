@@ -3,9 +3,8 @@
 import argparse
 import sys
 
-from pydantic import ValidationError
-
 from agent.cli import printable
+from agent.cli.broker_options import add_broker_arguments, chosen_broker
 from agent.cli.log_options import (
     add_log_arguments,
     configured_stream,
@@ -26,9 +25,9 @@ DEFAULT_RATE = 500
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_log_arguments(parser)
-    add = parser.add_argument_group("publishing").add_argument
-    add("--host", help="the broker (default: as in --config, or localhost)")
-    add("--port", type=int, help="its port (default: as in --config, or 1883)")
+    group = parser.add_argument_group("publishing")
+    add_broker_arguments(group)
+    add = group.add_argument
     add("--topic", help="where to publish (default: a topic of the stream in --config)")
     add(
         "--rate",
@@ -43,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.rate >= 0:
         raise InputError("--rate must be a number of messages a second, or 0 for no limit.")
     config, stream = configured_stream(args)
-    broker = _broker(args, config.mqtt if config else MqttConfig())
+    broker = chosen_broker(args, config.mqtt if config else MqttConfig())
     topic_filter = args.topic or (stream.topic if stream else "")
     topic = concrete_topic(topic_filter)
     if not topic:
@@ -65,13 +64,3 @@ def run(args: argparse.Namespace) -> int:
     print(f"Published {readings:,} readings on {topic if is_one_topic else 'several topics'}")
     print(describe_rejects(log.rejected))
     return 0
-
-
-def _broker(args: argparse.Namespace, configured: MqttConfig) -> MqttConfig:
-    flags = {key: value for key in ("host", "port") if (value := getattr(args, key)) is not None}
-    try:
-        return MqttConfig.model_validate(configured.model_dump() | flags)
-    except ValidationError as error:
-        key = str(error.errors()[0]["loc"][0])
-        example = "--host localhost --port 1883"
-        raise InputError(f'--{key}: "{flags[key]}" is not a {key}. Write {example}.') from None
