@@ -49,8 +49,10 @@ def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
 def naming_command(tally: Tally, state_dir: str | None) -> str | None:
     """Return a command that names the largest concept that has no name yet, if there is one."""
     for device, track in tally.ranked_tracks().items():
-        if unnamed := [concept.id for concept in track.concepts() if not concept.name]:
-            words = ["ecd-agent name", shlex.quote(state_dir or "state"), f"{unnamed[0]} night"]
+        names = {concept.id: concept.name for concept in track.concepts()}
+        if unnamed := [concept for concept, name in names.items() if not name]:
+            example = "NAME" if "night" in names.values() else "night"
+            words = ["ecd-agent name", shlex.quote(state_dir or "state"), f"{unnamed[0]} {example}"]
             if len(tally.pipeline.streams) > 1:
                 words.append(_flag("--stream", tally.stream.name))
             return " ".join(words if device is None else [*words, _flag("--device", device)])

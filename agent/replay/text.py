@@ -80,8 +80,8 @@ def describe_run(
     yield ""
     yield _entry("Report", report or "add --report report.html for charts and a configuration")
     if summary["pool_size"] > len(tally.engines) and (command := naming_command(tally, state_dir)):
-        first = "" if state_dir else "add --state-dir state to keep the concepts, then "
-        yield _entry("Next", f"{first}name those you know:")
+        first = "" if state_dir else "keep the concepts with --state-dir state, then "
+        yield _entry("Next", f"{first}name one, as in:")
         yield _entry("", command)
 
 

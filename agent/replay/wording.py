@@ -13,7 +13,7 @@ def count(number: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    unit, length = next(((u, length) for u, length in UNITS if seconds >= 1.95 * length), ("s", 1))
+    unit, length = next(((u, length) for u, length in UNITS if seconds >= 1.9 * length), ("s", 1))
     amount = seconds / length
     return f"{amount:,.0f} {unit}" if amount >= 10 else f"{amount:.2g} {unit}"
 

@@ -1,6 +1,7 @@
 """The configuration under which the daemon does what a replay did, and takes over its state."""
 
 import math
+import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ def configuration(tally: Tally, setup: Setup) -> Configuration:
     elif setup.timezone:
         stream["timezone"] = setup.timezone
     if setup.state_dir:
-        document["state_dir"] = str(Path(setup.state_dir).absolute())
+        # Relative, so that the two can move to another machine together.
+        document["state_dir"] = Path(os.path.abspath(setup.state_dir)).name  # noqa: PTH100
     memory = tally.pipeline.memory
     document["memory"] = size if parse_size(size := format_size(memory)) == memory else memory
     if not setup.stream:

@@ -18,7 +18,8 @@ MOST_FEATURES = 8
 MOST_CARDS = 32
 # The style sheet has this many colours. Further concepts repeat them, with stripes.
 COLOURS = 8
-ALL_DAY = 20  # hours
+# In this many hours of the day a concept is usual at any hour. A log needs some to tell at all.
+ALL_DAY, FEWEST_HOURS = 20, 8
 EVICTED = "evicted"
 # A visit that takes less of the axis than this has no room for its number on any screen.
 NARROWEST_NUMBERED = 0.008
@@ -96,6 +97,7 @@ class ModelView:
         birth, hours = recording.births.get(concept.id), recording.hours.get(concept.id)
         # The concept's share of each hour, so that hours that the log has more of count no more.
         shares = np.zeros(24) if hours is None else hours / np.maximum(recording.all_hours, 1)
+        has_hours = shares.any() and np.count_nonzero(recording.all_hours) >= FEWEST_HOURS
         return Card(
             concept,
             self.style(concept.id),
@@ -103,8 +105,8 @@ class ModelView:
             concept.id == self._track.engine.concept,
             {name: wording.value(typical[name]) for name in self.features if name in typical},
             charts.boxes((left, right) for left, right, c in self._runs if c == concept.id),
-            _bars(shares / shares.max()) if shares.any() else None,
-            usual_hours(shares) if shares.any() else None,
+            _bars(shares / shares.max()) if has_hours else None,
+            usual_hours(shares) if has_hours else None,
             wording.when(birth, self._zone) if birth else None,
             birth.summary.partition(": ")[2] if birth else None,
         )

@@ -15,7 +15,7 @@ from agent.replay.advice import advise, naming_command
 from agent.replay.report import charts
 from agent.replay.report.configuration import Setup, configuration
 from agent.replay.report.model_view import ModelView
-from agent.replay.report.recorder import Recorder
+from agent.replay.report.recorder import MOST_VERDICTS, Recorder
 from agent.replay.summary import Tally
 from agent.replay.text import describe_window
 
@@ -63,8 +63,12 @@ def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Set
         views=views,
         strips=strips,
         details=details,
-        alarms=[*recorder.open_changes.values(), *reversed(recorder.alarms)],
-        hidden_alarms=recorder.alarm_count - len(recorder.alarms),
+        verdicts=[*recorder.verdicts, *recorder.open_changes.values()][::-1][:MOST_VERDICTS],
+        verdict_count=summary["new_concepts"]
+        + summary["recurring_concepts"]
+        + len(recorder.open_changes),
+        sensor_alarms=list(reversed(recorder.sensor_alarms)),
+        sensor_alarm_count=recorder.sensor_alarm_count,
         accuracy=charts.accuracy_chart(binned, axis) if binned else None,
         reasons=REASONS,
         notes=list(_notes(summary, tally, recorder)),

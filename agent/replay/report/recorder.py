@@ -17,8 +17,8 @@ from agent.replay.labelling import joined
 from agent.replay.summary import Tally
 from agent.replay.track import Track, positions_of
 
-MOST_ALARMS = 300
-# A look at the detector costs about as much as this many readings do.
+MOST_VERDICTS, MOST_SENSOR_ALARMS = 300, 100
+# Looking at the model after every reading would take far longer than the replay itself.
 FEWEST_BETWEEN_LOOKS = 16
 # Every zone's offset is a multiple of this.
 QUARTER_HOUR = 900
@@ -93,9 +93,10 @@ class Recorder:
         self._tally = tally
         self.recordings: dict[str | None, Recording] = {}
         # A verdict tells of its change too, so a change is listed only while it has none.
-        self.alarms: deque[Alarm | SensorAlarm] = deque(maxlen=MOST_ALARMS)
+        self.verdicts: deque[Alarm] = deque(maxlen=MOST_VERDICTS)
         self.open_changes: dict[str | None, Alarm] = {}
-        self.alarm_count = 0
+        self.sensor_alarms: deque[SensorAlarm] = deque(maxlen=MOST_SENSOR_ALARMS)
+        self.sensor_alarm_count = 0
 
     def around(self, teacher: Teacher) -> Teacher:
         def teach(engine: Engine, readings: Readings) -> Results:
@@ -107,13 +108,14 @@ class Recorder:
 
     def add(self, events: Events) -> None:
         for alarm in events.alarms:
-            if isinstance(alarm, Alarm):
-                if alarm.event_type == "change":
-                    self.open_changes[alarm.device] = alarm
-                    continue
+            if isinstance(alarm, SensorAlarm):
+                self.sensor_alarms.append(alarm)
+                self.sensor_alarm_count += 1
+            elif alarm.event_type == "change":
+                self.open_changes[alarm.device] = alarm
+            else:
                 self.open_changes.pop(alarm.device, None)
-            self.alarms.append(alarm)
-            self.alarm_count += 1
+                self.verdicts.append(alarm)
 
 
 def _ratio(divergence: float, threshold: float) -> float:
