@@ -145,7 +145,8 @@ def run(args: argparse.Namespace) -> int:
         alarms, predictions, page = (_create(path, stack) for path in paths)
         _show(chain.from_iterable(map(wrap, notes)), sys.stderr if args.json else sys.stdout)
         shown_zone = zone(args.timezone) if args.timezone else log.roles.zone
-        tally = Tally(log, pipeline, name, shown_zone, is_stored=directory is not None)
+        tracked = bool(page) or not args.json
+        tally = Tally(log, pipeline, name, shown_zone, directory is not None, tracked)
         labelling, report = (args.label_every, args.label_delay), None
         if page:
             from agent.replay.report import Report, Setup

@@ -76,7 +76,8 @@ def _on_the_window(summary: dict[str, Any], tally: Tally) -> Advice | None:
         if shorter * interval <= BLENDS_THE_DAY and summary["changes"] < days / 2:
             text = (
                 f"The window spans {duration(window * interval)}, so day and night blend into one "
-                f"concept. A window of {duration(shorter * interval)} can tell them apart."
+                f"concept. A window of {duration(shorter * interval)} can tell them apart, "
+                "and raises more alarms."
             )
             return _try(shorter, text, tally)
     if not summary["changes"] and (shorter := _round(window / 4)) >= LEAST_ADVISED_WINDOW:

@@ -23,13 +23,23 @@ class Tally:
     """Follows a replay in constant memory."""
 
     def __init__(
-        self, log: Log, pipeline: Pipeline, stream: str, zone: tzinfo, is_stored: bool
+        self,
+        log: Log,
+        pipeline: Pipeline,
+        stream: str,
+        zone: tzinfo,
+        is_stored: bool,
+        tracked: bool,
     ) -> None:
-        """Times are to be shown in `zone`. `is_stored` says that there is a state directory."""
+        """Times are to be shown in `zone`. `is_stored` says that there is a state directory.
+
+        Only a summary for people needs the models to be `tracked` along the log.
+        """
         self.log, self.zone, self.is_stored = log, zone, is_stored
         self.pipeline = pipeline
         self.stream = pipeline.streams[stream]
-        self.interval = self.stream.rules.every or log.interval()
+        self.interval = (self.stream.rules.every or log.interval()) if tracked else None
+        self._tracked = tracked
         self.tracks: dict[str | None, Track] = {}
         self.last_verdicts: deque[Alarm] = deque(maxlen=LAST_ALARMS)
         self.last_faults: deque[SensorAlarm] = deque(maxlen=LAST_ALARMS)
@@ -83,7 +93,8 @@ class Tally:
                 self.last_verdicts.append(alarm)
         for stretch in events.stretches:
             self._readings[stretch.source.device] += len(stretch.rows)
-            self.track(stretch.source.device).add(stretch.results, stretch.times)
+            if self._tracked:
+                self.track(stretch.source.device).add(stretch.results, stretch.times)
             if (times := stretch.times) is not None:
                 self._first_time = np.fmin.reduce(times, initial=self._first_time)
                 self._last_time = np.fmax.reduce(times, initial=self._last_time)
