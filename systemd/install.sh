@@ -61,7 +61,7 @@ check_config() {
     else
         seed=$(relative_state_dir <"$new_config")
         [ ! -e "$config" ] || config_text | cmp -s - "$config" ||
-            refuse "$config exists and differs from $new_config. Edit it, and leave out --config."
+            refuse "$config exists and differs from $new_config. Edit the former, and leave out --config."
     fi
     [ -z "$(config_text | relative_state_dir)" ] ||
         refuse "${new_config:-$config}: the service cannot write beside its configuration." \
@@ -109,7 +109,8 @@ place_state() {
     if [ ! -e "$1/checkpoint" ]; then
         echo "There is no state in $1, so none is copied."
     elif [ -e "$state" ]; then
-        echo "The service keeps the state that it has in $state, and $1 is not copied."
+        echo "The service keeps the state that it has in $state, and $1 is not copied." \
+            "To replace it, stop the service, delete that directory and run this again."
     else
         ! "$release/bin/ecd-agent" check "$new_config" | grep 'will be set aside' >&2 ||
             refuse "the state in $1 does not fit $new_config. Nothing has changed."

@@ -1,5 +1,6 @@
 """Real parts for tests: a Mosquitto, MQTT clients, ecd-agent as a process, and public data."""
 
+import contextlib
 import functools
 import json
 import os
@@ -90,8 +91,11 @@ class Broker:
     def stop(self):
         while self.clients:
             self.clients.pop().close()
-        self.process.terminate()
-        self.process.wait()
+        # Mosquitto misses a signal that comes just after it has begun to listen.
+        while self.process.poll() is None:
+            self.process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(1)
 
     def client(self, *topics):
         self.clients.append(Client(self.port, topics))

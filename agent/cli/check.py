@@ -23,6 +23,7 @@ from agent.errors import InputError
 from agent.mqtt.client import new_client
 from agent.pipeline import count_devices, find_misfits, rules_of, share_memory
 from agent.pipeline.grid import default_hold
+from agent.pipeline.stream import Stream
 from agent.sizes import format_size
 from agent.store.recovery import recover
 
@@ -81,10 +82,22 @@ def _agent(config: Config, state_path: Path | None) -> Rows:
     if config.discovery_prefix:
         yield "discovery", f"for Home Assistant, under {config.discovery_prefix}/"
     if state_path and (found := recover(state_path)).pipeline:
+        yield from (("stored", _learned(stream)) for stream in found.pipeline.streams.values())
         stored = found.pipeline.state()
         yield from (("warning", problem) for problem in found.problems)
         for misfit in find_misfits(stored, config.settings(), rules_of(config)).values():
             yield "warning", f"{misfit}. What it has learned will be set aside."
+    elif state_path:
+        yield "stored", "nothing, so it starts afresh"
+
+
+def _learned(stream: Stream) -> str:
+    engines = [device.engine for device in stream.devices.values()]
+    names = [concept.name for engine in engines for concept in engine.concepts()]
+    return (
+        f'"{stream.name}" has {sum(engine.readings for engine in engines):,} readings and '
+        f"{len(names):,} concepts, {sum(map(bool, names)):,} of them named"
+    )
 
 
 def _inputs(stream: StreamConfig, room: int) -> Rows:

@@ -10,6 +10,8 @@ from typing import Any
 
 from agent.cli import printable
 from agent.daemon.status import model_state
+from agent.engine.concepts import describe_typical
+from agent.errors import InputError, did_you_mean
 from agent.pipeline.device import Device
 from agent.pipeline.stream import Stream
 from agent.replay.text import describe_baselines
@@ -17,14 +19,12 @@ from agent.sizes import format_size
 from agent.store.directory import SET_ASIDE
 from agent.store.recovery import Recovery, load_checkpoint, recover
 
-# More than these do not fit a line. The JSON has them all.
-TYPICAL_VALUES_SHOWN = 6
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path", metavar="STATE_DIR", type=Path, help="a state directory, or a checkpoint in one"
     )
+    parser.add_argument("--device", metavar="NAME", help="show this device's concepts")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
     found = Recovery(load_checkpoint(args.path)[0]) if args.path.is_file() else recover(args.path)
     pipeline = found.require_pipeline(args.path)
     streams = {name: _summarise(stream) for name, stream in pipeline.streams.items()}
+    if args.device is not None:
+        streams = _of_device(streams, args.device)
     set_aside = sorted(path.name for path in args.path.glob(f"{SET_ASIDE}*"))
     unsent = len(pipeline.daemon_state.get("alarms", []))
     for problem in found.problems:
@@ -66,6 +68,14 @@ def _summarise(stream: Stream) -> dict[str, Any]:
     return {"stream": stream.name, **totals, **shared, "concepts": [], "devices": models}
 
 
+def _of_device(streams: dict[str, dict[str, Any]], device: str) -> dict[str, dict[str, Any]]:
+    having = {name: stream for name, stream in streams.items() if device in stream["devices"]}
+    if not having:
+        hint = did_you_mean(device, [d for stream in streams.values() for d in stream["devices"]])
+        raise InputError(f'there is no device "{device}".{hint or " Leave out --device."}')
+    return {name: s | s["devices"][device] | {"devices": {}} for name, s in having.items()}
+
+
 def _model(device: Device) -> dict[str, Any]:
     return model_state(device.engine, device.sensors.open) | {
         "model_bytes": device.engine.nbytes,
@@ -74,7 +84,7 @@ def _model(device: Device) -> dict[str, Any]:
 
 
 def _lines(name: str, stream: dict[str, Any]) -> Iterator[str]:
-    yield f'Stream "{name}"'
+    yield f'Stream "{name}"' + (f', device "{stream["device"]}"' if stream.get("device") else "")
     yield f"  model       {stream['method']}, {format_size(stream['model_bytes'])}"
     yield f"  readings    {stream['readings']:,}"
     if rejects := stream["rejects"]:
@@ -99,6 +109,9 @@ def _device_lines(devices: dict[str, dict[str, Any]]) -> Iterator[str]:
             notes.append(f"accuracy {model['accuracy']:.1%}")
         counts = f"{model['readings']:>10,}  {model['concept']:>7}  {model['pool_size']:>7}"
         yield f"  {name:<{width}}  {counts}  {'; '.join(notes)}".rstrip()
+    if devices:
+        yield ""
+        yield "  --device NAME shows a device's concepts."
 
 
 def _model_lines(stream: dict[str, Any]) -> Iterator[str]:
@@ -119,14 +132,4 @@ def _model_lines(stream: dict[str, Any]) -> Iterator[str]:
         seen = (concept["last_seen"] or "-")[:16].replace("T", " ")
         counts = f"{concept['visits']:>6,}  {concept['readings']:>10,}"
         name = f'"{concept["name"]}": ' if concept["name"] else ""
-        yield f"  {number:>9}  {counts}  {seen:<16}  {name}{_typical(concept['typical'])}"
-
-
-def _typical(values: dict[str, float | str | None]) -> str:
-    known = [
-        f"{name} {value}" if isinstance(value, str) else f"{name} {value:.4g}"
-        for name, value in values.items()
-        if value is not None
-    ]
-    more = ", ..." if len(known) > TYPICAL_VALUES_SHOWN else ""
-    return ", ".join(known[:TYPICAL_VALUES_SHOWN]) + more
+        yield f"  {number:>9}  {counts}  {seen:<16}  {name}{describe_typical(concept['typical'])}"

@@ -144,8 +144,6 @@ def describe_reading(log: Log) -> Iterator[str]:
     roles = log.roles
     if roles.device:
         yield f"Device    {roles.device}"
-    if roles.likely_device:
-        yield f"Device    all share one model; see --device {roles.likely_device}"
     if roles.entity:
         yield f"Long form one feature for each {' and '.join(roles.entity)}"
     if sentinels := sorted({number for each in roles.sentinels.values() for number in each}):

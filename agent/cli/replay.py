@@ -39,6 +39,8 @@ from agent.logs.files import STDIN
 from agent.logs.log import Log
 from agent.logs.roles import Roles
 from agent.pipeline import Pipeline, Rules, rules_of
+from agent.replay import wording
+from agent.replay.advice import LEAST_ADVISED_WINDOW
 from agent.replay.progress import progress_bar
 from agent.replay.run import replay
 from agent.replay.summary import Tally
@@ -198,9 +200,11 @@ def _readings_in(duration: str, interval: float | None, log: Log) -> int:
         )
     readings = round(parse_duration(duration) / interval)
     if not MIN_WINDOW <= readings <= MAX_WINDOW:
+        fitting = LEAST_ADVISED_WINDOW if readings < MIN_WINDOW else MAX_WINDOW
         raise InputError(
             f"--window {duration} is {readings:,} readings at one every {interval:.4g} s, and must "
-            f"be {MIN_WINDOW} to {MAX_WINDOW:,}. Give another duration."
+            f"be {MIN_WINDOW} to {MAX_WINDOW:,}. "
+            f"Try --window {fitting}, which is about {wording.duration(fitting * interval)}."
         )
     return readings
 

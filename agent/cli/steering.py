@@ -32,7 +32,10 @@ def steer_stored(command: str, args: argparse.Namespace) -> int:
     }
     request = make_request(command, fields)
     if not args.path.is_dir():
-        raise InputError(f"{args.path}: no such directory. Give an agent's state directory.")
+        raise InputError(
+            f"{args.path}: no such directory. "
+            "Give an agent's state directory, or make one with replay --state-dir."
+        )
     with StateDirectory(args.path, if_in_use="send it the command over MQTT") as directory:
         pipeline, warnings = directory.load_as_stored()
         summary = steer(request, Recorder(pipeline))

@@ -15,7 +15,10 @@ def obey(message: Message, keeper: Keeper, vitals: Vitals) -> Reply:
         fields = read_fields(message.payload)
         request_id = fields.get("id")
         if message.retained:
-            raise InputError("a retained command would come again at each start. Do not retain it.")
+            raise InputError(
+                "ignored the broker's retained copy, which would come again at each start. "
+                "Clear it with an empty retained message."
+            )
         request = make_request(command, fields)
         summary = steer(request, keeper.recorder)
     except InputError as error:

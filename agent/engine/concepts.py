@@ -14,6 +14,9 @@ from agent.events import format_time
 
 Typical = dict[str, float | str | None]
 
+# More than these do not fit a line.
+TYPICAL_VALUES_SHOWN = 6
+
 
 @dataclass(frozen=True)
 class Concept:
@@ -37,6 +40,16 @@ def list_concepts(detector: Detector, columns: Columns) -> list[Concept]:
         )
         for entry in sorted(detector.pool.entries, key=lambda entry: entry.id)
     ]
+
+
+def describe_typical(typical: Typical) -> str:
+    known = [
+        f"{name} {value}" if isinstance(value, str) else f"{name} {value:.4g}"
+        for name, value in typical.items()
+        if value is not None
+    ]
+    more = ", ..." if len(known) > TYPICAL_VALUES_SHOWN else ""
+    return ", ".join(known[:TYPICAL_VALUES_SHOWN]) + more
 
 
 def _typical(entry: Entry, detector: Detector, columns: Columns) -> Typical:

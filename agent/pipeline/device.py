@@ -68,6 +68,10 @@ class Device:
         waiting = waiting_bytes(len(self.engine.settings.features)) if self._waiting else 0
         return self.engine.nbytes + waiting
 
+    @property
+    def time(self) -> float:
+        return self._clock.time
+
     def step(self, readings: Readings, rows: Array, now: float | None, events: Events) -> None:
         """Add what comes of this device's `rows` of a batch to `events`."""
         events.outcomes.append(outcome := Outcome())

@@ -32,6 +32,16 @@ def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
             f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
             f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."
         )
+    if tally.overlaps_stored:
+        yield Advice(
+            "The log begins before the stored state ends. If the state had seen these readings, "
+            "it has now learned them twice: replay once into a new state directory."
+        )
+    if column := tally.log.roles.likely_device:
+        yield Advice(
+            f'"{column}" seems to tell several devices apart, which now share one model.',
+            _flag("--device", column),
+        )
     if settings.detects and (advice := _on_the_window(summary, tally) or _on_the_pool(tally)):
         yield advice
     if (column := tally.log.roles.likely_label) and not settings.labelled:
@@ -49,10 +59,8 @@ def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
 def naming_command(tally: Tally, state_dir: str | None) -> str | None:
     """Return a command that names the largest concept that has no name yet, if there is one."""
     for device, track in tally.ranked_tracks().items():
-        names = {concept.id: concept.name for concept in track.concepts()}
-        if unnamed := [concept for concept, name in names.items() if not name]:
-            example = "NAME" if "night" in names.values() else "night"
-            words = ["ecd-agent name", shlex.quote(state_dir or "state"), f"{unnamed[0]} {example}"]
+        if unnamed := [concept.id for concept in track.concepts() if not concept.name]:
+            words = ["ecd-agent name", shlex.quote(state_dir or "state"), f"{unnamed[0]} NAME"]
             if len(tally.pipeline.streams) > 1:
                 words.append(_flag("--stream", tally.stream.name))
             return " ".join(words if device is None else [*words, _flag("--device", device)])

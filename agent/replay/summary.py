@@ -44,8 +44,9 @@ class Tally:
         self.last_verdicts: deque[Alarm] = deque(maxlen=LAST_ALARMS)
         self.last_faults: deque[SensorAlarm] = deque(maxlen=LAST_ALARMS)
         self.earlier_readings = sum(engine.readings for engine in self.engines)
+        self._earlier_end = max((d.time for d in self.stream.devices.values()), default=-np.inf)
         self._earlier_scores = {engine.source.device: engine.score for engine in self.engines}
-        self._earlier_pools = {e.source.device: len(e.concepts()) for e in self.engines}
+        self._earlier_pools = {e.source.device: e.pool_size for e in self.engines}
         self._earlier_surplus = sum(engine.surplus_labels for engine in self.engines)
         self._earlier_rejects = self.stream.rejected.copy()
         self._readings: Counter[str | None] = Counter()
@@ -59,6 +60,10 @@ class Tally:
     @property
     def readings(self) -> int:
         return self._readings.total()
+
+    @property
+    def overlaps_stored(self) -> bool:
+        return bool(self._first_time < self._earlier_end)
 
     def readings_of(self, device: str | None) -> int:
         return self._readings[device]
@@ -136,7 +141,7 @@ class Tally:
             "recurring_concepts": alarms["recurring_concept"],
             "sensors_silent": alarms["sensor_silent"],
             "sensors_stuck": alarms["sensor_stuck"],
-            "pool_size": sum(len(engine.concepts()) for engine in engines),
+            "pool_size": sum(engine.pool_size for engine in engines),
         }
 
 

@@ -1,5 +1,6 @@
 """Carries out a request on a pipeline, by way of its recorder, and says what was done."""
 
+from agent.engine.concepts import describe_typical
 from agent.errors import InputError, did_you_mean
 from agent.events import concept_title
 from agent.pipeline import Pipeline
@@ -20,15 +21,22 @@ def steer(request: Request, recorder: Recorder) -> str:
     model = f'stream "{stream.name}"'
     if request.device is not None:
         model += f', device "{request.device}"'
+    concepts = stream.devices[request.device].engine.concepts()
+    concept = next((concept for concept in concepts if concept.id == request.concept), None)
     try:
         if isinstance(request, Forget):
             recorder.forget(stream.name, request.device, request.concept)
-            return f"Forgot concept {request.concept} of {model}"
-        recorder.name(stream.name, request.device, request.concept, request.name or None)
+            done, name = "Forgot", concept.name if concept else None
+        else:
+            recorder.name(stream.name, request.device, request.concept, request.name or None)
+            done, name = "Named" if request.name else "Took the name from", request.name
     except InputError as error:
         raise InputError(f"{model}: {error}") from None
-    done = "Named" if request.name else "Took the name from"
-    return f"{done} {concept_title(request.concept, request.name)} of {model}"
+    if concept is None:
+        return f"Concept {request.concept} of {model} had gone already"
+    # By these a person sees whether it was the concept that they meant.
+    typical = describe_typical(concept.typical)
+    return f"{done} {concept_title(concept.id, name)} of {model}: {typical or 'still warming up'}"
 
 
 def _stream(pipeline: Pipeline, name: str | None) -> Stream:

@@ -30,7 +30,8 @@ class Lab:
         self.config, self.state = directory / "lab.toml", directory / "state"
         self.config.write_text(
             f'name = "lab"\nstate_dir = "state"\n{top}\n[mqtt]\nhost = "127.0.0.1"\nport = {port}\n'
-            f'{login}\n[[stream]]\nname = "s"\ntopic = "lab/in"\nfeatures = ["t"]\nwindow = 50\n{stream}'
+            f'{login}\n[[stream]]\nname = "s"\ntopic = "lab/in"\nfeatures = ["t"]\n'
+            f"window = 50\n{stream}"
         )
         config, values = load_config(self.config), levels(0, 20, 40)[:, None]
         pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
@@ -73,13 +74,11 @@ def kill(daemon):
 def test_name_outlasts_a_crash_and_appears_in_alarms(tmp_path, broker, start_daemon):
     lab = Lab(tmp_path, broker.port)
     daemon = start_daemon(lab.config)
-    assert ask(broker, "name", {"id": "a1", "concept": 0, "name": "Nacht ☾"}) == {
-        "id": "a1",
-        "command": "name",
-        "ok": True,
-        "summary": 'Named concept 0 "Nacht ☾" of stream "s"',
-    }
-    assert ask(broker, "name", {"id": 2, "concept": 2, "name": "noon"})["id"] == 2
+    assert ask(broker, "name", {"id": "a1", "concept": 0, "name": "Nacht ☾"})["id"] == "a1"
+    reply = ask(broker, "name", {"id": 2, "concept": 2, "name": "noon"})
+    said, _, typical = reply.pop("summary").rpartition(" ")
+    assert reply == {"id": 2, "command": "name", "ok": True}
+    assert (said, round(float(typical))) == ('Named concept 2 "noon" of stream "s": t', 40)
     assert broker.client("ecd/+/state/#").payloads("#", 1)[0]["concept_name"] == "noon"
     kill(daemon)
     start_daemon(lab.config)
@@ -184,7 +183,7 @@ def test_bad_requests_are_answered_and_change_nothing(tmp_path, broker, start_da
     start_daemon(lab.config)
     for command, request, *_ in BAD_REQUESTS:
         client.publish(f"ecd/lab/command/{command}", request)
-    expected = [("old", "Do not retain"), *(row[2:] for row in BAD_REQUESTS)]
+    expected = [("old", "retained copy"), *(row[2:] for row in BAD_REQUESTS)]
     replies = client.payloads("ecd/lab/reply", len(expected))
     for reply, (request_id, cause) in zip(replies, expected, strict=True):
         assert (reply["id"], reply["ok"]) == (request_id, False)
@@ -201,6 +200,16 @@ def test_command_line_steers_a_stopped_agent(tmp_path, capsys):
     capsys.readouterr()
     main(["inspect", str(lab.state)])
     assert '"night": t ' in capsys.readouterr().out
+
+
+def test_inspect_and_check_show_the_names_of_a_device(tmp_path, capsys):
+    lab = Lab(tmp_path, 1883, stream=ROOMS)
+    main(["name", str(lab.state), "1", "working", "day", "--device", "a/b"])
+    capsys.readouterr()
+    main(["inspect", str(lab.state), "--device", "a/b"])
+    assert '"working day": t ' in capsys.readouterr().out
+    main(["check", str(lab.config)])
+    assert '"s" has 1,200 readings and 6 concepts, 1 of them named' in capsys.readouterr().out
 
 
 def test_command_line_refuses_what_it_cannot_steer(tmp_path, capsys):

@@ -26,8 +26,8 @@ def test_next_step_names_a_concept_as_printed(command, write_log, rows, tmp_path
     text = command("replay", write_log(rows[:1500]), *flags)
     command(*shlex.split(text.splitlines()[-1])[1:])
     text = command("replay", write_log([rows[0], *rows[1500:]]), *flags)
-    assert re.search(r"now 0  0 night +2 ", text)
-    assert 'Back in concept 0 "night"' in text
+    assert re.search(r"now 0  0 NAME +2 ", text)
+    assert 'Back in concept 0 "NAME"' in text
 
 
 @pytest.mark.parametrize("flags", [[], ["--device", "id"]])
@@ -72,3 +72,16 @@ def test_bins_stay_few_and_lose_nothing_in_any_order():
         bins.add(batch, total=batch)
     assert (len(bins), bins.width) == (98, 1024)
     assert bins["total"].tolist() == np.bincount(positions.astype(int) // 1024, positions).tolist()
+
+
+def test_log_that_the_state_has_seen_is_pointed_out(command, write_log, rows, tmp_path):
+    earlier, later = write_log(rows[:1001], "a.csv"), write_log([rows[0], *rows[1001:]], "b.csv")
+    texts = [
+        command("replay", log, "--state-dir", tmp_path / "s") for log in (earlier, later, later)
+    ]
+    assert ["begins before the stored state" in text for text in texts] == [False, False, True]
+
+
+def test_mixed_devices_are_pointed_out(command, write_log):
+    log = write_log([["sensor_id", "t"], *(["ab"[n % 2], str(n % 7)] for n in range(60))])
+    assert "Try --device sensor_id." in command("replay", log)

@@ -1,6 +1,7 @@
-"""A short soak. The long one is benchmarks.endurance.soak."""
+"""A short soak, in a process where nothing else allocates. The long one is in the benchmarks."""
 
 import gc
+import multiprocessing
 import sys
 
 from benchmarks.endurance import soak
@@ -13,15 +14,19 @@ def live_blocks():
     return sys.getallocatedblocks()
 
 
-def test_endless_new_concepts_and_classes_leave_no_objects_behind(tmp_path, monkeypatch):
+def concepts_and_blocks(directory):
     # Short concepts reach small limits soon.
-    small = soak.CONFIG.replace("window = 500", "window = 32\npool = 3\nmax_classes = 8")
-    monkeypatch.setattr(soak, "CONFIG", small)
-    monkeypatch.setattr(soak, "CONCEPT_READINGS", 300)
-    (early, early_blocks), (late, late_blocks) = [
+    soak.CONFIG = soak.CONFIG.replace("window = 500", "window = 32\npool = 3\nmax_classes = 8")
+    soak.CONCEPT_READINGS = 300
+    return [
         (sample.concepts, live_blocks())
-        for sample in soak.soak_pipeline(24_000, tmp_path)
+        for sample in soak.soak_pipeline(24_000, directory)
         if sample.readings in (6000, 24_000)
     ]
+
+
+def test_endless_new_concepts_and_classes_leave_no_objects_behind(tmp_path):
+    with multiprocessing.get_context("spawn").Pool(1) as process:
+        (early, early_blocks), (late, late_blocks) = process.apply(concepts_and_blocks, [tmp_path])
     assert late - early > 50
     assert late_blocks - early_blocks < late - early
