@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 export PATH := $(PATH):/usr/sbin
 
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
-ENGINE_SOURCES := setup.py $(shell find agent/engine -name '*.py' -o -name '*.pxd')
+COMPILED_SOURCES := setup.py $(shell grep -rl --include='*.py' cython.cimports agent; find agent -name '*.pxd' -o -name '*.h')
 
 .PHONY: demo test lint bench bench-alarms bench-endurance mosquitto chromium system-tools firmware-tools clean
 
@@ -87,7 +87,7 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@ $(VENV)/compiled
 
-$(VENV)/compiled: $(ENGINE_SOURCES)
+$(VENV)/compiled: $(COMPILED_SOURCES)
 	$(BIN)/pip install --quiet --disable-pip-version-check 'Cython>=3.1,<4' 'setuptools>=77'
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@

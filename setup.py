@@ -1,4 +1,4 @@
-"""Compiles the engine's inner loops. Everything else about the package is in pyproject.toml."""
+"""Compiles the inner loops. Everything else about the package is in pyproject.toml."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ DIRECTIVES = {
 
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=PORTABLE_FLAGS)
-    for path in sorted(Path("agent/engine").rglob("*.py"))
+    for path in sorted(Path("agent").rglob("*.py"))
     if "cython.cimports" in path.read_text(encoding="utf-8")
 ]
 
