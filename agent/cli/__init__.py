@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from agent.errors import InputError
+from agent.text import printable
 
 COMMANDS = {
     "run": "Run the daemon: MQTT in, predictions and alarms out",
@@ -26,11 +27,6 @@ COMMANDS = {
     "retire": "Drop a device from a stopped agent's state",
     "checkpoint": "Fold a stopped agent's journal into a checkpoint",
 }
-
-
-def printable(text: str) -> str:
-    """Escape control characters, so that text from outside stays one harmless line."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 class Parser(argparse.ArgumentParser):

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent.cli import printable
 from agent.cli.listen import listen
 from agent.config import (
     Config,
@@ -26,6 +25,7 @@ from agent.pipeline.grid import default_hold
 from agent.pipeline.stream import Stream
 from agent.sizes import format_size
 from agent.store.recovery import recover
+from agent.text import printable
 
 Rows = Iterator[tuple[str, str]]
 

@@ -3,7 +3,6 @@
 import argparse
 import sys
 
-from agent.cli import printable
 from agent.cli.broker_options import add_broker_arguments, chosen_broker
 from agent.cli.log_options import (
     add_log_arguments,
@@ -18,6 +17,7 @@ from agent.replay.messages import Messages, concrete_topic
 from agent.replay.progress import progress_bar
 from agent.replay.publisher import Publisher
 from agent.replay.text import describe_rejects, describe_roles
+from agent.text import printable
 
 # A broker drops what a subscriber cannot keep up with, so the default is a gentle one.
 DEFAULT_RATE = 500

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from agent.cli import printable
 from agent.daemon.status import model_state
 from agent.engine.concepts import describe_typical
 from agent.errors import InputError, did_you_mean
@@ -18,6 +17,7 @@ from agent.replay.text import describe_baselines
 from agent.sizes import format_size
 from agent.store.directory import SET_ASIDE
 from agent.store.recovery import Recovery, load_checkpoint, recover
+from agent.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

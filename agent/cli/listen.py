@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
-from agent.cli import printable
 from agent.config import Config, FeatureConfig, MqttConfig, StreamConfig
 from agent.daemon.topics import Topics, matches, without_overlaps
 from agent.events import format_time
@@ -11,6 +10,7 @@ from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
+from agent.text import printable
 
 LIVE_MESSAGES = 10
 # A broker may hold thousands, and all are rejected alike.

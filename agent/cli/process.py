@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Callable
 
-from agent.cli import printable
+from agent.text import printable
 
 
 class _OneLine(logging.Formatter):

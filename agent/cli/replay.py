@@ -12,7 +12,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from agent.cli import printable
 from agent.cli.log_options import (
     add_log_arguments,
     configured_stream,
@@ -47,6 +46,7 @@ from agent.replay.summary import Tally
 from agent.replay.text import describe_roles, describe_run, wrap
 from agent.sizes import DEFAULT_MEMORY, parse_size
 from agent.store.directory import StateDirectory
+from agent.text import printable
 
 DEFAULT_STREAM = "log"
 

@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from agent.cli import printable
 from agent.errors import InputError
 from agent.steering import REQUESTS, make_request
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
 from agent.store.steer import steer
+from agent.text import printable
 
 
 def add_state_directory(parser: argparse.ArgumentParser) -> None:

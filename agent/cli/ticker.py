@@ -2,7 +2,7 @@
 
 import sys
 
-from agent.cli import printable
+from agent.text import printable
 
 # A summary that names ten features stays well below this.
 LONGEST_LINE = 1000

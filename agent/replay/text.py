@@ -7,7 +7,6 @@ from typing import Any
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from agent.cli import printable
 from agent.logs.roles import Roles
 from agent.replay import wording
 from agent.replay.advice import advise, naming_command
@@ -15,6 +14,7 @@ from agent.replay.bins import Axis
 from agent.replay.summary import Tally
 from agent.replay.track import Track
 from agent.sizes import format_size
+from agent.text import printable
 
 MOST_NAMES = 12
 MOST_CONCEPTS = 20

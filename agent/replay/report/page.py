@@ -8,7 +8,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from agent.cli import printable
 from agent.ingest.rejects import Reason
 from agent.replay import wording
 from agent.replay.advice import advise, naming_command
@@ -18,6 +17,7 @@ from agent.replay.report.model_view import ModelView
 from agent.replay.report.recorder import MOST_VERDICTS, Recorder
 from agent.replay.summary import Tally
 from agent.replay.text import describe_window
+from agent.text import printable
 
 MOST_DEVICES = 100
 # The page stays under 2 MB: once these are spent, quieter devices get only a strip, or nothing.
