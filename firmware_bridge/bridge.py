@@ -7,12 +7,12 @@ import re
 import time
 from typing import Any
 
-from agent.daemon.link import Link
-from agent.daemon.notify import Notifier
-from agent.daemon.topics import Topics, matches, without_overlaps
 from agent.events import format_time
+from agent.mqtt.link import Link
 from agent.mqtt.message import Message
 from agent.mqtt.sender import Outgoing
+from agent.mqtt.topics import Topics, matches, without_overlaps
+from agent.notify import Notifier
 from firmware_bridge.config import BridgeConfig
 from firmware_bridge.fields import Fields
 from firmware_bridge.port import Port

@@ -16,10 +16,10 @@ from agent.config import (
     StreamConfig,
     load_config,
 )
-from agent.daemon.topics import Topics
 from agent.engine.engine import least_bytes
 from agent.errors import InputError
 from agent.mqtt.client import new_client
+from agent.mqtt.topics import Topics
 from agent.pipeline import count_devices, find_misfits, rules_of, share_memory
 from agent.pipeline.grid import default_hold
 from agent.pipeline.stream import Stream

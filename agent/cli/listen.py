@@ -4,12 +4,12 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
 from agent.config import Config, FeatureConfig, MqttConfig, StreamConfig
-from agent.daemon.topics import Topics, matches, without_overlaps
 from agent.events import format_time
 from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
+from agent.mqtt.topics import Topics, matches, without_overlaps
 from agent.text import printable
 
 LIVE_MESSAGES = 10

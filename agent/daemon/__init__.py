@@ -1,1 +1,1 @@
-"""The live agent: an MQTT link, and one loop that does all the work."""
+"""The live agent: one loop that does all the work."""

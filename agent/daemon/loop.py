@@ -10,16 +10,17 @@ from agent.config import Config
 from agent.daemon.commands import obey
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.keeper import Keeper
-from agent.daemon.link import Link, Outgoing
-from agent.daemon.notify import Notifier
 from agent.daemon.reporter import Reporter
 from agent.daemon.status import Vitals, to_json
 from agent.daemon.timer import Timer
-from agent.daemon.topics import Topics, matches, without_overlaps
 from agent.ingest.duplicates import RecentMessages
 from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reason, Reject
+from agent.mqtt.link import Link
 from agent.mqtt.message import Message
+from agent.mqtt.sender import Outgoing
+from agent.mqtt.topics import Topics, matches, without_overlaps
+from agent.notify import Notifier
 from agent.pipeline import Events, Pipeline, Readings
 from agent.store.directory import StateDirectory
 

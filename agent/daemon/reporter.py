@@ -6,8 +6,8 @@ from agent.config import Config
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.retained import Retained
 from agent.daemon.status import Vitals, health, model_state, to_json
-from agent.daemon.topics import Topics
 from agent.mqtt.sender import Outgoing, Sender
+from agent.mqtt.topics import Topics
 from agent.pipeline.device import Device
 from agent.store.entries import Recorder
 

@@ -11,8 +11,8 @@ from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agent.daemon.home_assistant import HomeAssistant
-from agent.daemon.topics import Topics
 from agent.engine.settings import Settings
+from agent.mqtt.topics import Topics
 
 JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 CONFIGS = "homeassistant/device/ecd/+/config"

@@ -29,4 +29,4 @@ def poll_until(wait_until):
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr("agent.mqtt.connection.FIRST_RETRY_SECONDS", 0.02)
-    monkeypatch.setattr("agent.daemon.link.FIRST_RESUBSCRIBE_SECONDS", 0.02)
+    monkeypatch.setattr("agent.mqtt.link.FIRST_RESUBSCRIBE_SECONDS", 0.02)

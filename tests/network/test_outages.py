@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from agent.daemon.link import INBOX_MESSAGES, Link
 from agent.mqtt import quiet_log, sender
 from agent.mqtt.config import MqttConfig
+from agent.mqtt.link import INBOX_MESSAGES, Link
 from agent.mqtt.sender import Outgoing, Sender
 from benchmarks.endurance import network
 
@@ -54,7 +54,7 @@ def test_unforeseen_error_in_connecting_reaches_the_loop(broker, poll_until, mon
 def test_error_in_a_callback_ends_the_process(broker, configure):
     broker.client().publish("in", "1", retain=True)
     program = (
-        "import sys, agent.cli, agent.daemon.link as link\n"
+        "import sys, agent.cli, agent.mqtt.link as link\n"
         "link.Message = lambda *_: 1 / 0\nsys.exit(agent.cli.main())"
     )
     command = [sys.executable, "-c", program, "run", configure(broker.port)]
@@ -114,7 +114,7 @@ def test_reused_packet_id_does_not_confirm_an_alarm(broker, poll_until):
 
 
 def test_flood_waits_outside_the_inbox(broker, poll_until, monkeypatch, caplog):
-    monkeypatch.setattr("agent.daemon.link.OVERLOAD_SECONDS", 0.05)
+    monkeypatch.setattr("agent.mqtt.link.OVERLOAD_SECONDS", 0.05)
     link, client = link_to(broker), broker.client()
     poll_until(link, lambda: link.online)
     for number in range(10 * INBOX_MESSAGES):

@@ -9,8 +9,9 @@ import pytest
 
 from agent.cli import main
 from agent.config import load_config
-from agent.daemon.link import Link, Outgoing
 from agent.errors import InputError
+from agent.mqtt.link import Link
+from agent.mqtt.sender import Outgoing
 
 PASSWORD = "s3cret pässword"
 LOGIN = 'username = "pi"\npassword_file = "password"\n'

@@ -1,4 +1,4 @@
-"""What the daemon tells systemd, by the protocol of sd_notify(3). Elsewhere it does nothing."""
+"""What a service tells systemd, by the protocol of sd_notify(3). Elsewhere it does nothing."""
 
 import math
 import os

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
-from agent.daemon.topics import matches, without_overlaps
+from agent.mqtt.topics import matches, without_overlaps
 
 
 def joined(*levels):

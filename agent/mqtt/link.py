@@ -1,4 +1,4 @@
-"""The daemon's link to the broker: a sender that also subscribes, into a bounded inbox.
+"""A lasting link to the broker: a sender that also subscribes, into a bounded inbox.
 
 A QoS 1 message is acknowledged only once it has been processed, and the session persists, so
 whatever a stopping agent has not processed stays with the broker.
@@ -13,8 +13,6 @@ from paho.mqtt.reasoncodes import ReasonCode
 from agent.mqtt.config import MqttConfig
 from agent.mqtt.message import Message
 from agent.mqtt.sender import Outgoing, Sender
-
-__all__ = ["Link", "Outgoing"]
 
 # When the inbox is full the socket is not read, and further messages wait at the broker.
 INBOX_MESSAGES = 256
