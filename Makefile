@@ -8,7 +8,7 @@ export PATH := $(PATH):/usr/sbin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 COMPILED_SOURCES := setup.py $(shell grep -rl --include='*.py' cython.cimports agent; find agent -name '*.pxd' -o -name '*.h')
 
-.PHONY: demo test lint bench bench-alarms bench-endurance mosquitto chromium system-tools firmware-tools clean
+.PHONY: demo test lint bench bench-alarms bench-endurance bench-speed mosquitto chromium system-tools firmware-tools clean
 
 demo: $(VENV)/installed-demo $(VENV)/compiled
 	$(BIN)/ecd-agent demo
@@ -29,6 +29,9 @@ bench-alarms: $(VENV)/installed-bench $(VENV)/compiled
 
 bench-endurance: $(VENV)/installed-dev $(VENV)/compiled mosquitto
 	$(BIN)/python -m benchmarks.endurance
+
+bench-speed: $(VENV)/installed-bench $(VENV)/installed-dev $(VENV)/compiled mosquitto
+	$(BIN)/python -m benchmarks.speed
 
 mosquitto:
 	@{ command -v mosquitto && command -v mosquitto_sub; } >/dev/null || { \

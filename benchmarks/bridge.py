@@ -2,15 +2,15 @@
 
 import argparse
 import json
-import os
-import re
 import sys
 import tempfile
 import time
 from itertools import count
 from pathlib import Path
 
-from benchmarks.report import DOCS, Report
+from benchmarks.processes import cpu_seconds, peak_bytes
+from benchmarks.report import DOCS, Page
+from benchmarks.rig import running_broker
 from firmware_bridge.checked import seal
 from tests.bridge.conftest import Board, Bridge
 from tests.conftest import Broker, wait_until
@@ -35,11 +35,6 @@ def saturate(board: Board) -> int:
     return next(numbers)
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 def measure(directory: Path, broker: Broker) -> bool:
     board, config = Board(directory / "port"), directory / "bridge.toml"
     board.plug()
@@ -58,26 +53,21 @@ def measure(directory: Path, broker: Broker) -> bool:
         # A pseudo-terminal holds its writer back, so a slow bridge shows as lateness, not loss.
         late = time.monotonic() - began - SECONDS
         busy = 100 * (cpu_seconds(pid) - idle) / SECONDS
-        peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+        peak = peak_bytes(pid)
     finally:
         bridge.stop()
     in_order = sum(
         json.loads(message.payload)["n"] == n for n, message in enumerate(client.messages)
     )
     row = [lines, lines // SECONDS, in_order, f"{late:.2f}", round(busy), peak / 1e6]
-    Report(DOCS / "bridge.md", directory, with_peers=True).table("Saturated", HEADER, [row])
+    Page(DOCS / "bridge.md").table("Saturated", HEADER, [row])
     return in_order == lines and late < 1 and peak < MOST_RESIDENT_BYTES
 
 
 def main() -> int:
     argparse.ArgumentParser(prog="python -m benchmarks.bridge", description=__doc__).parse_args()
-    with tempfile.TemporaryDirectory() as directory:
-        broker = Broker(Path(directory))
-        broker.start()
-        try:
-            return int(not measure(Path(directory), broker))
-        finally:
-            broker.stop()
+    with tempfile.TemporaryDirectory() as directory, running_broker(Path(directory)) as broker:
+        return int(not measure(Path(directory), broker))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,23 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 @dataclass(frozen=True)
+class Page:
+    path: Path
+    is_rewritten: bool = True
+
+    def table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Print a table, and replace the one under the page's `<!-- name -->`."""
+        print(f"\n{name}\n")
+        lines = [_print_row(header), _print_row(["---"] * len(header)), *map(_print_row, rows)]
+        if self.is_rewritten:
+            place = re.compile(rf"(<!-- {re.escape(name)} -->\n)(\n(\|.*\n)+)?")
+            text, found = place.subn(rf"\1\n{''.join(lines)}", self.path.read_text("utf-8"))
+            if not found:
+                sys.exit(f"{self.path}: there is no <!-- {name} --> to put the table under.")
+            self.path.write_text(text, "utf-8")
+
+
+@dataclass(frozen=True)
 class Report:
     page: Path
     data: Path | None
@@ -26,15 +43,7 @@ class Report:
         return self.with_peers and self.data is not None
 
     def table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """Print a table, and replace the one under the page's `<!-- name -->`."""
-        print(f"\n{name}\n")
-        lines = [_print_row(header), _print_row(["---"] * len(header)), *map(_print_row, rows)]
-        if self.is_whole:
-            place = re.compile(rf"(<!-- {re.escape(name)} -->\n)(\n(\|.*\n)+)?")
-            text, found = place.subn(rf"\1\n{''.join(lines)}", self.page.read_text("utf-8"))
-            if not found:
-                sys.exit(f"{self.page}: there is no <!-- {name} --> to put the table under.")
-            self.page.write_text(text, "utf-8")
+        Page(self.page, self.is_whole).table(name, header, rows)
 
 
 def from_arguments(module: str, description: str | None, page: str) -> Report:
@@ -42,7 +51,7 @@ def from_arguments(module: str, description: str | None, page: str) -> Report:
     parser.add_argument("--no-peers", action="store_true", help="leave out River and MOA")
     with_peers = not parser.parse_args().no_peers
     if with_peers and (obstacle := peers.obstacle()):
-        parser.error(obstacle)
+        parser.error(f"{obstacle}, or pass --no-peers.")
     if with_peers and not find_spec("matplotlib"):
         parser.error("The figures need Matplotlib. Run pip install -e '.[bench]'.")
     return Report(DOCS / page, data_directory(parser), with_peers)

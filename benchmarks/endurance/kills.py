@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent.store.recovery import recover
-from benchmarks.endurance import endurance_report
+from benchmarks.endurance import PAGE
+from benchmarks.rig import write_config
+from tests.conftest import Broker, Daemon, wait_until
 
 CONCEPT_READINGS = 300
 BURST, BURST_SECONDS = 10, 0.02
@@ -20,17 +22,7 @@ LONGEST_LIFE_SECONDS = 0.6
 # One kill in so many comes before the daemon is online: as it loads, recovers or compacts.
 EARLY_KILLS = 4
 
-CONFIG = """
-name = "kills"
-state_dir = "state"
-
-[mqtt]
-host = "127.0.0.1"
-port = {port}
-
-[[stream]]
-name = "plant"
-topic = "plant"
+STREAM = """
 time = "t"
 features = ["a", "b"]
 label = "grade"
@@ -63,12 +55,9 @@ def reading(number: int) -> str:
 
 
 def kill_repeatedly(kills: int, directory: Path) -> Outcome:
-    from tests.conftest import Broker, Daemon, wait_until
-
     broker, chance = Broker(directory), random.Random(0)
     broker.start()
-    config, log = directory / "kills.toml", directory / "log"
-    config.write_text(CONFIG.format(port=broker.port))
+    config, log = write_config(directory, "kills", STREAM, broker.port), directory / "log"
     client = broker.client("ecd/kills/alarm/plant")
     sent, enough = 0, threading.Event()
 
@@ -128,7 +117,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as directory:
         outcome = kill_repeatedly(kills, Path(directory))
     header = ["Kills", "Readings sent", "Stored", "Alarms raised", "Heard", "Ids used twice"]
-    endurance_report().table("kills", header, [[kills, *vars(outcome).values()]])
+    PAGE.table("kills", header, [[kills, *vars(outcome).values()]])
     return 0 if outcome.is_flawless else 1
 
 

@@ -16,22 +16,13 @@ from pathlib import Path
 
 import paho.mqtt.client as mqtt
 
-from benchmarks.endurance import endurance_report
-from benchmarks.endurance.soak import ALLOWED_GROWTH, resident_bytes
+from benchmarks.endurance import PAGE
+from benchmarks.endurance.soak import ALLOWED_GROWTH
+from benchmarks.processes import resident_bytes
+from benchmarks.rig import write_config
 from tests.conftest import Broker, Daemon, wait_until
 
-CONFIG = """
-name = "net"
-state_dir = "state"
-
-[mqtt]
-host = "127.0.0.1"
-port = {port}
-protocol = "{protocol}"
-
-[[stream]]
-name = "plant"
-topic = "plant"
+STREAM = """
 columns = ["heat", "grade"]
 features = ["heat"]
 label = "grade"
@@ -80,8 +71,7 @@ class Rig:
         self.health: dict[str, int] = {}
         self.dropped_by_broker = 0
         self.subscriber = self._subscribe()
-        config = directory / "net.toml"
-        config.write_text(CONFIG.format(port=self.broker.port, protocol=protocol))
+        config = write_config(directory, "net", STREAM, self.broker.port, protocol)
         self.daemon = Daemon(config, directory / "log")
         self._noise = random.Random(0)
         self._readings = 0
@@ -242,7 +232,7 @@ def main() -> int:
         counts = [got.raised, got.delivered, got.dropped, got.dropped_by_broker]
         peak = max(got.resident_bytes) / 2**20
         rows.append([name + load, protocol, *counts, peak, f"{got.growth:.3f}"])
-    endurance_report().table("network", HEADER, rows)
+    PAGE.table("network", HEADER, rows)
     return int(not passed)
 
 

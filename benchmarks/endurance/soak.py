@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 import sys
 import tempfile
 import time
@@ -17,8 +16,9 @@ import numpy as np
 from agent.config import load_config
 from agent.pipeline import Pipeline, Readings, rules_of
 from agent.store import checkpoint
-from benchmarks.endurance import endurance_report
-from tests.conftest import Broker, Daemon
+from benchmarks.endurance import PAGE
+from benchmarks.processes import resident_bytes
+from benchmarks.rig import running_broker, running_daemon, write_config
 
 CONCEPT_READINGS = 5000
 CHECKPOINT_CONCEPTS = 20
@@ -29,19 +29,9 @@ PATIENCE_SECONDS = 120
 # The most that the peak of the second half may lie above the peak of the first.
 ALLOWED_GROWTH = 1.02
 
-CONFIG = """
-name = "soak"
-state_dir = "state"
-
-[mqtt]
-host = "127.0.0.1"
-port = {port}
-
-[[stream]]
-name = "plant"
-topic = "plant"
+STREAM = """
 columns = ["a", "b", "c", "d", "lot", "grade"]
-features = ["a", "b", "c", "d", {{ name = "lot", kind = "nominal" }}]
+features = ["a", "b", "c", "d", { name = "lot", kind = "nominal" }]
 label = "grade"
 window = 500
 """
@@ -68,13 +58,9 @@ def concepts() -> Iterator[tuple[np.ndarray, list[str], list[str]]]:
         yield values, [f"lot{number}"] * CONCEPT_READINGS, [f"g{g}" for g in grades.tolist()]
 
 
-def resident_bytes(pid: int) -> int:
-    return 1024 * int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-
-
 def soak_pipeline(readings: int, directory: Path) -> Iterator[Sample]:
     """Drive the pipeline in this process, with checkpoints."""
-    config = load_config(_write_config(directory, port=1883))
+    config = load_config(write_config(directory, "soak", STREAM))
     pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
     engine = pipeline.engine("plant")
     for number, (values, lots, labels) in enumerate(_enough(readings)):
@@ -88,11 +74,10 @@ def soak_pipeline(readings: int, directory: Path) -> Iterator[Sample]:
 
 def soak_daemon(readings: int, directory: Path) -> Iterator[Sample]:
     """Send the same readings through Mosquitto to the daemon, which publishes every prediction."""
-    broker = Broker(directory)
-    broker.start()
-    daemon = Daemon(_write_config(directory, broker.port), directory / "log")
-    try:
-        daemon.wait_for_log("online")
+    with (
+        running_broker(directory) as broker,
+        running_daemon(write_config(directory, "soak", STREAM, broker.port)) as daemon,
+    ):
         client = broker.client("ecd/soak/state/plant")
         unsent, sent, done, heard = _enough(readings), 0, 0, time.monotonic()
         while done < readings:
@@ -108,10 +93,6 @@ def soak_daemon(readings: int, directory: Path) -> Iterator[Sample]:
                 sys.exit(f"The daemon stopped after {done:,} readings:\n{daemon.log[-2000:]}")
             else:
                 time.sleep(0.05)
-    finally:
-        daemon.process.kill()
-        daemon.process.wait()
-        broker.stop()
 
 
 def peaks(samples: list[Sample], parts: int) -> list[int]:
@@ -134,12 +115,6 @@ def _messages(values: np.ndarray, lots: list[str], labels: list[str]) -> Iterato
         yield "\n".join(lines[start : start + MESSAGE_READINGS])
 
 
-def _write_config(directory: Path, port: int) -> Path:
-    path = directory / "soak.toml"
-    path.write_text(CONFIG.format(port=port))
-    return path
-
-
 def main() -> int:
     runs = {"pipeline": (soak_pipeline, 20_000_000), "daemon": (soak_daemon, 1_000_000)}
     parser = argparse.ArgumentParser("python -m benchmarks.endurance.soak", description=__doc__)
@@ -153,7 +128,7 @@ def main() -> int:
         first, second = peaks(samples, 2)
         level &= second <= ALLOWED_GROWTH * first
         quarters = [peak / 2**20 for peak in peaks(samples, 4)]
-        endurance_report().table(
+        PAGE.table(
             f"soak: {name}",
             ["Readings", "Concepts", *(f"Quarter {n}, MiB" for n in "1234"), "Second half / first"],
             [[samples[-1].readings, samples[-1].concepts, *quarters, f"{second / first:.3f}"]],

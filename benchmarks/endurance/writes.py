@@ -21,7 +21,7 @@ from agent.pipeline import Pipeline, Readings, Rules
 from agent.sizes import DEFAULT_MEMORY, parse_size
 from agent.store.directory import StateDirectory
 from agent.store.recovery import CHECKPOINT, recover
-from benchmarks.endurance import endurance_report
+from benchmarks.endurance import PAGE
 
 DAY = 86_400
 ALLOWED_BYTES = 100e6
@@ -79,7 +79,7 @@ def main() -> int:
     # Not in /tmp, which may be held in memory, where the kernel counts no writes.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
         day = run_for(DAY, Path(directory))
-    endurance_report().table(
+    PAGE.table(
         "writes",
         ["MB a day", "Checkpoints", "MB in each", "Live, µs a reading", "Recovery, µs a reading"],
         [[day.written / 1e6, day.checkpoints, day.checkpoint_bytes / 1e6, day.live, day.recovery]],

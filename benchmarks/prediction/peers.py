@@ -3,13 +3,14 @@
 import hashlib
 import math
 import os
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +20,7 @@ import numpy as np
 
 from benchmarks.prediction.contestants import Contestant, Run, scored
 from benchmarks.prediction.streams import Stream
+from benchmarks.processes import children_seconds
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ecd-agent"
 CAPYMOA = "0.15.1"
@@ -28,8 +30,8 @@ ONE_CORE = ["-XX:ActiveProcessorCount=1", "-XX:+UseSerialGC"]
 
 def obstacle() -> str | None:
     if not find_spec("river"):
-        return "The peers need River. Run pip install -e '.[bench]', or pass --no-peers."
-    return None if shutil.which("java") else "MOA needs Java. Install it, or pass --no-peers."
+        return "The peers need River. Run pip install -e '.[bench]'"
+    return None if shutil.which("java") else "MOA needs Java. Install it"
 
 
 def river_arf(stream: Stream) -> Run:
@@ -75,22 +77,24 @@ def _river_arf(stream: Stream) -> Run:
     return scored(stream, predictions, time.process_time() - started)
 
 
-def _moa(learner: str, stream: Stream) -> Run:
-    """The time is the whole process's, since RCD does its tests in further threads."""
-    task = f"EvaluatePrequential -l ({learner}) -s (ArffFileStream -f in.arff) -i -1 -o out.csv"
+@contextmanager
+def moa(learner: str, stream: Stream, options: str) -> Iterator[Path]:
+    """Have MOA predict and learn each reading, and yield the directory of what it has written."""
+    task = f"EvaluatePrequential -l ({learner}) -s (ArffFileStream -f in.arff) -i -1 {options}"
     command = ["java", *ONE_CORE, "-cp", str(_moa_jar()), "moa.DoTask", task]
     with tempfile.TemporaryDirectory() as directory:
         _write_arff(Path(directory, "in.arff"), stream)
-        started = _children_seconds()
         subprocess.run(command, cwd=directory, check=True, capture_output=True)
-        seconds = _children_seconds() - started
-        predictions = np.loadtxt(Path(directory, "out.csv"), delimiter=",", usecols=0)
-    return scored(stream, predictions, seconds)
+        yield Path(directory)
 
 
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def _moa(learner: str, stream: Stream) -> Run:
+    """The time is the whole process's, since RCD does its tests in further threads."""
+    _moa_jar()  # or fetching it would count
+    started = children_seconds()
+    with moa(learner, stream, "-o out.csv") as directory:
+        predictions = np.loadtxt(directory / "out.csv", delimiter=",", usecols=0)
+    return scored(stream, predictions, children_seconds() - started)
 
 
 def _write_arff(path: Path, stream: Stream) -> None:

@@ -16,7 +16,7 @@ def live_blocks():
 
 def concepts_and_blocks(directory):
     # Short concepts reach small limits soon.
-    soak.CONFIG = soak.CONFIG.replace("window = 500", "window = 32\npool = 3\nmax_classes = 8")
+    soak.STREAM = soak.STREAM.replace("window = 500", "window = 32\npool = 3\nmax_classes = 8")
     soak.CONCEPT_READINGS = 300
     return [
         (sample.concepts, live_blocks())

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from agent.store.recovery import recover
-from benchmarks.endurance.kills import CONFIG, kill_repeatedly, reading
+from benchmarks.endurance.kills import STREAM, kill_repeatedly, reading
+from benchmarks.rig import write_config
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 PREDICTIONS, HEALTH = "ecd/kills/prediction/plant", "ecd/kills/health"
@@ -19,8 +20,8 @@ PREDICTIONS, HEALTH = "ecd/kills/prediction/plant", "ecd/kills/health"
 
 @pytest.fixture
 def config(tmp_path, broker):
-    path = tmp_path / "kills.toml"
-    path.write_text('sync_every = "0.1s"\n' + CONFIG.format(port=broker.port))
+    path = write_config(tmp_path, "kills", STREAM, broker.port)
+    path.write_text('sync_every = "0.1s"\n' + path.read_text())
     return path
 
 

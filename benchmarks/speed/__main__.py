@@ -1,0 +1,80 @@
+"""Measure the agent and its peers in one run. The exit status is 1 if a target is missed."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.prediction import peers
+from benchmarks.report import DOCS, Page, data_directory
+from benchmarks.speed import batches, comparison, footprint, forests, growth, live
+from benchmarks.speed.workload import QUICK, Sizes, Workload
+
+TARGETS = {
+    "replay-intel": forests.replay_intel,
+    "replay-sea": forests.replay_sea,
+    "tree-intel": batches.tree_intel,
+    "tree-sea": batches.tree_sea,
+    "unlabelled-intel": batches.unlabelled_intel,
+    "unlabelled-noise": batches.unlabelled_noise,
+    "step": forests.step,
+    "daemon": live.daemon,
+    "memory": footprint.memory,
+    "idle": footprint.idle,
+    "start": footprint.start,
+    "length": growth.length,
+}
+TABLES = {
+    "prefixes": (forests.PREFIX_HEADER, forests.prefix_check),
+    "growth": (growth.HEADER, growth.table),
+}
+PARTS = [*TARGETS, *TABLES]
+GENERATED = {"replay-sea", "tree-sea", "unlabelled-noise", "length", "growth"}
+WITHOUT_PEERS = {"daemon", "memory", "idle", "start", "length", "growth"}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)"
+    )
+    parser.add_argument("--quick", action="store_true", help="use few readings, and no repeats")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}. Choose from {', '.join(PARTS)}.")
+    data = data_directory(parser)
+    parts = [part for part in args.parts or PARTS if data or part in GENERATED]
+    if not parts:
+        parser.error("these parts need the Intel log.")
+    if not WITHOUT_PEERS.issuperset(parts) and (obstacle := peers.obstacle()):
+        parser.error(f"{obstacle}.")
+    page = Page(DOCS / "speed.md", is_rewritten=parts == PARTS and not args.quick)
+    with tempfile.TemporaryDirectory() as directory:
+        misses = run(parts, Workload(data, Path(directory), QUICK if args.quick else Sizes()), page)
+    if misses:
+        print(f"\nMissed: {'; '.join(misses)}.", file=sys.stderr)
+    return int(bool(misses))
+
+
+def run(parts: list[str], work: Workload, page: Page) -> list[str]:
+    """Print the tables as their rows come, and return the targets that were missed."""
+    misses = []
+
+    def rows() -> Iterator[list[str]]:
+        for part in filter(TARGETS.__contains__, parts):
+            for result in TARGETS[part](work):
+                if result.is_miss:
+                    misses.append(f"{result.what} against {result.against}")
+                yield result.row()
+
+    if TARGETS.keys() & parts:
+        page.table("targets", comparison.HEADER, rows())
+    for name, (header, table) in TABLES.items():
+        if name in parts:
+            page.table(name, header, table(work))
+    return misses
+
+
+if __name__ == "__main__":
+    sys.exit(main())
