@@ -74,8 +74,14 @@ class Health:
     checkpoint_error: str | None
 
 
-def to_json(payload: dict[str, Any]) -> str:
-    return json.dumps(payload, allow_nan=False, ensure_ascii=False)
+def _fields(payload: Any) -> dict[str, Any]:
+    return {name: getattr(payload, name) for name in payload.__dataclass_fields__}
+
+
+# For dicts and dataclasses. `asdict` would copy each value, at several times the cost.
+to_json = json.JSONEncoder(
+    allow_nan=False, ensure_ascii=False, check_circular=False, default=_fields
+).encode
 
 
 def model_state(engine: Engine, faults: list[SensorAlarm]) -> dict[str, Any]:

@@ -34,13 +34,15 @@ def _decode(payload: bytes, columns: Sequence[str] | None) -> list[Record | Reje
         raise Reject(Reason.TOO_LARGE, f"the payload is over {MAX_PAYLOAD_BYTES // 1024}KiB")
     try:
         # Firmware in C often sends its string's terminator along.
-        text = payload.decode("utf-8-sig").rstrip("\0")
+        text = payload.decode().removeprefix("\ufeff").rstrip("\0")
     except UnicodeDecodeError:
         # No msgpack map or array is valid UTF-8.
-        return _from_document(_from_msgpack(payload))
+        return _from_document(_shallow(_from_msgpack(payload)))
     bare = text.strip()
     if bare.startswith(("{", "[")):
-        return _from_document(_from_json(bare))
+        document = _from_json(bare)
+        may_be_deep = bare.count("{") + bare.count("[") > MAX_NESTING
+        return _from_document(_shallow(document) if may_be_deep else document)
     if columns and bare:
         return _by_line(text, partial(delimited.parse, columns=columns))
     if bare.startswith('"'):
@@ -71,11 +73,15 @@ def _from_msgpack(payload: bytes) -> Any:
 
 
 def _from_document(document: Any) -> list[Record | Reject]:
+    return [*senml.parse(document)] if senml.is_pack(document) else [Record(document)]
+
+
+def _shallow(document: Any) -> Any:
     level = [document]
     for _ in range(MAX_NESTING + 1):
         containers = [value for value in level if type(value) in (dict, list)]
         if not containers:
-            return [*senml.parse(document)] if senml.is_pack(document) else [Record(document)]
+            return document
         level = [v for c in containers for v in (c.values() if type(c) is dict else c)]
     raise _too_deep()
 

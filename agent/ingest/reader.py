@@ -2,12 +2,12 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from agent.config import FieldConfig, StreamConfig
+from agent.config import LabelConfig, StreamConfig
 from agent.engine.labels import label_text
 from agent.ingest.duplicates import RecentMessages
 from agent.ingest.payloads import decode
@@ -22,7 +22,7 @@ Value = TypeVar("Value")
 REMEMBERED_TOPICS = 1024
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reading:
     """`values` follows the stream's features: text for a nominal one, NaN for a missing one.
 
@@ -42,10 +42,11 @@ class Reading:
 class Reader:
     def __init__(self, stream: StreamConfig, state: dict[str, Any] | None = None) -> None:
         self.stream = stream
-        self._recent = RecentMessages(state["recent"] if state else ())
+        self.recent = RecentMessages(state["recent"] if state else ())
         self._route = lru_cache(REMEMBERED_TOPICS)(partial(find_route, stream))
         self._where = {path: set(map(label_text, values)) for path, values in stream.where.items()}
-        self._to_time = partial(to_time, zone=stream.zone)
+        self._zone = stream.zone
+        self._missing: list[float | str] = [math.nan] * len(stream.features)
 
     def read(self, message: Message) -> list[Reading | Reject]:
         """Return the message's readings, and a Reject for it or for each part that gave none.
@@ -55,7 +56,9 @@ class Reader:
         route = self._route(message.topic)
         if route is None:
             return []
-        records = [r for r in decode(message.payload, route.columns) if self._wants(r, route)]
+        records = decode(message.payload, route.columns)
+        if self._where and route.filtered:
+            records = [r for r in records if isinstance(r, Reject) or self._wants(r)]
         if records and message.retained:
             return [Reject(Reason.RETAINED, "the broker's stored copy is not new evidence")]
         readings: list[Reading] = []
@@ -65,69 +68,61 @@ class Reader:
             try:
                 if isinstance(record, Reject):
                     raise record
-                if not (parts := list(self._readings(record, route, message.arrival))):
-                    continue
+                timed |= self._add(readings, record, route, message.arrival)
             except Reject as reject:
                 rejects.append(reject)
-            else:
-                readings += [reading for reading, _ in parts]
-                timed = timed or parts[0][1]
         if not readings:
             return [*rejects] or [_emptiness(record, route) for record in records[:1]]
         # Equal values are normal for a sensor, so without a time a repeat is dropped on request.
         within = math.inf if timed else self.stream.drop_repeats
-        if within and not self._recent.add(message.topic, message.payload, message.arrival, within):
+        if within and not self.recent.add(message.topic, message.payload, message.arrival, within):
             what = "topic, time and payload all" if timed else "topic and payload"
             return [Reject(Reason.DUPLICATE, f"its {what} repeat")]
         return [*(readings if route.columns else _joined(readings)), *rejects]
 
     def state(self) -> dict[str, Any]:
-        return {"recent": self._recent.state()}
+        return {"recent": self.recent.state()}
 
-    def _wants(self, record: Record | Reject, route: Route) -> bool:
-        if isinstance(record, Reject) or not route.filtered:
-            return True
+    def _wants(self, record: Record) -> bool:
         return all(
             label_text(look_up(record.document, path)) in wanted
             for path, wanted in self._where.items()
         )
 
-    def _readings(
-        self, record: Record, route: Route, arrival: float
-    ) -> Iterator[tuple[Reading, bool]]:
-        """Yield the record's reading and its late label, each with whether the time is its own."""
-        stream, label = self.stream, route.label
-        missing: list[float | str] = [math.nan] * len(stream.features)
-        values = missing.copy()
-        for index, feature in route.features.items():
-            convert = _to_nominal if feature.kind == "nominal" else to_number
-            values[index] = _field(record, route, feature, convert)
-        has_values = not all(map(_is_missing, values))
-        text = _field(record, route, label, _to_label) if label else None
+    def _add(self, readings: list[Reading], record: Record, route: Route, arrival: float) -> bool:
+        """Add what the record gives, and return whether that has a time of its own."""
+        values, label = self._missing.copy(), route.label
+        text = (_fill_from_bare if record.is_bare else _fill)(values, record.document, route)
+        has_values = _has_values(values)
         if not has_values and not (text and label and (label.topic or label.hold)):
-            return
-        time = _at(record, stream.time, self._to_time) if stream.time else None
+            return False
+        path = self.stream.time
+        time = _at(record, path, self._to_time) if path else None
         time = record.time if time is None else time
-        timed = time is not None
         reading = Reading(
             values,
             text,
             arrival + record.offset if time is None else time,
             self._device(record, route),
         )
-        if not (text and label and (label.seq or label.time)):
-            yield reading, timed
-            return
+        if text and label and (label.seq or label.time):
+            readings += self._with_late_label(reading, record, label)
+        else:
+            readings.append(reading)
+        return time is not None
+
+    def _with_late_label(
+        self, reading: Reading, record: Record, label: LabelConfig
+    ) -> list[Reading]:
+        """Part the label from the values, if the record names an earlier reading for it."""
         seq = _at(record, label.seq, to_seq) if label.seq else None
         moment = _at(record, label.time, self._to_time) if label.time else None
         if seq is None and moment is None:
-            if not has_values:
+            if not _has_values(reading.values):
                 raise Reject(Reason.BAD_LABEL, f"{label.seq or label.time}: it names no reading")
-            yield reading, timed
-            return
-        if has_values:
-            yield replace(reading, label=None), timed
-        yield replace(reading, values=missing, label_seq=seq, label_time=moment), timed
+            return [reading]
+        late = replace(reading, values=self._missing.copy(), label_seq=seq, label_time=moment)
+        return [replace(reading, label=None), late] if _has_values(reading.values) else [late]
 
     def _device(self, record: Record, route: Route) -> str | None:
         device = self.stream.device
@@ -135,37 +130,54 @@ class Reader:
             return None
         return _at(record, device.path, to_device) if device.path else to_device(route.device)
 
-
-def _to_nominal(value: object) -> float | str:
-    return to_text(value, Reason.BAD_VALUE) or math.nan
-
-
-def _to_label(value: object) -> str | None:
-    return to_text(value, Reason.BAD_LABEL)
+    def _to_time(self, value: object) -> float | None:
+        return to_time(value, self._zone)
 
 
-def _is_missing(value: float | str) -> bool:
-    return value != value
-
-
-def _field(
-    record: Record, route: Route, field: FieldConfig, convert: Callable[[object], Value]
-) -> Value:
-    if not record.is_bare:
-        return _at(record, field.path, convert)
+def _fill(values: list[float | str], document: object, route: Route) -> str | None:
+    """Put the document's features in their places, and return its label."""
     try:
-        return convert(record.document if field is route.bare else None)
+        for place, path, convert in route.features:
+            values[place] = convert(look_up(document, path))
+        if route.label is None:
+            return None
+        path = route.label.path
+        return to_text(look_up(document, path), Reason.BAD_LABEL)
     except Reject as reject:
-        if convert is to_number and reject.reason == Reason.BAD_VALUE:
-            raise _unknown_format(record) from None
-        raise
+        raise _placed(reject, path) from None
+
+
+def _fill_from_bare(values: list[float | str], value: object, route: Route) -> str | None:
+    if not route.features:
+        return to_text(value, Reason.BAD_LABEL)
+    if route.takes_bare:
+        place, _, convert = route.features[0]
+        try:
+            values[place] = convert(value)
+        except Reject as reject:
+            if convert is to_number and reject.reason == Reason.BAD_VALUE:
+                raise _unknown_format(value) from None
+            raise
+    return None
 
 
 def _at(record: Record, path: str, convert: Callable[[object], Value]) -> Value:
     try:
         return convert(look_up(record.document, path))
     except Reject as reject:
-        raise Reject(reject.reason, f"{path}: {reject}") from None
+        raise _placed(reject, path) from None
+
+
+def _placed(reject: Reject, path: str) -> Reject:
+    return Reject(reject.reason, f"{path}: {reject}")
+
+
+def _is_missing(value: float | str) -> bool:
+    return value != value
+
+
+def _has_values(values: list[float | str]) -> bool:
+    return not all(map(_is_missing, values))
 
 
 def _emptiness(record: Record | Reject, route: Route) -> Reject:
@@ -174,17 +186,17 @@ def _emptiness(record: Record | Reject, route: Route) -> Reject:
         return record
     if not route.features:
         return Reject(Reason.BAD_LABEL, "it has no value for the label")
-    if not record.is_bare or route.bare:
+    if not record.is_bare or route.takes_bare:
         return Reject(Reason.NO_FEATURES, "it has a value for none of the features")
     try:
         to_number(record.document)
     except Reject:
-        return _unknown_format(record)
+        return _unknown_format(record.document)
     return Reject(Reason.NO_FEATURES, "a bare value needs a topic that only one feature reads")
 
 
-def _unknown_format(record: Record) -> Reject:
-    start = reprlib.repr(record.document)
+def _unknown_format(value: object) -> Reject:
+    start = reprlib.repr(value)
     return Reject(Reason.MALFORMED, f"{start} is no number, and delimited text needs columns")
 
 

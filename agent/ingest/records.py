@@ -9,7 +9,7 @@ from agent.ingest.rejects import Reason, Reject
 MAX_RECORDS = 5000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     """The values of one moment: objects and arrays as in JSON, or one bare value."""
 
@@ -21,7 +21,7 @@ class Record:
 
     @property
     def is_bare(self) -> bool:
-        return not isinstance(self.document, dict | list)
+        return not isinstance(self.document, (dict, list))
 
 
 def check_count(records: int) -> None:
@@ -31,15 +31,17 @@ def check_count(records: int) -> None:
 
 def look_up(document: Any, path: str) -> Any:
     """Return the value at a dotted path, or None. Keys may hold dots themselves, as in "pm2.5"."""
-    if isinstance(document, list):
-        index, dot, rest = path.partition(".")
-        if not index.isdecimal() or int(index) >= len(document):
-            return None
-        return look_up(document[int(index)], rest) if dot else document[int(index)]
-    if not isinstance(document, dict):
+    if isinstance(document, dict):
+        return document[path] if path in document else _look_within(document, path)
+    if not isinstance(document, list):
         return None
-    if path in document:
-        return document[path]
+    index, dot, rest = path.partition(".")
+    if not index.isdecimal() or int(index) >= len(document):
+        return None
+    return look_up(document[int(index)], rest) if dot else document[int(index)]
+
+
+def _look_within(document: dict[Any, Any], path: str) -> Any:
     dot_at = path.find(".")
     while dot_at >= 0:
         value = look_up(document.get(path[:dot_at]), path[dot_at + 1 :])

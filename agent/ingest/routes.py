@@ -1,22 +1,26 @@
 """Which of a stream's fields the messages on one topic carry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from paho.mqtt.client import topic_matches_sub
 
-from agent.config import FeatureConfig, FieldConfig, LabelConfig, StreamConfig
+from agent.config import LabelConfig, StreamConfig
+from agent.ingest.values import to_nominal, to_number
 
 # The topic of a message from a log that keeps none. It may carry every field.
 ANY_TOPIC = ""
 
+# A feature's place among those of the stream, its path, and what makes a value of its field.
+Feature = tuple[int, str, Callable[[object], float | str]]
+
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    # By their place among the stream's features.
-    features: dict[int, FeatureConfig]
+    features: list[Feature]
     label: LabelConfig | None
-    # The field that a bare value is for, if only one can be meant.
-    bare: FieldConfig | None
+    # Whether a bare value can be meant for only one field: the one feature, or else the label.
+    takes_bare: bool
     columns: list[str] | None
     filtered: bool
     device: str | None
@@ -32,14 +36,17 @@ def find_route(stream: StreamConfig, topic: str) -> Route | None:
             filters = [f for f in filters if f != stream.topic]
     if not filters:
         return None
-    features = {i: f for i, f in enumerate(stream.features) if stream.topic_of(f) in filters}
+    features: list[Feature] = [
+        (place, feature.path, to_nominal if feature.kind == "nominal" else to_number)
+        for place, feature in enumerate(stream.features)
+        if stream.topic_of(feature) in filters
+    ]
     label = stream.label if stream.label and stream.topic_of(stream.label) in filters else None
-    takers: list[FieldConfig | None] = [*features.values()] if features else [label]
     is_main = stream.topic in filters
     return Route(
         features=features,
         label=label,
-        bare=takers[0] if len(takers) == 1 else None,
+        takes_bare=len(features) <= 1,
         columns=stream.columns if is_main else None,
         filtered=is_main,
         device=_device(stream, filters[0], topic),

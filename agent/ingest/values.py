@@ -27,12 +27,14 @@ MAX_EPOCH_SECONDS = 1e11
 
 def to_number(value: object) -> float:
     """Return NaN for a missing value."""
+    if type(value) is float and -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
+        return value
     if value is None:
         return math.nan
     if isinstance(value, str):
         word = value.strip().lower()
         value = float(word) if DECIMAL.fullmatch(word) else WORDS.get(word, value)
-    if not isinstance(value, int | float):
+    if not isinstance(value, (int, float)):
         raise Reject(Reason.BAD_VALUE, f"{reprlib.repr(value)} is not a number")
     if abs(value) > MAX_MAGNITUDE:
         raise Reject(Reason.OUT_OF_RANGE, f"the value is beyond {MAX_MAGNITUDE:g}")
@@ -43,6 +45,11 @@ def to_text(value: object, reason: Reason) -> str | None:
     """Return None for a missing value."""
     text = _spelling(value, reason)
     return None if text is None or text.lower() in MISSING else text
+
+
+def to_nominal(value: object) -> float | str:
+    """Return NaN for a missing value."""
+    return to_text(value, Reason.BAD_VALUE) or math.nan
 
 
 def to_device(value: object) -> str:
@@ -61,13 +68,15 @@ def to_seq(value: object) -> int | None:
 
 
 def _spelling(value: object, reason: Reason) -> str | None:
-    if not isinstance(value, str | int | float | None):
+    if value is not None and not isinstance(value, (str, int, float)):
         raise Reject(reason, f"{reprlib.repr(value)} is neither text nor a number")
     text = label_text(value)
-    if text is not None and len(text) > MAX_TEXT_CHARACTERS:
+    if text is None:
+        return None
+    if len(text) > MAX_TEXT_CHARACTERS:
         raise Reject(reason, f"the text is over {MAX_TEXT_CHARACTERS} characters long")
     # JSON can spell half a surrogate pair, which no UTF-8 file can hold.
-    if text is not None and re.search("[\ud800-\udfff]", text):
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise Reject(reason, f"{reprlib.repr(value)} is not valid Unicode")
     return text
 
@@ -88,9 +97,11 @@ def to_time(value: object, zone: tzinfo) -> float | None:
 def _unix_seconds(value: object, zone: tzinfo) -> float:
     if isinstance(value, str) and not DECIMAL.fullmatch(value.strip()):
         moment = datetime.fromisoformat(value.strip().upper())
-        return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+    if isinstance(value, bool) or not isinstance(value, (float, int, str)):
         return math.nan
     count = float(value)
-    in_each_unit = (count / per_second for per_second in (1, 1e3, 1e6, 1e9))
-    return next((s for s in in_each_unit if 0 <= s < MAX_EPOCH_SECONDS), math.nan)
+    for per_second in (1.0, 1e3, 1e6, 1e9):
+        if 0 <= (seconds := count / per_second) < MAX_EPOCH_SECONDS:
+            return seconds
+    return math.nan

@@ -1,7 +1,8 @@
 """A connection to the broker that comes back by itself, and never keeps its caller waiting.
 
 Looking up a name, TCP and TLS all block, so each attempt opens a new client in a thread. That
-thread hands the client over and ends. All else, callbacks included, happens in `exchange`.
+thread hands the client over and ends. All else, callbacks included, happens in `wait`
+and `read`.
 """
 
 import random
@@ -10,8 +11,9 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
@@ -21,7 +23,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.errors import InputError
-from agent.mqtt.client import new_client, refused, unanswered, unreachable
+from agent.mqtt.client import new_client, refused, set_no_delay, unanswered, unreachable
 from agent.mqtt.config import MqttConfig
 from agent.mqtt.quiet_log import QuietLog
 
@@ -50,25 +52,22 @@ class Connection:
         new_client(config)
         self.log = QuietLog()
         self.address = config.address
+        # From when the broker accepts it until the connection ends.
+        self.client: mqtt.Client | None = None
         self._config = config
         self._name = name
         self._status_topic = status_topic
         self._callbacks = callbacks
         self._opening: Future[mqtt.Client] | None = None
         self._client: mqtt.Client | None = None
-        self._accepted_at: float | None = None
+        self._accepted_at = 0.0
         self._refusal = ""
         self._next_attempt = time.monotonic()
         self._retry_seconds = FIRST_RETRY_SECONDS
         self._brief_connections = 0
 
-    @property
-    def client(self) -> mqtt.Client | None:
-        """The client, from when the broker accepts it until the connection ends."""
-        return None if self._accepted_at is None else self._client
-
-    def exchange(self, timeout: float) -> bool:
-        """Wait up to `timeout`, connect or move packets both ways, and return whether any came."""
+    def wait(self, timeout: float) -> bool:
+        """Connect, or write what is left, for up to `timeout`. Return whether there is input."""
         if self._client is None:
             self._connect(timeout)
             return False
@@ -80,12 +79,22 @@ class Connection:
         readable, writable, _ = select.select([connection], to_write, [], 0 if held else timeout)
         if writable:
             client.loop_write()
-        if readable or held:
+        return bool(readable) or held
+
+    def read(self) -> None:
+        """Take a packet, or one for each that awaits a receipt, if they have come."""
+        if client := self._client:
             # paho also calls this on writing at QoS 0, with an id that may be an alarm's.
             client.on_publish = self._on_publish
             client.loop_read()
             client.on_publish = None
-        return bool(readable) or held
+
+    @contextmanager
+    def burst(self) -> Iterator[None]:
+        """Let packets share TCP segments, which cost far more than their bytes, until the end."""
+        self._set_no_delay(False)
+        yield
+        self._set_no_delay(True)
 
     def keep_alive(self) -> None:
         if self._client:
@@ -96,7 +105,11 @@ class Connection:
         if client := self.client:
             client.on_disconnect = None
             client.disconnect()
-        self._client = self._accepted_at = None
+        self._client = self.client = None
+
+    def _set_no_delay(self, on: bool) -> None:
+        if self.client:
+            set_no_delay(self.client.socket(), on)
 
     def _connect(self, timeout: float) -> None:
         if self._opening is None:
@@ -163,7 +176,7 @@ class Connection:
         if reason.is_failure:
             self._refusal = refused(self._config, reason)
         else:
-            self._accepted_at = time.monotonic()
+            self.client, self._accepted_at = client, time.monotonic()
             self._callbacks.accepted(client, granted)
 
     def _on_publish(
@@ -174,12 +187,12 @@ class Connection:
     def _on_disconnect(self, client: mqtt.Client, *_: object) -> None:
         # paho may report one loss twice.
         client.on_disconnect = None
-        accepted_at, self._accepted_at, self._client = self._accepted_at, None, None
-        if accepted_at is None:
+        accepted, self.client, self._client = self.client, None, None
+        if accepted is None:
             self._fail(self._refusal or unanswered(self._config))
             return
         self._callbacks.lost()
-        is_brief = time.monotonic() - accepted_at < STEADY_SECONDS
+        is_brief = time.monotonic() - self._accepted_at < STEADY_SECONDS
         self._brief_connections = self._brief_connections + 1 if is_brief else 0
         if self._brief_connections <= 1:
             self._retry_seconds = FIRST_RETRY_SECONDS

@@ -12,7 +12,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.mqtt.config import MqttConfig
 from agent.mqtt.message import Message
-from agent.mqtt.sender import Outgoing, Sender
+from agent.mqtt.sender import Sender
 
 # When the inbox is full the socket is not read, and further messages wait at the broker.
 INBOX_MESSAGES = 256
@@ -106,10 +106,10 @@ class Link(Sender):
     def _on_message(self, _client: object, _data: object, message: mqtt.MQTTMessage) -> None:
         if self._closing:
             return
-        self.inbox.append(
-            Message(message.topic, bytes(message.payload), time.time(), message.retain)
-        )
-        self._inbox_bytes += len(message.payload)
+        payload = bytes(message.payload)
+        self.inbox.append(Message(message.topic, payload, time.time(), message.retain))
+        self._inbox_bytes += len(payload)
+        self._heard += 1
         if message.qos:
             self._unacknowledged.append(message.mid)
 

@@ -1,13 +1,12 @@
 """A message as the broker delivers it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 # A Zigbee2MQTT device list, the largest payload seen in practice, stays well below this.
 MAX_PAYLOAD_BYTES = 256 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     topic: str
     payload: bytes
     arrival: float

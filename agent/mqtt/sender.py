@@ -6,8 +6,8 @@ paho has no bound of its own, so it is handed a message only once it has written
 
 import time
 from collections import deque
-from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import MQTTErrorCode
@@ -28,12 +28,13 @@ OVERHEAD_BYTES = 170
 CONGESTED_ABOVE = 200
 # Bulk leaves room, so that an alarm need not wait for a receipt.
 IN_FLIGHT, BULK_IN_FLIGHT = 200, 20
+# In one poll, so that a long exchange leaves the caller its turn.
+MAX_READS = 400
 # Well within the 90 seconds that systemd allows, of which the checkpoint needs some.
 GOODBYE_SECONDS, GOODBYE_SILENCE_SECONDS = 30.0, 3.0
 
 
-@dataclass(frozen=True, slots=True)
-class Outgoing:
+class Outgoing(NamedTuple):
     topic: str
     payload: str
     qos: int = 0
@@ -61,9 +62,12 @@ class Sender:
         self._outbox: deque[Outgoing] = deque()
         self._outbox_bytes = 0
         self._closing = False
+        # Receipts and messages so far. paho does not say whether a read brought anything.
+        self._heard = 0
         callbacks = Callbacks(self._on_accepted, self._on_receipt, self._on_lost)
         self._connection = Connection(config, name, status_topic, callbacks)
         self._log = self._connection.log
+        self.burst = self._connection.burst
 
     @property
     def waiting(self) -> int:
@@ -77,10 +81,8 @@ class Sender:
 
     def poll(self, timeout: float) -> None:
         """Connect if need be, wait up to `timeout` for traffic, and send what there is room for."""
-        for _ in range(2 * IN_FLIGHT):
-            if not self._can_read() or not self._exchange(timeout):
-                break
-            timeout = 0
+        if self._can_read() and self._connection.wait(timeout):
+            self._read()
         self._send()
         self._connection.keep_alive()
 
@@ -112,6 +114,7 @@ class Sender:
         """Go offline. The broker's receipt for that shows that it has all that came before."""
         self._closing = True
         self._add_to_outbox(self._status("offline"))
+        self._send()
         began = last_heard = time.monotonic()
         while self._connection.client:
             if not self._outbox and not self.unconfirmed:
@@ -122,7 +125,10 @@ class Sender:
                 # The connection just ends, and the last will says "offline".
                 return
             waiting = len(self._outbox)
-            if self._exchange(0.1) or len(self._outbox) < waiting:
+            if has_input := self._connection.wait(0.1):
+                self._connection.read()
+            self._send()
+            if has_input or len(self._outbox) < waiting:
                 last_heard = now
 
     def _can_read(self) -> bool:
@@ -156,9 +162,16 @@ class Sender:
         self._log.warning(complaint)
         return False
 
-    def _exchange(self, timeout: float) -> bool:
-        self._send()
-        return self._connection.exchange(timeout)
+    def _read(self) -> None:
+        """Read what has come, and fill the room that receipts make."""
+        for _ in range(MAX_READS):
+            heard = self._heard
+            self._connection.read()
+            if self._outbox:
+                with self.burst():
+                    self._send()
+            if self._heard == heard or not self._can_read():
+                return
 
     def _send(self) -> None:
         while (client := self._connection.client) and not client.want_write():
@@ -190,6 +203,7 @@ class Sender:
         self._begin(client)
 
     def _on_receipt(self, packet_id: int, reason: ReasonCode) -> None:
+        self._heard += 1
         if (serial := self._in_flight.pop(packet_id, None)) is None:
             return
         message = self.unconfirmed.pop(serial)

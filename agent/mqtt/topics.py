@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
 from urllib.parse import quote
 
 # MQTT lets a broker refuse control characters and Unicode's non-characters, and Mosquitto does.
 NON_CHARACTERS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
 UNFIT_FOR_A_LEVEL = re.compile(rf"^\$|[/+#%\x00-\x1f\x7f-\x9f\ufdd0-\ufdef{NON_CHARACTERS}]")
+
+REMEMBERED_LEVELS = 1024
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Topics:
         return topic if device is None else f"{topic}/{as_level(device)}"
 
 
+@lru_cache(REMEMBERED_LEVELS)
 def as_level(text: str) -> str:
     """Percent-encode what would leave the level, or make a broker end the connection."""
     return UNFIT_FOR_A_LEVEL.sub(lambda found: quote(found[0], safe=""), text)
