@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -73,9 +74,11 @@ def _fill_journal(site: Lab, crashed: Path) -> int:
         site.checkpoint()
         shutil.copytree(site.state, crashed)
         sizes = [0]
-        while (size := (site.state / "journal").stat().st_size) >= sizes[-1]:
-            sizes.append(size)
-            site.load.exchange(site.readings(JOURNAL_STEP), in_flight=1)
+        # For a moment between the two journals there is none.
+        with suppress(FileNotFoundError):
+            while (size := (site.state / "journal").stat().st_size) >= sizes[-1]:
+                sizes.append(size)
+                site.load.exchange(site.readings(JOURNAL_STEP), in_flight=1)
     shutil.copyfile(site.state / "journal.previous", crashed / "journal")
     os.truncate(crashed / "journal", sizes[-1])
     return JOURNAL_STEP * (len(sizes) - 2)
