@@ -9,11 +9,11 @@ from typing import Any
 from agent.ingest.duplicates import RecentMessages
 from agent.ingest.payloads import decode
 from agent.ingest.rejects import Reason, Reject
+from agent.logs.names import RECEIVED, TOPIC, names_a_time
 from agent.logs.recorded import Recorded
-from agent.logs.roles import RECEIVED, names_a_time
 from agent.logs.table import SAMPLE_ROWS, Columns
 
-TOPIC, BARE = "topic", "value"
+BARE = "value"
 OWN_TIME = "time"
 
 # Rarer fields, such as those of a hub's device list, become columns only on request.

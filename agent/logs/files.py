@@ -82,7 +82,7 @@ class LogFile:
 
     def _completed(self, piece: str, text: io.TextIOBase) -> str:
         """Read on to the end of the line, and of a quoted cell that is open there."""
-        is_quoted = piece.count('"') % 2 == 1
+        is_quoted = '"' in piece and piece.count('"') % 2 == 1
         for _ in range(MAX_LINES_IN_CELL):
             rest = text.readline(MAX_LINE_CHARACTERS)
             if len(rest) == MAX_LINE_CHARACTERS:

@@ -14,10 +14,14 @@ import numpy as np
 
 from agent.errors import InputError
 from agent.logs import times
+from agent.logs.contents import is_text
+from agent.logs.names import words
 from agent.logs.order import TimeOrder
-from agent.logs.roles import Request, find_time, is_measurement, is_text, words
+from agent.logs.request import Request
+from agent.logs.roles import is_measurement
 from agent.logs.table import SAMPLE_ROWS, Columns, length
 from agent.logs.tables import Tables
+from agent.logs.time_columns import find_time
 
 VALUE_NAME = re.compile(r"state|value|reading|payload")
 ENTITY_NAME = re.compile(

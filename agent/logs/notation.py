@@ -44,7 +44,7 @@ def has_marks(text: str, delimiter: str) -> bool:
 
 
 def _has_grouped_digits(text: str) -> bool:
-    return "'" in text or bool(re.search(r" \d\d\d", text))
+    return "'" in text or (" " in text and bool(re.search(r" \d\d\d", text)))
 
 
 def _decimal_marks(column: Sequence[str]) -> set[str]:

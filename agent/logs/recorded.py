@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from agent.ingest import line_protocol
 from agent.ingest.rejects import Reason
-from agent.ingest.routes import ANY_TOPIC
 from agent.logs.files import LogFile
 
 STAMP = r"\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[-+]\d\d:?\d\d)?|\d{9,19}(?:\.\d+)?"
@@ -24,7 +23,7 @@ TOPIC = re.compile(r"(?=.*/)(?=.*[^\W\d]{2})(?!\d+/)[^,;|\"]+")
 
 @dataclass(frozen=True, slots=True)
 class Recorded:
-    topic: str
+    topic: str  # empty in a log that keeps none
     payload: bytes
     stamp: str = ""  # when it arrived, as the log spells it
     retained: bool = False
@@ -65,7 +64,7 @@ def _has_topic(line: str) -> bool:
 
 
 def _from_payload(line: str) -> Recorded:
-    return Recorded(ANY_TOPIC, line.encode())
+    return Recorded("", line.encode())
 
 
 def _from_topic_and_payload(line: str) -> Recorded | None:

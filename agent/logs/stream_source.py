@@ -14,17 +14,21 @@ from agent.ingest.payloads import decode
 from agent.ingest.reader import Reader, Reading
 from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reject
+from agent.ingest.routes import ANY_TOPIC
 from agent.logs.fields import FieldTable
+from agent.logs.names import RECEIVED
 from agent.logs.recorded import Recorded
-from agent.logs.roles import RECEIVED, Request, Roles, find_time
+from agent.logs.request import Request
+from agent.logs.roles import Roles
 from agent.logs.table import SAMPLE_ROWS
+from agent.logs.time_columns import find_time
 from agent.logs.times import Spelling, day_comes_first, doubtful, joined, own_zone
 from agent.mqtt.message import Message
 from agent.pipeline import Readings
 
 
 class StreamSource:
-    """`ignored` counts the messages that are not the stream's, by their topic or by `where`."""
+    """Messages that are not the stream's, by their topic or by `where`, are ignored."""
 
     def __init__(
         self,
@@ -33,7 +37,7 @@ class StreamSource:
         request: Request,
         rejected: Counter[str],
     ) -> None:
-        self.ignored = 0
+        self.late = self._ignored = 0
         self._reader, self._rejected = Reader(stream), rejected
         head = list(islice(messages, SAMPLE_ROWS))
         self._messages = chain(head, messages)
@@ -63,9 +67,10 @@ class StreamSource:
             arrivals, _ = self._spelling.seconds(list(map(self._stamp, block)))
             keys, readings = [], []
             for recorded, arrival in zip(block, arrivals.tolist(), strict=True):
-                message = Message(recorded.topic, recorded.payload, arrival, recorded.retained)
+                topic = recorded.topic or ANY_TOPIC
+                message = Message(topic, recorded.payload, arrival, recorded.retained)
                 outcomes = self._reader.read(message)
-                self.ignored += not outcomes
+                self._ignored += not outcomes
                 for outcome in outcomes:
                     if isinstance(outcome, Reject):
                         self._rejected[outcome.reason] += 1
@@ -74,6 +79,12 @@ class StreamSource:
                         readings.append(outcome)
             if readings:
                 yield np.array(keys), self._batch(readings)
+
+    def no_readings(self, reasons: str) -> str:
+        return (
+            f"no message gave a reading (not the stream's: {self._ignored:,}; "
+            f"rejected: {reasons or 'none'}). Check the stream's topic, where and paths."
+        )
 
     def _stamp(self, message: Recorded) -> str:
         if message.stamp or self._arrival in ((), (RECEIVED,)):

@@ -4,11 +4,12 @@ import csv
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Protocol
 
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
+from agent.logs.column import cut_columns
 from agent.logs.files import LogFile
 from agent.logs.notation import Rewrite, find_rewrites, has_marks
 from agent.logs.shape import COMMENT, Shape, find_shape, split
@@ -45,9 +46,8 @@ def length(columns: Mapping[str, Sequence[object]]) -> int:
 
 
 def first_rows(blocks: Sequence[Columns]) -> Columns:
-    return {
-        name: [cell for block in blocks for cell in block[name]][:SAMPLE_ROWS] for name in blocks[0]
-    }
+    cells = {name: chain(*(block[name] for block in blocks)) for name in blocks[0]}
+    return {name: list(islice(column, SAMPLE_ROWS)) for name, column in cells.items()}
 
 
 class DelimitedTable:
@@ -79,7 +79,7 @@ class DelimitedTable:
             cut = self._split(piece) or list(zip(*self._rows(piece), strict=True))
             if not cut:
                 continue
-            columns = dict(zip(self.names, cut, strict=True))
+            columns: Columns = dict(zip(self.names, cut, strict=True))
             if has_marks(piece, self._delimiter):
                 rewrites = rewrites or find_rewrites(columns, self._delimiter)
                 columns |= {name: rewrite(columns[name]) for name, rewrite in rewrites.items()}
@@ -90,18 +90,14 @@ class DelimitedTable:
         lines = self._file.first_lines[self._shape.start :]
         return 2 * sum(line.count(" ") + 1 == len(self.names) for line in lines) <= len(lines)
 
-    def _split(self, piece: str) -> list[Sequence[str]] | None:
-        """Cut a piece that holds nothing but plain, whole rows, with no list made for each row."""
-        width, delimiter, header = len(self.names), self._delimiter, self._shape.header
-        may_hold_header = header[0] in piece and header[-1] in piece
-        has_blank_row = f"\n{delimiter * (width - 1)}\n" in f"\n{piece}"
-        if '"' in piece or "#" in piece or may_hold_header or has_blank_row or self._is_aligned:
+    def _split(self, piece: str) -> Sequence[Sequence[str]] | None:
+        """Cut a piece that holds nothing but plain, whole rows."""
+        header = self._shape.header
+        # One character is found, or not, many times faster than a word.
+        may_hold_header = all(part in piece for part in (*header[0], header[0], header[-1]))
+        if '"' in piece or "#" in piece or may_hold_header or self._is_aligned:
             return None
-        # Each line feed becomes a cell. If all rows are whole, those cells form the last column.
-        cells = piece.replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)
-        if not piece or cells[width :: width + 1] != ["\n"] * piece.count("\n"):
-            return None
-        return [cells[n : -1 : width + 1] for n in range(width)]
+        return cut_columns(piece, self._delimiter, len(self.names))
 
     def _rows(self, piece: str) -> Iterator[list[str]]:
         width = len(self.names)

@@ -6,12 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from agent.engine.arrays import Array
 from agent.engine.labels import label_text
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs import cells, long_form, times
-from agent.logs.fields import TOPIC, common_filter
-from agent.logs.roles import Request, Roles, assign_roles
+from agent.logs.fields import common_filter
+from agent.logs.names import TOPIC
+from agent.logs.request import Request
+from agent.logs.roles import Roles, assign_roles
 from agent.logs.table import Columns, length
 from agent.logs.tables import Tables
 from agent.pipeline import Readings
@@ -47,16 +50,26 @@ class TableSource:
         roles = replace(roles, time=form.time, entity=form.entity)
         self.roles = _located(roles, tables.sample, request)
 
-    def __iter__(self) -> Iterator[Readings]:
+    def __iter__(self) -> Iterator[tuple[Array | None, Readings]]:
         for columns in self._blocks:
             if length(columns := self._wanted(columns)):
-                yield self._readings(columns)
+                readings = self._readings(columns)
+                yield readings.times, readings
+
+    @staticmethod
+    def no_readings(reasons: str) -> str:
+        if not reasons:
+            return "the log has a header and no rows to read."
+        return (
+            f"no row could be read (rejected: {reasons}). "
+            "Check that the rows match the header, or pass --format or --columns."
+        )
 
     def _wanted(self, columns: Columns) -> Columns:
         """Apply a configuration's `where`, as far as the table has its columns."""
         for name in self._where.keys() & columns.keys():
             keep = [n for n, c in enumerate(columns[name]) if label_text(c) in self._where[name]]
-            columns = {name: [column[n] for n in keep] for name, column in columns.items()}
+            columns = {name: list(map(list(c).__getitem__, keep)) for name, c in columns.items()}
         return columns
 
     def _readings(self, columns: Columns) -> Readings:
@@ -64,7 +77,7 @@ class TableSource:
         values = np.empty((length(columns), len(roles.features)))
         # A row counts under the first of its faults.
         faults: cells.Faults = {}
-        nominal = {}
+        nominal, is_empty = {}, np.ones(len(values), bool)
         for position, (feature, name) in enumerate(roles.features.items()):
             if feature in roles.nominal:
                 nominal[feature], found = cells.categories(columns[name])
@@ -74,6 +87,7 @@ class TableSource:
                 if sentinels := roles.sentinels.get(feature):
                     numbers[np.isin(numbers, sentinels)] = np.nan
                 values[:, position] = numbers
+            is_empty &= np.isnan(values[:, position])
             faults = found | faults
         labels = seconds = devices = None
         if roles.label:
@@ -85,8 +99,7 @@ class TableSource:
         if roles.device:
             devices, found = cells.devices(columns[roles.device])
             faults = found | faults
-        empty = np.flatnonzero(np.isnan(values).all(axis=1)).tolist()
-        faults = dict.fromkeys(empty, Reason.NO_FEATURES) | faults
+        faults = dict.fromkeys(np.flatnonzero(is_empty).tolist(), Reason.NO_FEATURES) | faults
         self._rejected.update(faults.values())
         readings = Readings(values, labels, seconds, devices, nominal)
         return readings[np.delete(np.arange(len(values)), list(faults))] if faults else readings

@@ -11,7 +11,7 @@ from agent.logs.arff import SUFFIXES, ArffTable
 from agent.logs.fields import FieldTable
 from agent.logs.files import LogFile
 from agent.logs.recorded import message_format, messages
-from agent.logs.roles import Request
+from agent.logs.request import Request
 from agent.logs.table import SAMPLE_ROWS, Columns, DelimitedTable, Layout, Table, first_rows, length
 
 MESSAGE_FORMATS = ("jsonl", "influx", "mqtt")

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
-from dateutil import parser
 from numpy.typing import NDArray
 
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import DECIMAL, MAX_EPOCH_SECONDS, to_time
-from agent.logs.cells import Faults, each
+from agent.logs.cells import Faults, fill_in
+from agent.logs.column import Column, as_column
 
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
@@ -27,8 +27,8 @@ PARTS = re.compile(r"\d{4}( \d\d?){2,5}")
 OFFSET_IN_NAME = re.compile(r"\b(?:GMT|UTC) ?(?:([-+])(\d\d?)(?::?(\d\d))?)?(?!\w)")
 OFFSET_IN_TIME = re.compile(r":\d\d(?:[.,]\d+)? ?(?:GMT|UTC)? ?([-+]\d\d?(?::?\d\d)?)$")
 
-DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
-ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00(:00(\.0{1,6})?)?(Z?)")
+# Unix milliseconds below this cannot be taken for a compact date.
+MAX_EPOCH_MILLISECONDS = 1e13
 
 # In place of a pattern: the days that spreadsheets count.
 EXCEL = "excel"
@@ -45,10 +45,10 @@ class Spelling:
 
     def seconds(self, cells: Sequence[str]) -> tuple[NDArray[np.float64], Faults]:
         """Return Unix seconds, and NaN for an empty cell."""
-        if self.pattern is None and (seconds := _utc_times(cells, self.zone)) is not None:
-            return seconds, {}
-        converted, faults = each(cells, self._convert, math.nan)
-        return np.array(converted, np.float64), faults
+        column = as_column(cells)
+        seconds = np.full(len(column), np.nan) if self.pattern else _plain_times(column, self.zone)
+        others = np.flatnonzero(np.isnan(seconds)).tolist()
+        return seconds, fill_in(seconds, others, cells, self._convert)
 
     def _convert(self, cell: str) -> float:
         text = cell.strip()
@@ -79,6 +79,8 @@ class Spelling:
         except ValueError:
             if not DATE.match(text) or len(text) > 100:
                 raise
+        from dateutil import parser
+
         # dateutil would take "GMT+2" as POSIX does, for two hours behind.
         text = re.sub(r"(GMT|UTC) ?(?=[-+])", "", text)
         moment = parser.parse(text, default=datetime.min, tzinfos=_offset)
@@ -134,7 +136,12 @@ def own_zone(names: Sequence[str], cells: Iterable[str], given: tzinfo) -> tzinf
 
 def joined(columns: Sequence[Sequence[str]]) -> Sequence[str]:
     """Put the columns of one time, such as a date and a time of day, side by side."""
-    return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
+    match columns:
+        case [only]:
+            return only
+        case [Column() as date, Column() as clock] if both := date.beside(clock):
+            return both
+    return list(map(" ".join, zip(*columns, strict=True)))
 
 
 def _offset(name: str | None, offset: int | None) -> int | None:
@@ -143,17 +150,10 @@ def _offset(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
-def _utc_times(cells: Sequence[str], zone: tzinfo) -> NDArray[np.float64] | None:
-    """Convert the commonest spelling a column at a time."""
-    text = "\n".join(cells)
-    for shape in set(text.translate(DIGITS_TO_ZERO).split("\n")):
-        match = ISO_SHAPE.fullmatch(shape)
-        if match is None or not (match[3] or zone is UTC):
-            return None
-    try:
-        moments = np.array(text.replace("Z", "").split("\n") if "Z" in text else cells, "M8[us]")
-    except ValueError:
-        return None
-    seconds: NDArray[np.float64] = moments.astype(np.int64) / 1e6
-    is_plain = len(seconds) == len(cells) and ((seconds >= 0) & (seconds < MAX_EPOCH_SECONDS)).all()
-    return seconds if is_plain else None
+def _plain_times(column: Column, zone: tzinfo) -> NDArray[np.float64]:
+    """Convert the commonest spellings a column at a time, and leave NaN for the others."""
+    if not np.isnan(seconds := column.utc_times(needs_z=zone is not UTC)).all():
+        return seconds
+    counts, _ = column.decimals(MAX_EPOCH_MILLISECONDS)
+    seconds = np.where(counts < MAX_EPOCH_SECONDS, counts, counts / 1e3)
+    return np.where((counts >= 0) & (counts < MAX_EPOCH_MILLISECONDS), seconds, np.nan)

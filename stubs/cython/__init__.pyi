@@ -10,6 +10,7 @@ bint: TypeAlias = bool
 float: TypeAlias = builtins.float
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int
+p_uchar: TypeAlias = bytes
 void: TypeAlias = None
 
 def cclass(definition: _T) -> _T: ...

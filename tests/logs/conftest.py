@@ -1,7 +1,7 @@
 import pytest
 
 from agent.logs.log import Log
-from agent.logs.roles import Request
+from agent.logs.request import Request
 from agent.logs.table import Layout
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from agent.errors import InputError
 from agent.logs.log import Log
-from agent.logs.roles import Request
+from agent.logs.request import Request
 from agent.logs.table import Layout
 
 HEADER = """% Rooms

@@ -1,13 +1,14 @@
 """Reading a column at once gives what the daemon gives for each of its cells."""
 
 from datetime import UTC, datetime
+from itertools import product
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.ingest.rejects import Reject
-from agent.ingest.values import to_number, to_time
+from agent.ingest.rejects import Reason, Reject
+from agent.ingest.values import to_number, to_text, to_time
 from agent.logs import cells
 from agent.logs.times import Spelling
 
@@ -47,3 +48,41 @@ def test_numbers_are_read_as_the_daemon_reads_them(column):
 @given(st.lists(TIMES, min_size=1, max_size=3))
 def test_times_are_read_as_the_daemon_reads_them(column):
     assert_agrees(column, *Spelling().seconds(column), lambda cell: to_time(cell, UTC))
+
+
+DECIMALS = st.builds(
+    lambda sign, digits, point: f"{sign}{digits[:point]}.{digits[point:]}",
+    st.sampled_from(["", "-", "+", " ", " -"]),
+    st.text("0123456789", min_size=1, max_size=20),
+    st.integers(0, 20),
+)
+
+
+@seeded
+@given(st.lists(DECIMALS, max_size=8))
+def test_decimals_of_any_length_are_rounded_as_python_rounds_them(column):
+    assert_agrees(column, *cells.numbers(column), to_number)
+
+
+@seeded
+@given(st.lists(st.integers(-10, 10**13).map(str) | st.floats(0, 2e13).map(str), max_size=4))
+def test_epoch_times_are_read_as_the_daemon_reads_them(column):
+    assert_agrees(column, *Spelling().seconds(column), lambda cell: to_time(cell, UTC))
+
+
+def test_every_day_of_the_calendar_is_read_and_no_other():
+    days = product((1969, 1970, 2000, 2023, 2024, 2100, 2199, 2200), range(14), range(33))
+    column = [f"{year}-{month:02}-{day:02} 23:59:59.25" for year, month, day in days]
+    column += [f"2024-01-01T{clock}" for clock in ("25:00", "12:60", "12:00:60", "12 00", "1T:00")]
+    assert_agrees(column, *Spelling().seconds(column), lambda cell: to_time(cell, UTC))
+
+
+@seeded
+@given(st.lists(st.text("aAB\né温?", max_size=3), max_size=40))
+def test_labels_are_read_as_the_daemon_reads_them(column):
+    assert cells.labels(column) == ([to_text(cell, Reason.BAD_LABEL) for cell in column], {})
+
+
+def test_more_labels_than_are_remembered_stay_apart():
+    column = [f"class {number % 700}" for number in range(2000)]
+    assert cells.labels(column) == (column, {})

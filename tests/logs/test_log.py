@@ -10,7 +10,7 @@ import pytest
 from agent.errors import InputError
 from agent.logs import files, order
 from agent.logs.log import Log
-from agent.logs.roles import Request
+from agent.logs.request import Request
 from agent.logs.table import Layout
 
 CLEAN = "time,heat,light,room\n2024-01-01 00:00:00,19.5,3,a\n2024-01-01 00:01:00,20.25,,b\n"

@@ -7,7 +7,7 @@ import pytest
 
 from agent.events import format_time
 from agent.logs.log import Log
-from agent.logs.roles import Request
+from agent.logs.request import Request
 from agent.logs.table import Layout
 
 # The readings, the rejects, the number of features, and how the first reading starts.

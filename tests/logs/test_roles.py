@@ -1,6 +1,7 @@
 import pytest
 
-from agent.logs.roles import Request, assign_roles
+from agent.logs.request import Request
+from agent.logs.roles import assign_roles
 
 ROWS = range(30)
 MEASURED = [f"{20 + row * 7 % 11 / 4}" for row in ROWS]

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from agent.config import Config, StreamConfig
 from agent.engine.settings import COMMITTEE_KEYS, Settings
-from agent.logs.fields import TOPIC
+from agent.logs.names import TOPIC
 from agent.logs.roles import Roles
 from agent.replay.summary import Tally
 from agent.sizes import format_size, parse_size

@@ -1,0 +1,55 @@
+"""What a column's name says about it. The patterns apply to a name's `words`."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+from agent.errors import InputError, did_you_mean
+
+DEVICE_NAME = re.compile(
+    r"(.* )?((mote|node|sensor|device|station)?id|mac|eui)"
+    r"|(mote|node|sensor|device|station|host)( name)?|topic|bn"
+)
+ID_NAME = re.compile(
+    rf"{DEVICE_NAME.pattern}|(.* )?(entryid|uuid|index|idx|seq|sequence|serial)( (no|number))?"
+    r"|row|record|unnamed 0|model|channel|mic|measurement|"
+)
+COUNTER_NAME = re.compile(
+    r"(.* )?(counter|(entry|packet|message|msg|frame|f|boot|sample) ?(count|cnt|number))"
+)
+TOTAL_NAME = re.compile(r"(.* )?(total|energy|k?wh|count|rain|pulses|cumulative|odometer)( .*)?")
+MOMENT_NAME = re.compile(
+    r"(.* )?(timestamp|datetime|unixtime|last (seen|changed|updated)|(created|received) at)( .*)?"
+    r"|(time|ts|tst|received|unix time|epoch time)( (s|ms|us|ns|utc))?|params ts"
+)
+TIME_NAME = re.compile(
+    rf"{MOMENT_NAME.pattern}|(.* )?(epoch|uptime|millis|elapsed (time|s|ms))( .*)?"
+    r"|(date|year|month|day|hour|minute|second)( (s|ms|utc))?"
+)
+TIME_PARTS = ("year", "month", "day", "hour", "min(ute)?", "sec(ond)?")
+LABEL_NAME = re.compile(r"class|label|target")
+
+# The columns of a message's topic and of its arrival, which is the daemon's time by default too.
+TOPIC, RECEIVED = "topic", "received"
+
+
+def words(name: str) -> str:
+    """Spell "entryId", "Entry-ID" and "entry_id" alike."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+@lru_cache(maxsize=2**12)
+def names_a_time(name: str) -> bool:
+    return bool(MOMENT_NAME.fullmatch(words(name)))
+
+
+def known(name: str, columns: Collection[str]) -> str:
+    if name not in columns:
+        hint = did_you_mean(name, columns) or f" The columns are {listed(columns)}."
+        raise InputError(f'there is no column "{name}".{hint}')
+    return name
+
+
+def listed(columns: Collection[str]) -> str:
+    names = list(columns)
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

@@ -1,0 +1,38 @@
+"""How often a log's readings come."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.pipeline import Readings
+
+# The log's rate is that of its first so many values.
+RATE_CELLS = 2**19
+# A gap this many times the longest of the ordinary ones is an outage, and no part of the rate.
+OUTAGE = 10
+# Long gaps that come more often than this are the log's rhythm, as between bursts of readings.
+MOST_OUTAGES = 100
+
+
+def mean_interval(batches: Sequence[Readings]) -> float | None:
+    """Return the mean seconds from one reading of a model to its next, outages aside."""
+    gaps = _gaps(Readings.join(batches)) if batches else np.empty(0)
+    if not (gaps > 0).any():
+        return None
+    pauses = np.sort(gaps[gaps > 0])
+    ordinary = pauses[max(int(0.95 * (len(pauses) - 1)), len(pauses) - 1 - MOST_OUTAGES)]
+    return float(gaps[gaps <= OUTAGE * ordinary].mean())
+
+
+def _gaps(rows: Readings) -> Array:
+    assert rows.times is not None
+    models = np.zeros(len(rows), np.int32)
+    if rows.devices is not None:
+        numbers = {device: n for n, device in enumerate(dict.fromkeys(rows.devices))}
+        models[:] = list(map(numbers.__getitem__, rows.devices))
+    is_reading = ~np.isnan(rows.values).all(axis=1) & ~np.isnan(rows.times)
+    models, times = models[is_reading], rows.times[is_reading]
+    order = np.lexsort((times, models))
+    gaps: Array = np.diff(times[order])[np.diff(models[order]) == 0]
+    return gaps

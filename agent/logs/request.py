@@ -1,0 +1,31 @@
+"""What the user says about a log's columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. Anything that is left open is chosen from the rows."""
+
+    # Each feature's name, and another name that its column may go by.
+    features: Mapping[str, str] = field(default_factory=dict)
+    nominal: frozenset[str] | None = None
+    label: str | None = None
+    time: tuple[str, ...] = ()
+    device: str | None = None
+    # Columns to use where the log has them, as a configuration's label and time.
+    likely_labels: tuple[str, ...] = ()
+    likely_time: str | None = None
+    time_format: str | None = None
+    zone: tzinfo = UTC
+    sentinels: tuple[float, ...] | None = None
+    where: Mapping[str, frozenset[str | None]] = field(default_factory=dict)
+    on_grid: bool = False
+
+    @property
+    def columns(self) -> set[str]:
+        """Return every name that was given."""
+        names = self.label, self.device, self.likely_time, *self.time, *self.likely_labels
+        return {*self.features, *self.features.values(), *filter(None, names)}

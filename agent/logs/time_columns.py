@@ -1,0 +1,69 @@
+"""Which columns hold a row's time: as asked, or else as the rows suggest."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import UTC
+from itertools import takewhile
+
+from agent.errors import InputError
+from agent.logs import times
+from agent.logs.contents import finite_numbers, is_clock, is_dated, median, mostly
+from agent.logs.names import RECEIVED, TIME_NAME, TIME_PARTS, TOPIC, known, words
+from agent.logs.request import Request
+from agent.logs.table import Columns
+
+# A column that was not asked for counts as Unix time only from the year 2001 on.
+EARLIEST_UNIX_TIME = 1e9
+
+
+def find_time(sample: Columns, request: Request, taken: set[str | None]) -> tuple[str, ...]:
+    if len(request.time) > 1:
+        return _readable(tuple(known(name, sample) for name in request.time), sample, request)
+    free = [name for name in sample if name not in taken]
+    dates = [name for name in free if mostly(times.DATE, sample[name])]
+    clocks = [name for name in free if is_clock(sample[name])]
+    pair = (dates[0], clocks[0]) if dates and clocks else ()
+
+    def completed(name: str) -> tuple[str, ...]:
+        return pair if name in pair else (name,)
+
+    if request.time:
+        return _readable(completed(known(request.time[0], sample)), sample, request)
+    if request.likely_time in sample:
+        return _readable(completed(str(request.likely_time)), sample, request)
+    candidates: list[tuple[str, ...]] = [(RECEIVED,)] if {RECEIVED, TOPIC} <= sample.keys() else []
+    candidates += [completed(name) for name in free if is_dated(sample[name])]
+    candidates += [(name,) for name in free if _is_unix_time(name, sample[name], request)]
+    parts = (next((n for n in free if re.fullmatch(p, words(n))), "") for p in TIME_PARTS)
+    if len(in_parts := tuple(takewhile(bool, parts))) > 2:
+        candidates.append(in_parts)
+    readable = next((c for c in candidates if _holds_times(c, sample, request)), ())
+    if request.time_format and not readable:
+        if not candidates:
+            raise InputError("--time-format has no column to apply to. Name one with --time.")
+        return _readable(candidates[0], sample, request)
+    return readable
+
+
+def _readable(names: tuple[str, ...], sample: Columns, request: Request) -> tuple[str, ...]:
+    if not _holds_times(names, sample, request):
+        example = next(filter(None, times.joined([sample[name] for name in names])), "")
+        raise InputError(
+            f'column "{",".join(names)}": cannot read "{example[:60]}" as a time. '
+            'Pass its pattern, as in --time-format "%d/%m/%Y %H:%M:%S".'
+        )
+    return names
+
+
+def _holds_times(names: tuple[str, ...], sample: Columns, request: Request) -> bool:
+    texts = times.joined([sample[name] for name in names])
+    spelling = times.Spelling(request.time_format, UTC, times.day_comes_first(texts) is not False)
+    seconds, faults = spelling.seconds(texts[:100])
+    return sum(map(math.isfinite, seconds)) > len(faults)
+
+
+def _is_unix_time(name: str, column: Sequence[str], request: Request) -> bool:
+    if not TIME_NAME.fullmatch(words(name)):
+        return False
+    return bool(request.time_format) or median(finite_numbers(column)) > EARLIEST_UNIX_TIME

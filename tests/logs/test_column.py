@@ -1,0 +1,33 @@
+"""Cutting a piece of text in one go gives what splitting each of its lines gives."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent.logs.column import cut_columns
+from agent.logs.times import joined
+
+seeded = settings(derandomize=True, deadline=None, max_examples=300)
+
+ROWS = st.lists(st.lists(st.text("1. é温", max_size=3), min_size=1, max_size=3), max_size=4)
+
+
+@seeded
+@given(ROWS, st.sampled_from(",\t"), st.integers(1, 3))
+def test_only_whole_rows_that_are_not_blank_are_cut(rows, delimiter, width):
+    columns = cut_columns("".join(delimiter.join(row) + "\n" for row in rows), delimiter, width)
+    if rows and all(len(row) == width and any(row) for row in rows):
+        assert list(map(list, zip(*columns, strict=True))) == rows
+    else:
+        assert columns is None
+
+
+def test_a_long_row_does_not_make_up_for_a_short_one():
+    assert cut_columns("1\n2\n3,4\n", ",", 2) is None
+    assert cut_columns("1,2,3\n4\n", ",", 2) is None
+
+
+def test_columns_are_joined_in_the_order_asked_for():
+    a, b, c = cut_columns("é;1;x\n;2;y\n", ";", 3)
+    assert list(joined([a, b])) == ["é 1", " 2"]
+    assert list(joined([b, a])) == ["1 é", "2 "]
+    assert list(joined([a, c])) == ["é x", " y"]
