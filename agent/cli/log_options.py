@@ -1,20 +1,25 @@
-"""The flags that replay and feed share: which logs to read, and how."""
+"""The flags that replay and feed share: which logs to read, and how.
+
+The configuration takes long to import, so only the flags that need it do so.
+"""
 
 import argparse
 import csv
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING, Any
 
-from agent.config import Config, DeviceConfig, FeatureConfig, LabelConfig, StreamConfig, load_config
-from agent.config.values import zone
 from agent.engine.labels import label_text
 from agent.errors import InputError, did_you_mean
 from agent.logs.log import Log
-from agent.logs.roles import Request
+from agent.logs.request import Request
 from agent.logs.table import Layout
 from agent.logs.tables import FORMATS
 from agent.replay.progress import progress_bar
+
+if TYPE_CHECKING:
+    from agent.config import Config, StreamConfig
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -34,9 +39,15 @@ def _sentinels(text: str) -> tuple[float, ...]:
         raise argparse.ArgumentTypeError("write it like --missing=-200,85 or none") from None
 
 
+def named_zone(name: str) -> tzinfo:
+    from agent.config.values import zone
+
+    return zone(name)
+
+
 def _timezone(name: str) -> str:
     try:
-        zone(name)
+        named_zone(name)
     except (KeyError, ValueError, OSError):
         raise argparse.ArgumentTypeError("write a known one, like Europe/Berlin") from None
     return name
@@ -60,9 +71,13 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     add("--stream", metavar="NAME", help="which of its streams the log belongs to")
 
 
-def configured_stream(args: argparse.Namespace) -> tuple[Config, StreamConfig] | tuple[None, None]:
+def configured_stream(
+    args: argparse.Namespace,
+) -> "tuple[Config, StreamConfig] | tuple[None, None]":
     if args.config is None:
         return None, None
+    from agent.config import load_config
+
     config = load_config(args.config)
     streams = {stream.name: stream for stream in config.stream}
     if args.stream is None and len(streams) == 1:
@@ -75,7 +90,7 @@ def configured_stream(args: argparse.Namespace) -> tuple[Config, StreamConfig] |
     return config, streams[args.stream]
 
 
-def open_log(args: argparse.Namespace, stream: StreamConfig | None) -> Log:
+def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
     """Open the logs, and put them in time order."""
     request = Request(
         features={name: name for name in args.features or ()},
@@ -83,7 +98,7 @@ def open_log(args: argparse.Namespace, stream: StreamConfig | None) -> Log:
         time=args.time or (),
         device=args.device,
         time_format=args.time_format,
-        zone=zone(args.timezone or (stream.timezone if stream else "UTC")),
+        zone=named_zone(args.timezone) if args.timezone else stream.zone if stream else UTC,
         sentinels=args.missing,
     )
     layout = Layout(args.format, args.columns or ())
@@ -101,8 +116,10 @@ def open_log(args: argparse.Namespace, stream: StreamConfig | None) -> Log:
     return log
 
 
-def with_flags(args: argparse.Namespace, stream: StreamConfig) -> StreamConfig:
+def with_flags(args: argparse.Namespace, stream: "StreamConfig") -> "StreamConfig":
     """Return the stream as the flags for reading a log override it."""
+    from agent.config import DeviceConfig, FeatureConfig, LabelConfig
+
     known = {feature.name: feature for feature in stream.features}
     features = [known.get(n) or FeatureConfig(name=n, path=n) for n in args.features or known]
     if args.missing is not None:
@@ -121,7 +138,7 @@ def with_flags(args: argparse.Namespace, stream: StreamConfig) -> StreamConfig:
     return stream.model_copy(update=given)
 
 
-def _configured(request: Request, stream: StreamConfig) -> Request:
+def _configured(request: Request, stream: "StreamConfig") -> Request:
     """Say which columns of a table the stream would want."""
     paths = {feature.name: feature.path for feature in stream.features}
     features = {name: paths.get(name, name) for name in request.features or paths}

@@ -125,6 +125,7 @@ class Tally:
             "concepts": [] if by_device else devices[None]["concepts"],
             "devices": devices if by_device else {},
             "seconds": {"total": round(seconds, 3)},
+            "out_of_order": self.log.out_of_order,
         }
 
     def _counts(self, engines: list[Engine]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from agent.ingest.rejects import Reason
+from agent.ingest.rejects import EXPLANATIONS
 from agent.replay import wording
 from agent.replay.advice import advise, naming_command
 from agent.replay.report import charts
@@ -23,21 +23,6 @@ MOST_DEVICES = 100
 # The page stays under 2 MB: once these are spent, quieter devices get only a strip, or nothing.
 MODEL_BYTES, STRIP_BYTES = 1_500_000, 1_000_000
 LONGEST_TEXT = 400
-
-REASONS = {
-    Reason.TOO_LARGE: "The message is over the size limit",
-    Reason.MALFORMED: "The row or message could not be parsed",
-    Reason.NO_FEATURES: "No feature has a value",
-    Reason.BAD_VALUE: "A feature's value is not a number",
-    Reason.OUT_OF_RANGE: "The values are out of range",
-    Reason.BAD_LABEL: "The label could not be read",
-    Reason.BAD_TIME: "The time could not be read",
-    Reason.NO_DEVICE: "No device is named",
-    Reason.TOO_MANY_DEVICES: "There was no room for the device",
-    Reason.UNMATCHED_LABEL: "A late label found no reading",
-    Reason.DUPLICATE: "The message repeats an earlier one",
-    Reason.RETAINED: "The message is the broker's stored copy",
-}
 
 
 def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Setup) -> str:
@@ -70,7 +55,7 @@ def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Set
         sensor_alarms=list(reversed(recorder.sensor_alarms)),
         sensor_alarm_count=recorder.sensor_alarm_count,
         accuracy=charts.accuracy_chart(binned, axis) if binned else None,
-        reasons=REASONS,
+        reasons=EXPLANATIONS,
         notes=list(_notes(summary, tally, recorder)),
         toml=escape(live.toml),
         cautions=live.cautions,

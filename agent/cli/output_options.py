@@ -1,0 +1,47 @@
+"""The flags that say what replay writes, and the files that they name."""
+
+import argparse
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TextIO
+
+from agent.errors import InputError
+from agent.logs.files import STDIN
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--report", metavar="FILE.html", help="write a page with charts and a configuration")
+    add("--alarms", metavar="FILE", help="write the alarms as JSON lines")
+    add("--predictions", metavar="FILE", help="write a JSON line for each reading")
+    add("--state-dir", metavar="DIR", help="resume from and save to a state directory")
+    add("--json", action="store_true", help="print the summary as one JSON object")
+
+
+def check_outputs(args: argparse.Namespace) -> None:
+    # With its name forgotten, --report would take that of the first log.
+    if args.report and Path(args.report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {args.report}: the report is a page. End its name in .html.")
+    inputs = [*args.logs, args.config]
+    taken = {Path(path).resolve() for path in inputs if path}
+    outputs = {"--alarms": args.alarms, "--predictions": args.predictions, "--report": args.report}
+    for flag, path in outputs.items():
+        if path == STDIN:
+            raise InputError(f"{flag} needs the name of a file, or /dev/stdout.")
+        if path and not path.startswith("/dev/"):
+            if Path(path).resolve() in taken:
+                raise InputError(
+                    f"{flag} would overwrite {path}, which is in use. Name a new file."
+                )
+            taken.add(Path(path).resolve())
+
+
+def create_output(path: str | None, stack: ExitStack) -> TextIO | None:
+    if path is None:
+        return None
+    try:
+        return stack.enter_context(
+            Path(path).open("w", encoding="utf-8", errors="backslashreplace")
+        )
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a file that can be written.") from None
