@@ -1,11 +1,13 @@
 """Measure the agent and its peers in one run. The exit status is 1 if a target is missed."""
 
 import argparse
+import compileall
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import agent
 from benchmarks.prediction import peers
 from benchmarks.report import DOCS, Page, data_directory
 from benchmarks.speed import batches, comparison, footprint, forests, growth, live
@@ -49,6 +51,8 @@ def main() -> int:
         parser.error("these parts need the Intel log.")
     if not WITHOUT_PEERS.issuperset(parts) and (obstacle := peers.obstacle()):
         parser.error(f"{obstacle}.")
+    # As pip does. Under PYTHONDONTWRITEBYTECODE, every start would compile the checkout anew.
+    compileall.compile_dir(Path(agent.__file__).parent, quiet=1)
     page = Page(DOCS / "speed.md", is_rewritten=parts == PARTS and not args.quick)
     with tempfile.TemporaryDirectory() as directory:
         misses = run(parts, Workload(data, Path(directory), QUICK if args.quick else Sizes()), page)
