@@ -23,7 +23,7 @@ from agent.cli.model_options import add_model_arguments, build_pipeline
 from agent.cli.output_options import add_output_arguments, check_outputs, create_output
 from agent.errors import InputError
 from agent.pipeline import Pipeline
-from agent.replay.lines import alarm_lines, prediction_lines
+from agent.replay.lines import alarm_line, prediction_line
 from agent.replay.progress import progress_bar
 from agent.replay.run import replay
 from agent.replay.summary import Tally
@@ -93,9 +93,9 @@ def _follow(
             if report:
                 report.recorder.add(events)
             if alarms:
-                alarms.writelines(alarm_lines(events))
+                alarms.writelines(map(alarm_line, events.alarms))
             if predictions:
-                predictions.writelines(prediction_lines(events))
+                predictions.writelines(map(prediction_line, events.predictions()))
             show(tally.readings)
     if not tally.readings:
         raise log.no_readings()
