@@ -10,6 +10,8 @@ from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
 from agent.mqtt.topics import Topics, matches, without_overlaps
+from agent.pipeline import Rules
+from agent.pipeline.screen import Screen
 from agent.text import printable
 
 LIVE_MESSAGES = 10
@@ -64,8 +66,9 @@ def _parts(reading: Reading, stream: StreamConfig) -> Iterator[str]:
         yield f'device "{reading.device}"'
     yield f"time {format_time(reading.time)}"
     if any(value == value for value in reading.values):
-        for feature, value in zip(stream.features, reading.values, strict=True):
-            yield f"{feature.name} {_value(value, feature)}"
+        screen = Screen([feature.name for feature in stream.features], Rules.of(stream))
+        for column, feature in enumerate(stream.features):
+            yield f"{feature.name} {_value(reading.values[column], feature, screen, column)}"
     if reading.label is not None:
         yield f'label "{reading.label}"'
     if reading.label_seq is not None:
@@ -74,13 +77,13 @@ def _parts(reading: Reading, stream: StreamConfig) -> Iterator[str]:
         yield f"for the reading at {format_time(reading.label_time)}"
 
 
-def _value(value: float | str, feature: FeatureConfig) -> str:
+def _value(value: float | str, feature: FeatureConfig, screen: Screen, column: int) -> str:
     if isinstance(value, str):
         return f'"{value}"'
     if value != value:
         return "missing"
-    if value in feature.missing:
+    if screen.is_sentinel(column, value):
         return f"missing ({value:.10g} is a sentinel)"
-    if feature.range and not feature.range[0] <= value <= feature.range[1]:
+    if screen.is_out_of_range(column, value):
         return f"missing ({value:.10g} is out of range)"
     return f"{value:.10g}" + (" (a counter)" if feature.kind == "counter" else "")

@@ -65,6 +65,10 @@ class ScoreKeeper:
                     guess[0] = label[row]
                 guess[1] = label[row]
 
+    def test_late(self, truth: int, guesses: list[int]) -> None:
+        """Score an earlier reading by what the model and the two baselines guessed then."""
+        self.totals += [1, *[truth == guess for guess in guesses]]
+
     def learn(self, labels: Array) -> None:
         none = np.full(len(labels), -1, np.int32)
         self.test_then_train(none, none, labels)

@@ -2,20 +2,18 @@
 
 A pause is a fault once it is several times as long as the longest that the sensor has made
 lately. Only rows count here: a value that the grid holds is no sign of life.
-
-Each watcher first picks out with numpy the few rows that can matter, and then takes those one by
-one, so its findings do not depend on how the rows are cut into batches.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cython
 import numpy as np
+from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.libc.math import INFINITY, NAN, floor, isnan
 
-from agent.engine.arrays import Array
+from agent.engine.arrays import Array, State
 from agent.events import SensorEventType
-from agent.pipeline.arrays import Stateful, carry
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 
@@ -23,13 +21,14 @@ MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 SILENT_FACTOR, LEAST_SILENCE = 4, 15 * MINUTE
 STUCK_FACTOR, LEAST_STUCK = 8, 2 * HOUR
 # So many values show a sensor's habits. Until then, only a whole day of silence is a fault.
-ACQUAINTED = 20
+ACQUAINTED = cython.declare(cython.double, 20)
+FIRST_SILENCE = cython.declare(cython.double, DAY)
 # A sensor rests at zero or at its lowest value, as a light does, for up to a long weekend.
-LONGEST_REST = 4 * DAY
+LONGEST_REST = cython.declare(cython.double, 4 * DAY)
 # Fewer equal values than this are chance, however far apart.
-LEAST_REPEATS = 20
+LEAST_REPEATS = cython.declare(cython.double, 20)
 # The longest pause is halved this often, so that one outage does not blunt the alarm for ever.
-FORGETTING_SECONDS = 30 * DAY
+FORGETTING_SECONDS = cython.declare(cython.double, 30 * DAY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,150 +44,251 @@ class Finding:
     value: float = math.nan
 
 
-class Watcher(Stateful):
+@cython.cclass
+class Watcher:
     """For each column: since when it has paused, its longest pause, and whether it is at fault."""
 
-    STATE: tuple[str, ...] = ("since", "longest", "era", "seen", "began")
+    arrays: State
+    since: Doubles
+    longest: Doubles
+    era: Doubles
+    seen: Doubles
+    # When the pause began that is a fault now, or NaN.
+    began: Doubles
+    columns: Index
+    # The limit that the user has set, or 0.
+    stated: float
+    factor: float
+    usual: float
+    # No pause up to this length is a fault or a record.
+    harmless: float
 
-    def __init__(self, columns: int, stated: float | None, factor: int, least: float) -> None:
-        self._stated, self._factor, self._usual = stated, factor, least / factor
-        self.since = np.full(columns, np.nan)
-        self.longest, self.era = np.zeros(columns), np.full(columns, -np.inf)
-        self.seen = np.zeros(columns, np.int64)
-        # When the pause began that is a fault now, or NaN.
-        self.began = np.full(columns, np.nan)
+    def __init__(self, columns: Index, stated: float, factor: float, least: float) -> None:
+        self.columns, self.stated, self.factor, self.usual = columns, stated, factor, least / factor
+        self.harmless = stated or self.usual
+        self.arrays = {}
+        self.since, self.began = self._array("since", NAN), self._array("began", NAN)
+        self.longest, self.era = self._array("longest", 0), self._array("era", -INFINITY)
+        self.seen = self._array("seen", 0)
 
-    def _longest_at(self, time: float) -> Array:
-        eras = np.maximum(time // FORGETTING_SECONDS - self.era, 0)
-        longest: Array = np.maximum(self.longest * 0.5**eras, self._usual)
-        return longest
+    @cython.cfunc
+    def _array(self, name: str, start: float) -> Doubles:
+        self.arrays[name] = np.full(self.columns, start)
+        return doubles(self.arrays[name])
 
-    def _notable(self, time: float) -> Array:
-        """Return a length up to which no pause before `time` is a fault or a record."""
-        return self._longest_at(time) if self._stated is None else np.array(self._stated)
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _longest(self, column: Index) -> float:
+        """Return the longest pause, as it was remembered when the present one began."""
+        eras = max(floor(self.since[column] / FORGETTING_SECONDS) - self.era[column], 0.0)
+        remembered: float = self.longest[column] * 0.5**eras
+        return max(remembered, self.usual)
 
-    def _limit(self, column: int, since: float) -> float:
-        return self._stated or self._factor * float(self._longest_at(since)[column])
-
-    def _learn(self, column: int, since: float, seconds: float, was_fault: bool) -> None:
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _learn(self, column: Index, seconds: float) -> cython.void:
         """A fault only doubles the longest pause: one that keeps coming back is a habit."""
-        longest = self._longest_at(since)[column]
-        if self._stated is None and seconds > longest:
+        if not self.stated and seconds > (longest := self._longest(column)):
+            was_fault = not isnan(self.began[column])
             self.longest[column] = min(seconds, 2 * longest) if was_fault else seconds
-            self.era[column] = since // FORGETTING_SECONDS
-
-    def _is_open(self, column: int) -> bool:
-        return not math.isnan(self.began[column])
+            self.era[column] = floor(self.since[column] / FORGETTING_SECONDS)
 
 
+@cython.final
+@cython.cclass
 class Silence(Watcher):
-    def __init__(self, holds: list[float], stated: float | None) -> None:
+    hold_array: Array
+    holds: Doubles
+
+    def __init__(self, holds: list[float], stated: float) -> None:
         """A sensor that is expected to hold its value for so long is not silent before then."""
         super().__init__(len(holds), stated, SILENT_FACTOR, LEAST_SILENCE)
-        self._holds = holds
+        self.hold_array = np.array(holds, np.float64)
+        self.holds = doubles(self.hold_array)
 
-    def step(
-        self, heard: Array, moments: Array, excused: Array | None = None
-    ) -> Iterator[tuple[int, int, float, float, bool]]:
-        """Yield the row, column, start and length of each silence, and whether it is over.
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def limit(self, column: Index) -> float:
+        least = max(self.holds[column], FIRST_SILENCE if self.seen[column] < ACQUAINTED else 0.0)
+        return self.stated or max(least, self.factor * self._longest(column))
 
-        The count of a pause starts again at the rows that are `excused`.
-        """
-        if len(heard) == 1 and self._is_routine(heard[0], float(moments[0])):
-            self.since, self.seen = np.full(len(self.since), moments[0]), self.seen + 1
-            return
-        restarts = heard if excused is None else heard | excused[:, None]
-        since = carry(self.since, moments[:, None], restarts)
-        pauses = moments[:, None] - since[:-1]
-        if excused is not None:
-            pauses[excused] = 0
-        seen = self.seen + np.cumsum(heard, axis=0) - heard
-        notable = pauses > self._notable(float(moments[-1]))
-        self.since, self.seen = since[-1].copy(), seen[-1] + heard[-1]
-        if not notable.any() and np.isnan(self.began).all():
-            return
-        # Few values can end a fault: the first in the batch, and the first after a gap.
-        may_end = heard & (~np.isnan(self.began) | notable.any(axis=0))
-        may_end[1:] &= ~heard[:-1]
-        for row, column in np.argwhere(notable | may_end).tolist():
-            start, pause = float(since[row, column]), float(pauses[row, column])
-            is_heard, count = heard[row, column], int(seen[row, column])
-            # A feature's silence shows in rows without it; the device's, in any gap.
-            can_begin = excused is None or (count > 0 and not is_heard)
-            if can_begin and not self._is_open(column):
-                limit = self._silence_limit(column, start, count)
-                if pause > limit:
-                    self.began[column] = start
-                    yield row, column, start, limit, False
-            if is_heard:
-                was_fault, began = self._is_open(column), float(self.began[column])
-                if count:
-                    self._learn(column, start, pause, was_fault)
-                if was_fault:
-                    self.began[column] = np.nan
-                    yield row, column, began, float(moments[row]) - began, True
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def is_overdue(self, column: Index, moment: float) -> cython.bint:
+        """Return whether a fault has begun by this moment, and is yet to be noted."""
+        pause = moment - self.since[column]
+        return pause > self.harmless and isnan(self.began[column]) and pause > self.limit(column)
 
-    def _is_routine(self, heard: Array, moment: float) -> bool:
-        """Most live messages bring every value in good time. For so few, lists beat numpy."""
-        earliest = moment - (self._stated or self._usual)
-        return (
-            all(heard.tolist())
-            and all(since > earliest for since in self.since.tolist())
-            and all(map(math.isnan, self.began.tolist()))
-        )
-
-    def _silence_limit(self, column: int, since: float, seen: int) -> float:
-        least = max(self._holds[column], DAY if seen < ACQUAINTED else 0)
-        return self._stated or max(least, self._limit(column, since))
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def hear(self, column: Index, moment: float) -> float:
+        """End the pause. Return when it began if it was a fault, and otherwise NaN."""
+        pause, began = moment - self.since[column], self.began[column]
+        if pause > self.harmless and self.seen[column]:
+            self._learn(column, pause)
+        self.since[column], self.began[column] = moment, NAN
+        self.seen[column] += 1
+        return began
 
 
+@cython.final
+@cython.cclass
 class Stuck(Watcher):
-    STATE = (*Watcher.STATE, "last", "lowest", "repeats", "stood")
+    """Here a pause is the time for which a value stands, and `seen` counts its moves."""
 
-    def __init__(self, can_stick: Array, stated: float | None) -> None:
-        super().__init__(len(can_stick), stated, STUCK_FACTOR, LEAST_STUCK)
-        self._can_stick = can_stick
-        self.last, self.lowest = np.full((2, len(can_stick)), np.nan)
-        self.repeats, self.stood = np.zeros(len(can_stick), np.int64), np.zeros(len(can_stick))
+    last: Doubles
+    lowest: Doubles
+    repeats: Doubles
+    # A value is known to have stood until it was last repeated, and no longer.
+    stood: Doubles
 
-    def step(self, values: Array, moments: Array, excused: Array) -> Iterator[Finding]:
-        heard = ~np.isnan(values) & self._can_stick
-        last = carry(self.last, values, heard)
-        moved = heard & (values != last[:-1])
-        restarts = moved | excused[:, None]
-        since = carry(self.since, moments[:, None], restarts)
-        # A value is known to have stood until it was last repeated, and no longer.
-        standing = np.where(heard & ~restarts, moments[:, None] - since[1:], 0)
-        totals = self.repeats + np.cumsum(heard, axis=0)
-        repeats = totals - carry(0, totals, restarts)[1:]
-        stood = carry(self.stood, standing, heard)
-        longest_stand = self._notable(float(moments[-1]))
-        notable = (standing > longest_stand) | (moved & (stood[:-1] > longest_stand))
-        if notable.any() or not np.isnan(self.began).all():
-            lowest = np.fmin(self.lowest, np.fmin.accumulate(values))
-            # Few moves can end a fault: the first in the batch, and the first after a long stand.
-            moves = np.cumsum(moved, axis=0)
-            ends = moved & (moves == carry(0, moves, notable & ~moved)[1:] + 1)
-            for row, column in np.argwhere(notable | ends).tolist():
-                time, value = float(moments[row]), float(values[row, column])
-                start, is_open = float(since[row, column]), self._is_open(column)
-                if moved[row, column]:
-                    self._learn(column, start, float(stood[row, column]), is_open)
-                    if is_open:
-                        seconds, self.began[column] = time - float(self.began[column]), np.nan
-                        yield Finding(row, time, column, "sensor_stuck", True, seconds, value)
-                elif not is_open and repeats[row, column] >= LEAST_REPEATS:
-                    seen = int(self.seen[column] + moves[row, column])
-                    rests = value in (0, lowest[row, column])
-                    if time - start > self._stuck_limit(column, start, seen, rests):
-                        self.began[column] = start
-                        yield Finding(row, time, column, "sensor_stuck", False, time - start, value)
-        self.stood = stood[-1].copy()
-        self.last, self.since, self.repeats = last[-1].copy(), since[-1].copy(), repeats[-1].copy()
-        self.lowest = np.fmin(self.lowest, np.fmin.reduce(values))
-        self.seen = self.seen + moved.sum(axis=0)
+    def __init__(self, columns: Index, stated: float) -> None:
+        super().__init__(columns, stated, STUCK_FACTOR, LEAST_STUCK)
+        self.last, self.lowest = self._array("last", NAN), self._array("lowest", NAN)
+        self.repeats, self.stood = self._array("repeats", 0), self._array("stood", 0)
 
-    def _stuck_limit(self, column: int, since: float, moves: int, rests: bool) -> float:
-        if self._stated is None and moves < ACQUAINTED:
-            return math.inf
-        return self._stated or max(self._limit(column, since), LONGEST_REST if rests else 0)
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def move(self, column: Index, moment: float, value: float) -> float:
+        """End the pause. Return when it began if it was a fault, and otherwise NaN."""
+        began = self.began[column]
+        if self.stood[column] > self.harmless:
+            self._learn(column, self.stood[column])
+        if not value >= self.lowest[column]:
+            self.lowest[column] = value
+        self.since[column], self.began[column], self.last[column] = moment, NAN, value
+        self.repeats[column] = self.stood[column] = 0
+        self.seen[column] += 1
+        return began
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def repeat(self, column: Index, moment: float) -> cython.bint:
+        """Return whether a fault begins."""
+        stood = self.stood[column] = moment - self.since[column]
+        self.repeats[column] += 1
+        if stood <= self.harmless or self.repeats[column] < LEAST_REPEATS:
+            return False
+        return isnan(self.began[column]) and stood > self._limit(column)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _limit(self, column: Index) -> float:
+        if self.stated or self.seen[column] < ACQUAINTED:
+            return self.stated or INFINITY
+        rests = self.last[column] == 0 or self.last[column] == self.lowest[column]
+        return max(self.factor * self._longest(column), LONGEST_REST if rests else 0.0)
+
+
+@cython.final
+@cython.cclass
+class Watchers:
+    """One for the silence of the whole device, and two for its features."""
+
+    device: Silence
+    silence: Silence
+    stuck: Stuck
+    flag_array: Array
+    can_stick: Doubles
+    findings: list[Finding]
+
+    def __init__(
+        self, holds: list[float], can_stick: list[bool], silent_after: float, stuck_after: float
+    ) -> None:
+        """A limit of 0 is left to the sensors' habits."""
+        self.device = Silence([max(holds)], silent_after)
+        self.silence = Silence(holds, silent_after)
+        self.stuck = Stuck(len(holds), stuck_after)
+        self.flag_array = np.array(can_stick, np.float64)
+        self.can_stick = doubles(self.flag_array)
+
+    def step(self, values: Array, moments: Array) -> list[Finding]:
+        """A row without any value only tells the time, and one without a moment says nothing."""
+        rows, moment, columns = doubles(values), doubles(moments), self.silence.columns
+        self.findings = []
+        for row in range(len(moments)):
+            if moment[row] == -INFINITY:
+                continue
+            reading = rows + row * columns
+            first: Index = 0
+            while first < columns and isnan(reading[first]):
+                first += 1
+            is_back = self._watch_device(row, moment[row], first < columns)
+            if first < columns:
+                # The silence of the whole device is not held against each of its features as well.
+                self._watch_stuck(row, moment[row], reading, is_back)
+                self._watch_silence(row, moment[row], reading, is_back)
+        return self.findings
+
+    def is_overdue(self, moment: float) -> bool:
+        """Return whether a row that only tells this time would bring a finding."""
+        return self.device.is_overdue(0, moment)
+
+    def excuse_until(self, time: float) -> None:
+        """Count every pause from `time`, since nobody was listening before."""
+        for arrays in self.state():
+            arrays["since"][:] = time
+
+    def set_back(self, seconds: float) -> None:
+        for arrays in self.state():
+            arrays["since"] -= seconds
+            arrays["began"] -= seconds
+
+    def state(self) -> list[State]:
+        return [self.device.arrays, self.silence.arrays, self.stuck.arrays]
+
+    def restore(self, state: list[State]) -> None:
+        for arrays, stored in zip(self.state(), state, strict=True):
+            for name, array in arrays.items():
+                array[:] = stored[name]
+
+    @cython.cfunc
+    def _watch_device(self, row: Index, moment: float, is_heard: cython.bint) -> cython.bint:
+        """Return whether the device is back from a fault."""
+        if self.device.is_overdue(0, moment):
+            began = self.device.began[0] = self.device.since[0]
+            limit = self.device.limit(0)
+            self.findings.append(Finding(row, began + limit, None, "sensor_silent", False, limit))
+        if not is_heard or isnan(began := self.device.hear(0, moment)):
+            return False
+        seconds = moment - began
+        self.findings.append(Finding(row, began + seconds, None, "sensor_silent", True, seconds))
+        return True
+
+    @cython.cfunc
+    def _watch_silence(
+        self, row: Index, moment: float, reading: Doubles, is_excused: cython.bint
+    ) -> None:
+        silence = self.silence
+        for column in range(silence.columns):
+            if is_excused:
+                silence.since[column] = moment
+            began, is_heard = NAN, not isnan(reading[column])
+            if is_heard:
+                began = silence.hear(column, moment)
+            elif silence.seen[column] and silence.is_overdue(column, moment):
+                began = silence.began[column] = silence.since[column]
+            if not isnan(began):
+                finding = Finding(row, moment, column, "sensor_silent", is_heard, moment - began)
+                self.findings.append(finding)
+
+    @cython.cfunc
+    def _watch_stuck(
+        self, row: Index, moment: float, reading: Doubles, is_excused: cython.bint
+    ) -> None:
+        stuck = self.stuck
+        for column in range(stuck.columns):
+            began, value = NAN, reading[column] if self.can_stick[column] else NAN
+            has_moved = not isnan(value) and value != stuck.last[column]
+            if has_moved:
+                began = stuck.move(column, moment, value)
+            elif is_excused:
+                stuck.since[column], stuck.repeats[column] = moment, 0
+                if not isnan(value):
+                    stuck.stood[column] = 0
+            elif not isnan(value) and stuck.repeat(column, moment):
+                began = stuck.began[column] = stuck.since[column]
+            if not isnan(began):
+                seconds = moment - began
+                finding = Finding(row, moment, column, "sensor_stuck", has_moved, seconds, value)
+                self.findings.append(finding)

@@ -51,6 +51,14 @@ class Grid(Stateful):
         self.closed = float(bounds[-1])
         return np.where(times[:, None] < expiries[rows], held[rows], np.nan), times, rows
 
+    def pass_idly(self, time: float) -> bool:
+        """Skip to this time and return True, unless there is a point to give out before it."""
+        end = min(time, max(self.expiries.tolist()))
+        if end > self.closed and math.ceil(end / self._every) - 1 >= self.closed / self._every:
+            return False
+        self.skip_to(time)
+        return True
+
     def skip_to(self, time: float) -> None:
         self.closed = max(self.closed, time)
 

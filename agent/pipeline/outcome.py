@@ -2,23 +2,23 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from itertools import chain, count, repeat
+from operator import itemgetter
 
 from agent.engine.arrays import Array
 from agent.engine.engine import Results, Source
 from agent.events import Alarm, Prediction, SensorAlarm, format_time
 
-Event = TypeVar("Event", bound=Alarm | SensorAlarm | Prediction)
-
-# An event's place among those of other devices: its time, then the row of the batch behind it.
-# What the mere passing of time brings about has NO_ROW, and goes by the name of its device.
-Place = tuple[float, int]
+# An event's place among those of other devices: its time, the row of the batch behind it, and the
+# name of its device. What the mere passing of time brings about has NO_ROW.
+Place = tuple[float, int, str]
 NO_ROW = -1
+PlacedAlarm = tuple[Place, Alarm | SensorAlarm]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Stretch:
     """Consecutive readings of one model. `moments` and `rows` give each its place."""
 
@@ -28,32 +28,39 @@ class Stretch:
     rows: Array
     results: Results
 
-    def predictions(self) -> Iterator[tuple[Place, Prediction]]:
+    def alarms(self) -> Iterator[PlacedAlarm]:
+        for alarm in self.results.alarms:
+            index = alarm.seq - self.results.first_seq
+            yield (self.moments.item(index), self.rows.item(index), alarm.device or ""), alarm
+
+    def places(self) -> Iterator[Place]:
+        return zip(self.moments.tolist(), self.rows.tolist(), repeat(self.source.device or ""))
+
+    def predictions(self) -> Iterator[Prediction]:
         results, times = self.results, self.times
-        for row, place in enumerate(zip(self.moments.tolist(), self.rows.tolist(), strict=True)):
-            prediction = results.prediction[row]
-            payload = Prediction(
-                seq=results.first_seq + row,
-                time=None if times is None else format_time(float(times[row])),
-                stream=self.source.stream,
-                device=self.source.device,
-                concept=int(results.concept[row]),
-                prediction=prediction,
-                confidence=None if prediction is None else round(float(results.confidence[row]), 4),
-            )
-            yield place, payload
+        return map(
+            Prediction,
+            count(results.first_seq),
+            repeat(None) if times is None else map(format_time, times.tolist()),
+            repeat(self.source.stream),
+            repeat(self.source.device),
+            results.concept.tolist(),
+            results.prediction.tolist(),
+            # Without a prediction, the confidence is NaN.
+            [round(each, 4) if each == each else None for each in results.confidence.tolist()],
+        )
 
 
 @dataclass(slots=True)
 class Outcome:
     """One device's part of the events."""
 
-    stretches: list[Stretch] = field(default_factory=list)
-    alarms: list[tuple[Place, Alarm | SensorAlarm]] = field(default_factory=list)
+    stretches: list[Stretch]
+    alarms: list[PlacedAlarm]
 
     def predictions(self) -> Iterator[tuple[Place, Prediction]]:
         for stretch in self.stretches:
-            yield from stretch.predictions()
+            yield from zip(stretch.places(), stretch.predictions(), strict=True)
 
 
 @dataclass(slots=True)
@@ -67,12 +74,11 @@ class Events:
 
     @property
     def alarms(self) -> list[Alarm | SensorAlarm]:
-        return list(_interleave(outcome.alarms for outcome in self.outcomes))
+        placed = [outcome.alarms for outcome in self.outcomes if outcome.alarms]
+        return [alarm for _, alarm in heapq.merge(*placed, key=itemgetter(0))] if placed else []
 
     def predictions(self) -> Iterator[Prediction]:
-        return _interleave(outcome.predictions() for outcome in self.outcomes)
-
-
-def _interleave(devices: Iterable[Iterable[tuple[Place, Event]]]) -> Iterator[Event]:
-    merged = heapq.merge(*devices, key=lambda placed: (placed[0], placed[1].device or ""))
-    return (event for _, event in merged)
+        if len(self.outcomes) == 1:
+            return chain.from_iterable(map(Stretch.predictions, self.outcomes[0].stretches))
+        placed = map(Outcome.predictions, self.outcomes)
+        return map(itemgetter(1), heapq.merge(*placed, key=itemgetter(0)))

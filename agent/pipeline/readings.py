@@ -14,7 +14,7 @@ from agent.ingest.reader import Reading
 Texts = Sequence[str | None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Readings:
     """Rows of one stream in the order they came, as their sensors sent them.
 
@@ -35,20 +35,25 @@ class Readings:
     @classmethod
     def of(cls, stream: StreamConfig, rows: Sequence[Reading]) -> Self:
         """Gather what a reader has made of messages."""
-        # A text stands in `values` as 0, so that NaN there always means missing.
-        numbers = [[0 if isinstance(v, str) else v for v in row.values] for row in rows]
+        values: list[list[Any]] = [row.values for row in rows]
+        nominal = {
+            feature.name: [v if isinstance(v := row[column], str) else None for row in values]
+            for column, feature in enumerate(stream.features)
+            if feature.kind == "nominal"
+        }
+        if nominal:  # A text stands in `values` as 0, so that NaN there always means missing.
+            values = [[0 if isinstance(v, str) else v for v in row] for row in values]
+        label = stream.label
         return cls(
-            np.array(numbers, np.float64),
-            [row.label for row in rows] if stream.label else None,
+            np.array(values, np.float64),
+            [row.label for row in rows] if label else None,
             np.array([row.time for row in rows], np.float64),
             [row.device for row in rows] if stream.device else None,
-            {
-                feature.name: [v if isinstance(v := row.values[i], str) else None for row in rows]
-                for i, feature in enumerate(stream.features)
-                if feature.kind == "nominal"
-            },
-            np.array([row.label_seq for row in rows], np.float64),
-            np.array([row.label_time for row in rows], np.float64),
+            nominal,
+            np.array([row.label_seq for row in rows], np.float64) if label and label.seq else None,
+            np.array([row.label_time for row in rows], np.float64)
+            if label and label.time
+            else None,
         )
 
     @classmethod
@@ -65,14 +70,29 @@ class Readings:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
-        def take(column: Any) -> Any:
-            if isinstance(column, Mapping):
-                return {name: take(texts) for name, texts in column.items()}
-            if column is None:
-                return None
-            if isinstance(rows, slice) or isinstance(column, np.ndarray):
-                return column[rows]
-            return [column[row] for row in rows.tolist()]
+    def __getitem__(self, rows: slice | NDArray[np.integer[Any]]) -> Self:
+        labels, times, devices = self.labels, self.times, self.devices
+        seqs, label_times = self.label_seqs, self.label_times
+        return type(self)(
+            self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0),
+            None if labels is None else _take(labels, rows),
+            None if times is None else times[rows],
+            None if devices is None else _take(devices, rows),
+            self.nominal and {name: _take(texts, rows) for name, texts in self.nominal.items()},
+            None if seqs is None else seqs[rows],
+            None if label_times is None else label_times[rows],
+        )
 
-        return type(self)(*(take(getattr(self, column.name)) for column in fields(self)))
+    def late_rows(self) -> set[int]:
+        """Return the rows that carry a label for an earlier reading."""
+        late: set[int] = set()
+        for named in (self.label_seqs, self.label_times):
+            if named is not None:
+                late.update((named == named).nonzero()[0].tolist())
+        return late
+
+
+def _take(texts: Texts, rows: slice | NDArray[np.integer[Any]]) -> Texts:
+    if isinstance(rows, slice):
+        return texts[rows]
+    return [texts[row] for row in rows.tolist()]

@@ -26,6 +26,11 @@ class Rules:
     silent_after: float | None = None
     stuck_after: float | None = None
 
+    @property
+    def has_bare_labels(self) -> bool:
+        """Return whether a row that has only a label can be of use."""
+        return bool(self.every or self.label_hold or self.late_labels)
+
     @classmethod
     def of(cls, stream: StreamConfig) -> Self:
         features, label = stream.features, stream.label

@@ -2,16 +2,13 @@
 
 import hashlib
 import math
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
-from agent.engine.arrays import Array
 from agent.engine.engine import Source
 from agent.engine.settings import Settings
 from agent.events import SensorAlarm, format_time
-from agent.pipeline.faults import DAY, HOUR, MINUTE, Finding, Silence, Stuck
+from agent.pipeline.faults import DAY, HOUR, MINUTE, Finding, Watchers
 from agent.pipeline.rules import Rules
 
 
@@ -19,45 +16,10 @@ class Sensors:
     def __init__(self, settings: Settings, rules: Rules, source: Source) -> None:
         self._features, self._source = settings.features, source
         holds = [rules.holds.get(name, 0.0) for name in self._features]
-        self._device = Silence([max(holds)], rules.silent_after)
-        self._silence = Silence(holds, rules.silent_after)
-        is_number = np.array([name not in settings.nominal for name in self._features])
-        self._stuck = Stuck(is_number, rules.stuck_after)
-        self._watchers = self._device, self._silence, self._stuck
+        can_stick = [name not in settings.nominal for name in self._features]
+        self.watchers = Watchers(holds, can_stick, rules.silent_after or 0, rules.stuck_after or 0)
         # The faults that have not ended.
         self.open: list[SensorAlarm] = []
-
-    def step(self, values: Array, moments: Array) -> list[Finding]:
-        """A row without any value only tells the time."""
-        heard = ~np.isnan(values)
-        is_alive = np.asarray(heard.any(axis=1))
-        findings = [
-            Finding(row, start + seconds, None, "sensor_silent", is_over, seconds)
-            for row, _, start, seconds, is_over in self._device.step(is_alive[:, None], moments)
-        ]
-        if not len(rows := np.flatnonzero(is_alive)):
-            return findings
-        # The silence of the whole device is not held against each of its features as well.
-        is_back = np.zeros(len(values), np.bool_)
-        is_back[[finding.row for finding in findings if finding.is_over]] = True
-        alive = slice(None) if len(rows) == len(values) else rows
-        values, heard, moments, is_back = (a[alive] for a in (values, heard, moments, is_back))
-        own = list(self._stuck.step(values, moments, is_back))
-        for row, column, start, _, is_over in self._silence.step(heard, moments, is_back):
-            time = float(moments[row])
-            own.append(Finding(row, time, column, "sensor_silent", is_over, time - start))
-        findings += [replace(finding, row=int(rows[finding.row])) for finding in own]
-        return sorted(findings, key=lambda finding: (finding.row, finding.time))
-
-    def excuse_until(self, time: float) -> None:
-        """Count every pause from `time`, since nobody was listening before."""
-        for watcher in self._watchers:
-            watcher.since[:] = time
-
-    def set_back(self, seconds: float) -> None:
-        for watcher in self._watchers:
-            watcher.since -= seconds
-            watcher.began -= seconds
 
     def announce(self, finding: Finding, seq: int) -> SensorAlarm:
         feature = None if finding.column is None else self._features[finding.column]
@@ -79,12 +41,10 @@ class Sensors:
         return alarm
 
     def state(self) -> dict[str, Any]:
-        watchers = [watcher.state() for watcher in self._watchers]
-        return {"watchers": watchers, "open": [asdict(alarm) for alarm in self.open]}
+        return {"watchers": self.watchers.state(), "open": [asdict(alarm) for alarm in self.open]}
 
     def restore(self, state: dict[str, Any]) -> None:
-        for watcher, stored in zip(self._watchers, state["watchers"], strict=True):
-            watcher.restore(stored)
+        self.watchers.restore(state["watchers"])
         self.open = [SensorAlarm.from_dict(alarm) for alarm in state["open"]]
 
 

@@ -1,24 +1,25 @@
-"""One stream: which values count, and whose model they go to."""
+"""One stream: its devices, and whose model a row goes to."""
 
 import hashlib
 import secrets
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, replace
-from itertools import compress
+from collections.abc import Collection, Iterator
+from dataclasses import asdict
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Source
-from agent.engine.settings import MAX_MAGNITUDE, Settings
+from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
-from agent.pipeline.device import Device, Teacher, is_late, teach
+from agent.pipeline.device import Arrival, Device, Teacher, teach
 from agent.pipeline.outcome import Events
-from agent.pipeline.readings import Readings
+from agent.pipeline.readings import Readings, Texts
 from agent.pipeline.rules import Rules
+from agent.pipeline.screen import Screen
 from agent.sizes import format_size
 
 
@@ -27,30 +28,32 @@ class Stream:
         """There is room for so many devices, each of whose engines gets `share` bytes."""
         self.name, self.settings, self.rules, self.room = name, settings, rules, room
         self.rejected: Counter[str] = Counter()
-        self.devices: dict[str | None, Device] = {}
         self.share = share
         # Sets alarm ids apart from those of an earlier start. It is drawn here and not for each
         # new device, so that the same rows lead from the same state to the same ids.
         self._identity = secrets.token_hex(8)
         self._teacher: Teacher = teach
-        if not rules.by_device:
-            self._admit(None)
+        self._screen = Screen(settings.features, rules)
+
+    @cached_property
+    def devices(self) -> dict[str | None, Device]:
+        """Made on first use, so that no fresh model is built only for `restore` to replace it."""
+        return {} if self.rules.by_device else {None: self._new_device(None)}
 
     def teach_with(self, teacher: Teacher) -> None:
         self._teacher = teacher
         for device in self.devices.values():
             device.teacher = teacher
 
-    def step(self, readings: Readings, now: float | None) -> Events:
+    def step(self, readings: Readings, now: Arrival) -> Events:
         events = Events()
-        readings, rows = self._usable(readings, events.rejected)
-        if self.rules.by_device:
-            for name, own in self._by_device(readings, events.rejected).items():
-                self.devices[name].step(readings[own], rows[own], now, events)
+        usable, rows = self._screen.usable(readings, events.rejected)
+        if len(rows) and self.rules.by_device:
+            self._distribute(usable, rows, readings.devices or [None] * len(readings), now, events)
         elif len(rows):
-            self.devices[None].step(readings, rows, now, events)
-        events.rejected = +events.rejected
-        self.rejected.update({str(reason): count for reason, count in events.rejected.items()})
+            self.devices[None].step(usable, rows, now, events)
+        for reason, count in events.rejected.items():
+            self.rejected[str(reason)] += count
         return events
 
     def tick(self, now: float) -> Events:
@@ -76,16 +79,14 @@ class Stream:
         }
 
     @classmethod
-    def from_state(cls, name: str, state: dict[str, Any]) -> Self:
+    def as_configured(cls, name: str, state: dict[str, Any]) -> Self:
+        """Return a fresh stream with the configuration that the stored one had."""
         settings, rules = Settings.from_state(state["settings"]), Rules.from_state(state["rules"])
-        stream = cls(name, settings, rules, state["memory"], state["room"])
-        stream.restore(state)
-        return stream
+        return cls(name, settings, rules, state["memory"], state["room"])
 
     def restore(self, state: dict[str, Any]) -> list[str]:
         """Resume from state that fits, and say what could not be kept."""
-        # Let go of the fresh model first, so that the cap also holds while loading.
-        self.devices.clear()
+        self.devices = {}
         self.rejected = Counter(state["rejected"])
         # If room has shrunk, it goes to the devices that were heard from last.
         models = state["models"]
@@ -95,7 +96,9 @@ class Stream:
             self._identity = state["identity"]
         for model in models[: self.room]:
             try:
-                self._admit(model["device"], model["identity"]).restore(model)
+                device = self._new_device(model["device"], model["identity"])
+                device.restore(model)
+                self.devices[model["device"]] = device
             except InputError as error:
                 raise InputError(f'stream "{self.name}": {error}') from None
         return [f'stream "{self.name}": {loss}' for loss in self._losses(state, models)]
@@ -115,64 +118,45 @@ class Stream:
             elif self.share == state["memory"] and self.settings.pool > state["settings"]["pool"]:
                 yield f"{pools} in the same memory, which may not hold its trees"
 
-    def _admit(self, name: str | None, identity: str | None = None) -> Device:
+    def _new_device(self, name: str | None, identity: str | None = None) -> Device:
         source = Source(identity or self._identity, self.name, name)
-        engine = Engine(self.settings, self.share, source)
-        self.devices[name] = Device(engine, self.rules, self._teacher)
-        return self.devices[name]
+        return Device(Engine(self.settings, self.share, source), self.rules, self._teacher)
 
-    def _usable(self, readings: Readings, rejected: Counter[str]) -> tuple[Readings, Array]:
-        """Return the rows that are left with something to say, and their numbers."""
-        rules, features, values = self.rules, self.settings.features, readings.values
-        beyond = np.zeros(len(readings), np.bool_)
-        if rules.ranges or rules.sentinels or readings.nominal:
-            values = values.copy()
-            for column, name in zip(values.T, features, strict=True):
-                if name in readings.nominal:
-                    column[:] = [np.nan if text is None else 0 for text in readings.nominal[name]]
-                if name in rules.sentinels:
-                    column[np.isin(column, rules.sentinels[name])] = np.nan
-                if name in rules.ranges:
-                    least, most = rules.ranges[name]
-                    outside = (column < least) | (column > most)
-                    column[outside] = np.nan
-                    beyond |= outside
-            readings = replace(readings, values=values)
-        empty = np.isnan(values).all(axis=1)
-        if empty.any() and readings.labels is not None:
-            if rules.label_hold or rules.every:
-                empty &= np.array([label is None for label in readings.labels])
-            empty &= ~is_late(readings)
-        huge = (np.abs(values) > MAX_MAGNITUDE).any(axis=1)
-        rejected[Reason.NO_FEATURES] += int((empty & ~beyond).sum())
-        rejected[Reason.OUT_OF_RANGE] += int((huge | (empty & beyond)).sum())
-        usable = ~(empty | huge)
-        if rules.every:
-            untimed = usable & ~is_late(readings)
-            untimed &= True if readings.times is None else np.isnan(readings.times)
-            rejected[Reason.BAD_TIME] += int(untimed.sum())
-            usable &= ~untimed
-        rows = np.flatnonzero(usable)
-        return readings if len(rows) == len(readings) else readings[rows], rows
-
-    def _by_device(self, readings: Readings, rejected: Counter[str]) -> dict[str, Array]:
-        """Return each device's rows. Devices get their room in the order in which they appear."""
-        names = [None] * len(readings) if readings.devices is None else readings.devices
-        late = is_late(readings)
-        for name in dict.fromkeys(compress(names, (~late).tolist())):
-            if name is not None and name not in self.devices and len(self.devices) < self.room:
-                self._admit(name)
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        owners = np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
-        ends = np.cumsum(np.bincount(owners))
-        groups = np.split(np.argsort(owners, kind="stable"), ends)
-        by_device = {}
-        for name, rows in zip(numbers, groups, strict=False):
-            if name is None:
-                rejected[Reason.NO_DEVICE] += len(rows)
-            elif name in self.devices:
-                by_device[name] = rows
+    def _distribute(
+        self, readings: Readings, rows: Array, names: Texts, now: Arrival, events: Events
+    ) -> None:
+        """Step each device through its rows. `names` includes the rows that were dropped."""
+        if len(rows) < len(names):
+            names = [names[row] for row in rows.tolist()]
+        devices, late, present = self.devices, readings.late_rows(), dict.fromkeys(names)
+        # Devices get their room in the order in which they appear, but not for a late label.
+        for name in (n for row, n in enumerate(names) if row not in late) if late else present:
+            if name not in devices and name is not None and len(devices) < self.room:
+                devices[name] = self._new_device(name)
+        parts = _grouped(readings, rows, names, present) if len(present) > 1 else [(readings, rows)]
+        for name, (part, own) in zip(present, parts, strict=True):
+            if name in devices:
+                devices[name].step(part, own, now, events)
+            elif name is None:
+                events.rejected[Reason.NO_DEVICE] += len(own)
             else:
-                rejected[Reason.UNMATCHED_LABEL] += int(late[rows].sum())
-                rejected[Reason.TOO_MANY_DEVICES] += int((~late[rows]).sum())
-        return by_device
+                labels = len(part.late_rows())
+                events.rejected += Counter(
+                    {Reason.UNMATCHED_LABEL: labels, Reason.TOO_MANY_DEVICES: len(own) - labels}
+                )
+
+
+def _grouped(
+    readings: Readings, rows: Array, names: Texts, present: Collection[str | None]
+) -> Iterator[tuple[Readings, Array]]:
+    """Yield the readings and the rows of each name that is present."""
+    numbers = {name: number for number, name in enumerate(present)}
+    # Small integers sort in linear time.
+    owners = np.fromiter(
+        map(numbers.__getitem__, names), np.min_scalar_type(len(numbers)), len(names)
+    )
+    order = owners.argsort(kind="stable")
+    readings, rows, end = readings[order], rows[order], 0
+    for count in np.bincount(owners).tolist():
+        own = slice(end, end := end + count)
+        yield readings[own], rows[own]

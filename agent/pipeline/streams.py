@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from agent.engine.engine import Engine
 from agent.engine.settings import Settings
-from agent.pipeline.device import Device
+from agent.pipeline.device import Arrival, Device
 from agent.pipeline.memory import count_devices, share_memory
 from agent.pipeline.misfits import find_misfits
 from agent.pipeline.outcome import Events
@@ -59,10 +59,11 @@ class Pipeline:
         if count:
             self.streams[stream].rejected[str(reason)] += count
 
-    def step(self, stream: str, readings: Readings, now: float | None = None) -> Events:
+    def step(self, stream: str, readings: Readings, now: Arrival = None) -> Events:
         """Make readings of rows; predict, detect and learn.
 
         `now` is when the rows came by the clock that gives the ticks, if that is not their own.
+        An array has it for each row.
         """
         return self.streams[stream].step(readings, now)
 
@@ -83,12 +84,19 @@ class Pipeline:
         return {"streams": streams, "memory": self.memory, "daemon": self.daemon_state}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """Return the pipeline as it was, with the configuration that it had."""
+    def from_state(cls, state: dict[str, Any], fresh: Self | None = None) -> Self:
+        """Return the pipeline as it was, with the configuration that it had.
+
+        If `fresh` has the same, it takes the state and is what is returned.
+        """
         pipeline = cls({}, state["memory"])
+        for name, stored in state["streams"].items():
+            pipeline.streams[name] = Stream.as_configured(name, stored)
+        if fresh and fresh.setup == pipeline.setup:
+            pipeline = fresh
         pipeline.daemon_state = dict(state["daemon"])
         for name, stored in state["streams"].items():
-            pipeline.streams[name] = Stream.from_state(name, stored)
+            pipeline.streams[name].restore(stored)
         return pipeline
 
     def restore(self, state: dict[str, Any]) -> list[str]:

@@ -89,9 +89,9 @@ class StateDirectory:
 
         What is damaged, or does not fit the pipeline, is set aside by the next `save`.
         """
-        found = recover(self.path)
+        found = recover(self.path, pipeline)
         losses: list[str] = []
-        if found.pipeline:
+        if found.pipeline and found.pipeline is not pipeline:
             with checkpoint.expecting_shape(found.sources[0]):
                 losses = pipeline.restore(found.pipeline.state())
         if losses and refuse_losses:
@@ -112,8 +112,7 @@ class StateDirectory:
         self._aside = next(name for name in names if not name.exists())
         self._to_keep = found.unusable | dict.fromkeys(found.sources if losses else (), 0)
         self._damaged_checkpoints = [p for p in found.unusable if p.name.startswith(CHECKPOINT)]
-        is_unchanged = found.pipeline is not None and found.pipeline.setup == pipeline.setup
-        if found.is_regular and is_unchanged and not self._to_keep:
+        if found.is_regular and found.pipeline is pipeline and not self._to_keep:
             # If it cannot be opened, the checkpoint that is then due will say why.
             with contextlib.suppress(OSError):
                 self._carry_on(journal.Writer(self.path / JOURNAL), found.generation)

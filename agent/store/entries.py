@@ -1,4 +1,4 @@
-"""What the journal's entries say: `Recorder` notes them, and `apply` does the same again.
+"""What the journal's entries say.
 
 An entry is a call to the pipeline with its arguments, times included. The pipeline reads no
 clock and draws no lots, so the same calls give the same state and the same alarm ids.
@@ -6,9 +6,6 @@ clock and draws no lots, so the same calls give the same state and the same alar
 
 from typing import Any
 
-import numpy as np
-
-from agent.ingest.duplicates import REMEMBERED
 from agent.pipeline import Events, Pipeline, Readings
 from agent.store.journal import Entry
 
@@ -28,16 +25,15 @@ class Recorder:
         return entries
 
     def step(self, stream: str, readings: Readings, now: float) -> Events:
-        columns = _columns(readings)
         events = self.pipeline.step(stream, readings, now)
-        self._note("step", stream, now, *columns)
+        self._note("step", stream, now, *_columns(readings))
         return events
 
     def tick(self, stream: str, now: float) -> Events:
         events = self.pipeline.tick(stream, now)
         if any(outcome.stretches or outcome.alarms for outcome in events.outcomes):
             self._note("tick", stream, now)
-        else:
+        elif events.outcomes:
             self._quiet_ticks[stream] = max(now, self._quiet_ticks.get(stream, now))
         return events
 
@@ -86,51 +82,10 @@ class Recorder:
         self._entries.append([call, stream, *arguments])
 
 
-def apply(entry: Entry, pipeline: Pipeline) -> None:
-    daemon = pipeline.daemon_state
-    match entry:
-        case ["step", stream, now, *columns]:
-            pipeline.step(stream, _readings(*columns), now)
-        case ["tick", stream, now]:
-            pipeline.tick(stream, now)
-        case ["resume", stream, now]:
-            pipeline.resume(stream, now)
-        case ["reject", stream, reason, count]:
-            pipeline.reject(stream, reason, count)
-        case ["name", stream, device, concept, name]:
-            pipeline.engine(stream, device).name(concept, name)
-        case ["forget", stream, device, concept]:
-            pipeline.engine(stream, device).forget(concept)
-        case ["retire", stream, device]:
-            pipeline.streams[stream].retire(device)
-        case ["seen", stream, messages]:
-            recent = daemon.setdefault("readers", {}).setdefault(stream, {"recent": []})["recent"]
-            recent += messages
-            del recent[:-REMEMBERED]
-        case ["alarm", *alarm]:
-            daemon.setdefault("alarms", []).append(alarm)
-        case ["confirmed", *alarm]:
-            daemon["alarms"] = [other for other in daemon.get("alarms", []) if other != alarm]
-        case ["retained", *topic]:
-            daemon.setdefault("retained", []).append(topic)
-        case ["cleared", *topic]:
-            daemon["retained"].remove(topic)
-        case ["subscriptions", filters]:
-            daemon["subscriptions"] = filters
-        case _:
-            raise ValueError(f"an entry of the kind {entry[0]!r}")
-
-
 def _columns(readings: Readings) -> list[Any]:
-    numbers = readings.values, readings.times, readings.label_seqs, readings.label_times
-    values, times, seqs, label_times = (None if a is None else a.tolist() for a in numbers)
-    # Most rows are no late labels, and NaN is the one value that differs from itself.
-    late = [seqs, label_times] if any(n == n for n in (seqs or []) + (label_times or [])) else []
-    return [values, times, readings.labels, readings.devices, readings.nominal, *late]
-
-
-def _readings(
-    values: Any, times: Any, labels: Any, devices: Any, nominal: Any, *late: Any
-) -> Readings:
-    times, *named = (None if c is None else np.array(c, np.float64) for c in (times, *late))
-    return Readings(np.array(values, np.float64), labels, times, devices, nominal, *named)
+    times = None if readings.times is None else readings.times.tolist()
+    columns = [readings.values.tolist(), times, readings.labels, readings.devices, readings.nominal]
+    if readings.late_rows():
+        late = readings.label_seqs, readings.label_times
+        columns += [None if named is None else named.tolist() for named in late]
+    return columns

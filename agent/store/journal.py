@@ -62,7 +62,7 @@ class Reader:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self.size = file, os.fstat(file.fileno()).st_size
-        self.end = 0
+        self.end = len(MAGIC)
         self.generation: int | None = None
         if file.read(len(MAGIC)) == MAGIC and (header := self._next()) is not None:
             checkpoint.check_version(file.name, header[0])
@@ -76,12 +76,12 @@ class Reader:
         if len(frame := self._file.read(FRAME.size)) < FRAME.size:
             return None
         size, checksum = FRAME.unpack(frame)
-        if self._file.tell() + size > self.size:
+        if (end := self.end + FRAME.size + size) > self.size:
             return None
         body = self._file.read(size)
         if _checksum(body) != checksum:
             return None
-        self.end = self._file.tell()
+        self.end = end
         return msgpack.unpackb(body)
 
 

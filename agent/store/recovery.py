@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent.errors import InputError
 from agent.pipeline import Pipeline
-from agent.store import checkpoint, entries, journal
+from agent.store import checkpoint, journal, playback
 
 CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint", "checkpoint.previous"
 JOURNAL, PREVIOUS_JOURNAL = "journal", "journal.previous"
@@ -38,12 +38,13 @@ class Recovery:
         return self.pipeline
 
 
-def recover(directory: Path) -> Recovery:
+def recover(directory: Path, fresh: Pipeline | None = None) -> Recovery:
+    """The state goes into `fresh` if that is configured as the stored pipeline was."""
     found = Recovery()
     for name in (CHECKPOINT, PREVIOUS_CHECKPOINT):
         if found.pipeline is None and (path := directory / name).exists():
             try:
-                found.pipeline, found.generation = load_checkpoint(path)
+                found.pipeline, found.generation = load_checkpoint(path, fresh)
                 found.sources.append(path)
             except checkpoint.Damaged:
                 found.unusable[path] = 0
@@ -62,10 +63,10 @@ def recover(directory: Path) -> Recovery:
     return found
 
 
-def load_checkpoint(path: Path) -> tuple[Pipeline, int]:
+def load_checkpoint(path: Path, fresh: Pipeline | None = None) -> tuple[Pipeline, int]:
     state = checkpoint.read(path)
     with checkpoint.expecting_shape(path):
-        return Pipeline.from_state(state), int(state["generation"])
+        return Pipeline.from_state(state, fresh), int(state["generation"])
 
 
 def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
@@ -78,9 +79,7 @@ def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
                 cause = "damaged" if reader.generation is None else "what came before is missing"
                 found.problems.append(f"{path}: {cause}. Carrying on without this journal.")
             return expected
-        for entry in reader:
-            entries.apply(entry, found.pipeline)
-            found.entries += 1
+        found.entries += playback.play(reader, found.pipeline)
     found.sources.append(path)
     found.generation = expected
     if reader.end == reader.size:

@@ -1,13 +1,36 @@
-"""Counters, such as energy or rain so far, to their rates per second."""
+"""What a sensor sends to what a model takes: codes for texts, and rates for counts."""
+
+from collections.abc import Collection
 
 import numpy as np
 
 from agent.engine.arrays import Array
+from agent.engine.engine import Engine
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.pipeline.arrays import Stateful
+from agent.pipeline.readings import Readings
+
+
+class Measures:
+    def __init__(self, engine: Engine, counters: Collection[str]) -> None:
+        self._engine, self._features = engine, engine.settings.features
+        self.counters = {name: Counter() for name in self._features if name in counters}
+
+    def convert(self, readings: Readings) -> None:
+        """Change the values in place."""
+        values, features = readings.values, self._features
+        for name, texts in readings.nominal.items():
+            # Values are numbered as they first appear, just as when they come one at a time.
+            codes = {t: self._engine.code(name, t) for t in dict.fromkeys(texts) if t is not None}
+            values[:, features.index(name)] = [np.nan if t is None else codes[t] for t in texts]
+        for name, counter in self.counters.items():
+            column = features.index(name)
+            values[:, column] = counter.rates(values[:, column], readings.times)
 
 
 class Counter(Stateful):
+    """A count, such as energy or rain so far, whose rate per second is what matters."""
+
     STATE = ("counts", "times")
 
     def __init__(self) -> None:
