@@ -177,8 +177,8 @@ class Device:
             self._pass_over_gap(self._listening, moments)
         findings = self.sensors.watchers.step(part.values, moments)
         readings, at, places = self._make_readings(part, moments, rows)
-        engine, alarms = self.engine, []
-        seq = engine.readings
+        engine, seq = self.engine, self.engine.readings
+        alarms: list[PlacedAlarm] = []
         if len(at):
             if self._waiting:
                 guesses = self._waiting.baseline_guesses(readings)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 _T = TypeVar("_T")
 
 bint: TypeAlias = bool
+double: TypeAlias = builtins.float
 float: TypeAlias = builtins.float
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int

@@ -10,9 +10,10 @@ import pytest
 
 from agent.daemon.keeper import Keeper
 from agent.daemon.status import Vitals
+from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.pipeline import Pipeline, Readings, Rules
+from agent.pipeline import Pipeline, Readings, Rules, stream
 from agent.store import checkpoint, journal
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
@@ -267,3 +268,42 @@ def test_smaller_pool_says_what_it_evicts_and_reuses_no_id(tmp_path):
     assert len(recover(tmp_path / "set-aside-1").pipeline.engine("s").concepts()) == 4
     with StateDirectory(tmp_path) as store:
         assert learn(store, pipeline, 80, count=400)[-1].concept == 4
+
+
+def test_joined_steps_give_the_very_same_state(tmp_path):
+    settings = Settings(("a", "b", "c"), nominal=("c",), window=50, labelled=True)
+    rules = Rules(by_device=True, max_devices=2, ranges={"a": (-2, 99)}, counters=("b",))
+    pipeline, noise = Pipeline({"s": settings}, 2**24, {"s": rules}), np.random.default_rng(0)
+    recorder, kinds = Recorder(pipeline), set()
+    with StateDirectory(tmp_path) as store:
+        store.save(pipeline)
+        for turn in range(3000):
+            now = 60.0 * turn + 5000 * (turn > 700)
+            kinds |= {alarm.event_type for alarm in recorder.tick("s", now - 1).alarms}
+            row = Readings(
+                np.array([[noise.normal(30 * (turn // 500 % 2)), turn, np.nan]]),
+                [noise.choice(["on", "off", None])],
+                # The sensors' clock is set back once, and the last rows have no time.
+                np.array([now - noise.random() - 9000 * (turn > 1700) if turn < 2990 else np.nan]),
+                [str(noise.choice(["one", "two", "three"]))],
+                {"c": [noise.choice(["red", "blue", None])]},
+            )
+            kinds |= {alarm.event_type for alarm in recorder.step("s", row, now).alarms}
+            store.append(recorder.take())
+    assert {"new_concept", "recurring_concept", "sensor_silent"} <= kinds
+    np.testing.assert_equal(recover(tmp_path).pipeline.state(), pipeline.state())
+
+
+def test_tick_that_changes_nothing_is_not_noted_before_the_next_step():
+    recorder = Recorder(plain())
+    for second in range(3):
+        recorder.tick("s", second - 0.5)
+        recorder.step("s", Readings(np.ones((1, 1)), times=np.full(1, second)), second)
+    assert [entry[0] for entry in recorder.take()] == ["step"] * 3
+
+
+def test_start_with_the_same_configuration_builds_each_model_once(state, monkeypatch):
+    built = []
+    monkeypatch.setattr(stream, "Engine", lambda *given: built.append(given) or Engine(*given))
+    restart(state, pipeline := plain())
+    assert (len(built), pipeline.engine("s").readings) == (1, 60)
