@@ -12,6 +12,7 @@ float: TypeAlias = builtins.float
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int
 p_uchar: TypeAlias = bytes
+ushort: TypeAlias = builtins.int
 void: TypeAlias = None
 
 def cclass(definition: _T) -> _T: ...

@@ -88,13 +88,32 @@ def test_monitor_fires_at_the_first_reading_that_passes_the_bound():
         for end in range(70_000, len(cells))
         if divergence(shares, np.bincount(cells[end - window : end], minlength=32)) > bound
     )
-    monitor = Monitor(one_view(np.zeros(1, bool)), [window])
+    monitor = Monitor(one_view(np.zeros(1, bool)), 1, [window])
     assert monitor.scan(np.eye(32)[cells], 0, shares, Thresholds()) == expected
 
 
 def test_dispersion_is_pearsons_chi_square():
-    monitor = Monitor(one_view(np.zeros(1, bool)), [2])
+    monitor = Monitor(one_view(np.zeros(1, bool)), 40, [2])
     blocks = np.zeros((2, 32))
     blocks[:, :2] = [[30, 10], [10, 30]]
     monitor.add(blocks)
     assert monitor.dispersion(1, 2).tolist() == [[20], [1]]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(cell_counts, cell_counts, st.integers(0, 100))
+def test_monitor_fires_just_when_the_exact_divergence_passes_the_bound(known, seen, missing):
+    shares, counts = np.zeros((2, 32))
+    shares[::6], counts[::6] = known / known.sum(), seen
+    monitor = Monitor(one_view(np.zeros(1, bool)), seen.sum() + missing, [1])
+    has_passed = divergence(shares, counts) > hoeffding_bound(seen.sum(), 0.05)
+    assert monitor.scan(counts[None], 0, shares, Thresholds()) == has_passed
+
+
+def test_a_tree_knows_the_shares_of_the_readings_that_it_grew_on():
+    readings = np.random.default_rng(0).exponential(size=(300, 2))
+    views = several_views(np.array([False, False]))
+    trees, readings = grown_on(readings, views)
+    sizes, shares = trees.fitted()
+    assert sizes.tolist() == [300] * 3
+    assert shares * 300 == pytest.approx(trees.count(readings, 0)[0])

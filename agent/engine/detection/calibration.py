@@ -8,7 +8,10 @@ large for that column counts.
 
 from dataclasses import dataclass, replace
 
+import cython
 import numpy as np
+from cython.cimports.agent.engine.native import Doubles, Index, doubles, ints
+from cython.cimports.libc.math import fabs, hypot, sqrt
 
 from agent.engine.arrays import Array, State
 from agent.engine.detection.layout import LONG_RUN_READINGS, Layout
@@ -37,22 +40,25 @@ SENSITIVITIES = {
 # fine parts measure mild noise precisely, and see cycles that the coarse ones average away.
 PARTS = (2, 4, 8, 32)
 # That surplus is a mean over the cells, but false alarms come from the slowest of them.
-SLOWEST_OVER_MEAN = 1.75
+SLOWEST_OVER_MEAN = cython.declare(cython.double, 1.75)
 # A faint surplus, as of slow noise under quick noise, lies in fewer cells still and counts extra.
-FAINT, FAINT_OVER_MEAN = 2.0, 1.5
-PAIR_OVER_SINGLE = 0.8
-MEMORY_FADE = 0.995
+FAINT = cython.declare(cython.double, 2.0)
+FAINT_OVER_MEAN = cython.declare(cython.double, 1.5)
+PAIR_OVER_SINGLE = cython.declare(cython.double, 0.8)
+MEMORY_FADE = cython.declare(cython.double, 0.995)
 
 # The least divergence for a column that wanders: a shift of about twice the blur.
-WANDER_THRESHOLD = 0.35
+WANDER_THRESHOLD = cython.declare(cython.double, 0.35)
 # Its blur in long-run deviations: a base, and more where it glides rather than jumps.
-BASE_BLUR, GLIDE_BLUR = 0.35, 0.9
+BASE_BLUR = cython.declare(cython.double, 0.35)
+GLIDE_BLUR = cython.declare(cython.double, 0.9)
 # A gliding column takes long to show its range. After this many windows, GLIDE_BLUR is doubled.
-UNSEEN_RANGE_WINDOWS = 48
+UNSEEN_RANGE_WINDOWS = cython.declare(cython.double, 48)
 # That lasts only while its range grows half as fast as a random walk's, or faster.
-GROWTH_OF_A_WALK = 8
+GROWTH_OF_A_WALK = cython.declare(cython.double, 8)
 # Beyond its long-run range and this many deviations more, a gliding column is stretched.
-MARGIN, STRETCH = 0.3, 3.0
+MARGIN = cython.declare(cython.double, 0.3)
+STRETCH = cython.declare(cython.double, 3.0)
 # The long-run spread forgets over this many windows.
 LONG_RUN_WINDOWS = 2000
 
@@ -68,23 +74,16 @@ class Calibration:
         # Shares of classes move with the very changes that watching the label is meant to find.
         self._wander = Wander(layout.columns, layout.columns - layout.label_columns)
         self._dispersion = np.zeros((len(PARTS), 2, len(layout.views)))
-        self._lens = Lens.clear(layout.columns)
+        self._set_lens(Lens.clear(layout.columns))
         # 8 ln 2 times a divergence times the count is chi-square. This is the tail bound of
         # Laurent and Massart, tightened where there are many views to raise a false alarm.
         freedom = layout.views.cell_counts - 1
-        surprise = self._sensitivity.surprise + np.log(max(1, len(layout.views) / 10))
+        surprise = self._sensitivity.surprise + np.log(max(1, len(layout.views) / 10.0))
         self._critical = (freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise) / np.log(256)
 
     @property
     def wanders(self) -> bool:
-        return bool(self._wander.degree.max() > 0.5)
-
-    @property
-    def lens(self) -> Lens:
-        least = self._min_change / MIN_CHANGE_IN_BLURS
-        # Stretching a move would lift it past its `min_change`.
-        stretch = self._lens.stretch * (least == 0)
-        return replace(self._lens, blur=np.maximum(self._lens.blur, least), stretch=stretch)
+        return self._wander.most > 0.5
 
     def follow(self, readings: Array) -> bool:
         """Take in the next half window, and return whether the lens has changed."""
@@ -100,55 +99,99 @@ class Calibration:
     def is_steady(self, readings: Array) -> bool:
         return bool((unrest(readings) <= self.lens.blur).all())
 
+    def _set_lens(self, learned: Lens) -> None:
+        least = self._min_change / MIN_CHANGE_IN_BLURS
+        # Stretching a move would lift it past its `min_change`.
+        stretch = learned.stretch * (least == 0)
+        self._learned, self._is_blurred = learned, learned.blur.any()
+        self.lens = replace(learned, blur=np.maximum(learned.blur, least), stretch=stretch)
+
     def _refocus(self) -> bool:
-        wander, old = self._wander, self._lens
-        degree = wander.degree * ~self._layout.views.is_nominal
-        if not degree.any() and not old.blur.any():
+        wander, old = self._wander, self._learned
+        if not wander.most and not self._is_blurred:
             return False
-        levels = quantiles(self._long_run.readings, [0.01, 0.1, 0.9, 0.99])
-        lowest, low, high, highest = np.where(np.isnan(levels), 0, levels)
-        # A column that mostly sits on one value, as an idle machine's power does, needs its tails.
-        spread = np.where(high > low, high - low, (highest - lowest) / 2) / MIDDLE_80_IN_DEVIATIONS
-        windows = self._long_run.offered / self._layout.window
-        unseen = 1 + UNSEEN_RANGE_WINDOWS * np.minimum(
-            1 / windows, GROWTH_OF_A_WALK * wander.growth
-        )
-        share = BASE_BLUR + GLIDE_BLUR * unseen * wander.smoothness**2
-        new = Lens(
-            blur=self._sensitivity.coarseness * degree * share * spread,
-            low=lowest - MARGIN * spread,
-            high=highest + MARGIN * spread,
-            stretch=STRETCH * degree * wander.smoothness / unseen**2,
-        )
+        columns: Index = self._layout.columns
+        degrees, table = wander.degree * ~self._layout.views.is_nominal, np.empty((4, columns))
+        if not self._is_blurred and not degrees.any():
+            return False
+        long_run = quantiles(self._long_run.readings, [0.01, 0.1, 0.9, 0.99])
+        long_run[np.isnan(long_run)] = 0
+        levels, degree = doubles(long_run), doubles(degrees)
+        smoothness, growth = doubles(wander.smoothness), doubles(wander.growth)
+        old_blur, old_stretch = doubles(old.blur), doubles(old.stretch)
+        old_low, old_high = doubles(old.low), doubles(old.high)
+        blur = doubles(table)
+        low, high, stretch = blur + columns, blur + 2 * columns, blur + 3 * columns
+        windows: float = self._long_run.offered / self._layout.window
+        coarseness: float = self._sensitivity.coarseness
+        middle_80: float = MIDDLE_80_IN_DEVIATIONS
+        is_close = True
+        for c in range(columns):
+            lowest, highest = levels[c], levels[3 * columns + c]
+            middle = levels[2 * columns + c] - levels[columns + c]
+            # A column that mostly sits on one value, as an idle machine's power does, needs its
+            # tails.
+            spread = (middle if middle > 0 else (highest - lowest) / 2) / middle_80
+            unseen = 1 + UNSEEN_RANGE_WINDOWS * min(1 / windows, GROWTH_OF_A_WALK * growth[c])
+            share = BASE_BLUR + GLIDE_BLUR * unseen * smoothness[c] ** 2
+            blur[c] = coarseness * degree[c] * share * spread
+            low[c], high[c] = lowest - MARGIN * spread, highest + MARGIN * spread
+            stretch[c] = STRETCH * degree[c] * smoothness[c] / unseen**2
+            is_close &= (
+                fabs(blur[c] - old_blur[c]) <= 0.1 * old_blur[c] + 0.01 * spread
+                and fabs(stretch[c] - old_stretch[c]) <= 0.1 * STRETCH
+                and stretch[c] * hypot(low[c] - old_low[c], high[c] - old_high[c]) <= 0.3 * spread
+            )
         # A new lens means new kdq-trees, so small corrections wait.
-        if (
-            (np.abs(new.blur - old.blur) <= 0.1 * old.blur + 0.01 * spread)
-            & (np.abs(new.stretch - old.stretch) <= 0.1 * STRETCH)
-            & (new.stretch * np.hypot(new.low - old.low, new.high - old.high) <= 0.3 * spread)
-        ).all():
+        if is_close:
             return False
+        new, views = Lens(*table), self._layout.views
+        starts = views.first_column[: len(views)]
         # Blur hides memory, so what was measured under more of it is no longer true.
         kept = np.minimum(1, (new.blur + 1e-60) / (old.blur + 1e-60)) ** 4
-        self._dispersion *= self._by_view(np.minimum, kept)
-        self._lens = new
+        self._dispersion *= np.minimum.reduceat(kept[views.columns], starts)
+        self._set_lens(new)
         return True
 
     def measure_memory(self, monitor: Monitor, blocks: int) -> None:
         """Learn from the monitor's latest blocks, which belong to one concept."""
-        self._dispersion *= MEMORY_FADE
-        for level, parts in enumerate(PARTS):
-            length = max(1, self._layout.lengths[-1] // parts)
-            self._dispersion[level] += monitor.dispersion(length, min(parts, blocks // length))
+        sums = doubles(self._dispersion)
+        for parts in PARTS:
+            length = max(1, max(self._layout.lengths) // parts)
+            dispersion = monitor.dispersion(length, min(parts, blocks // length))
+            latest = doubles(dispersion)
+            size: Index = dispersion.size
+            for index in range(size):
+                sums[index] = MEMORY_FADE * sums[index] + latest[index]
+            sums += size
 
     def thresholds(self, reference: Reference) -> CalibratedThresholds:
-        memory, whole_memory = self._memory()
+        views = self._layout.views
+        count: Index = len(views)
+        memories, leasts, shifts = np.empty((2, count)), np.zeros(count), np.zeros(count)
+        memory, least, least_shift = doubles(memories), doubles(leasts), doubles(shifts)
+        whole_memory = memory + count
+        columns, first_column = ints(views.columns), ints(views.first_column)
+        dispersion, degree = doubles(self._dispersion), doubles(self._wander.degree)
+        min_change, deviation = doubles(self._min_change), doubles(reference.deviation)
+        for view in range(count):
+            memory[view], whole_memory[view] = _memory(dispersion + view, count, len(PARTS))
+            for place in range(first_column[view], first_column[view + 1]):
+                column = columns[place]
+                # In a pair's many cells, one slow column is diluted by a quick one. A column's
+                # own view has its number, and comes before those that it shares.
+                memory[view] = max(memory[view], PAIR_OVER_SINGLE * memory[column])
+                whole_memory[view] = max(
+                    whole_memory[view], PAIR_OVER_SINGLE * whole_memory[column]
+                )
+                least[view] = max(least[view], WANDER_THRESHOLD * degree[column])
+                least_shift[view] = hypot(least_shift[view], min_change[column] / deviation[column])
         return CalibratedThresholds(
             critical=self._critical,
             sizes=reference.sizes,
-            memory=memory,
-            whole_memory=whole_memory,
-            least=WANDER_THRESHOLD * self._by_view(np.maximum, self._wander.degree),
-            least_shift=self._by_view(np.hypot, self._min_change / reference.deviation),
+            memory=memories,
+            least=leasts,
+            least_shift=shifts,
             offered=reference.offered,
             window=self._layout.window,
             delta=self._sensitivity.delta,
@@ -159,32 +202,35 @@ class Calibration:
             "long_run": self._long_run.state(),
             "wander": self._wander.state(),
             "dispersion": self._dispersion,
-            "lens": vars(self._lens),
+            "lens": vars(self._learned),
         }
 
     def restore(self, state: State) -> None:
         self._long_run.restore(state["long_run"])
         self._wander.restore(state["wander"])
         self._dispersion[...] = state["dispersion"]
-        self._lens = Lens(**{name: np.array(row) for name, row in state["lens"].items()})
+        self._set_lens(Lens(**{name: np.array(row) for name, row in state["lens"].items()}))
 
-    def _by_view(self, join: np.ufunc, by_column: Array) -> Array:
-        views = self._layout.views
-        return join.reduceat(by_column[views.columns], views.first_column[:-1])
 
-    def _memory(self) -> tuple[Array, Array]:
-        """Return each view's memory in a short window, and in a whole one."""
-        chi_square, freedom = self._dispersion[:, 0], np.maximum(self._dispersion[:, 1], 1)
-        doubt = 2 * np.sqrt(2 / freedom)
+@cython.cfunc
+@cython.exceptval(check=False)
+def _memory(dispersion: Doubles, views: Index, levels: Index) -> tuple[float, float]:
+    """Return a view's memory in a short window, and in a whole one."""
+    short = 0.0
+    for level in range(1, levels):
+        chi_square = dispersion[2 * level * views]
+        freedom = max(dispersion[(2 * level + 1) * views], 1.0)
+        doubt = 2 * sqrt(2 / freedom)
         # A surplus within two standard errors is none; a real one is rounded up by as much.
-        surplus = np.maximum(0, chi_square / freedom - 1 - doubt) * (1 + doubt)
-        short = surplus[1:].max(axis=0)
-        # A cycle unsettles short windows and evens out in long ones. Halves are few, so they are
-        # believed only where they show far less.
-        whole = np.minimum(short, 2 * chi_square[0] / freedom[0] + short * doubt[0] ** 2)
-        return self._as_memory(short), self._as_memory(whole)
+        short = max(short, (chi_square / freedom - 1 - doubt) * (1 + doubt))
+    # A cycle unsettles short windows and evens out in long ones. Halves are few, so they are
+    # believed only where they show far less.
+    chi_square, freedom = dispersion[0], max(dispersion[views], 1.0)
+    whole = min(short, 2 * chi_square / freedom + short * 8 / freedom)
+    return _as_memory(short), _as_memory(whole)
 
-    def _as_memory(self, surplus: Array) -> Array:
-        memory = 1 + SLOWEST_OVER_MEAN * surplus + FAINT_OVER_MEAN * np.minimum(surplus, FAINT)
-        # In a pair's many cells, one slow column is diluted by a quick one.
-        return np.asarray(np.maximum(memory, PAIR_OVER_SINGLE * self._by_view(np.maximum, memory)))
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _as_memory(surplus: float) -> float:
+    return 1 + SLOWEST_OVER_MEAN * surplus + FAINT_OVER_MEAN * min(surplus, FAINT)

@@ -38,7 +38,7 @@ class Detector(ABC):
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.window = Window(layout.window + layout.block, layout.views.is_nominal)
-        self.monitor = Monitor(layout.views, layout.lengths)
+        self.monitor = Monitor(layout.views, layout.block, layout.lengths)
         self.pool = Pool(layout.pool, self._new_signature)
         self.phase = WARMING_UP
         self.since = 0  # no window reaches back past this reading
@@ -55,6 +55,8 @@ class Detector(ABC):
         if self.phase != MONITORING:
             stop = min(stop, self.due)
         window.extend(readings[: stop - start])
+        if window.count - window.count % block <= start:  # nothing happens within a block
+            return window.count - start, None
         finding = self._slide(start - start % block) if self.phase == MONITORING else None
         if window.count % self.layout.half == 0:
             self._review()
@@ -131,8 +133,6 @@ class Detector(ABC):
     def _slide(self, start: int) -> Finding | None:
         block = self.layout.block
         stop = self.window.count // block * block
-        if start == stop:
-            return None
         counts, usable = self._count_blocks(start, stop), (start - self.since) // block
         taken = self.monitor.scan(counts, usable, self.reference.shares, self.thresholds)
         if not taken:

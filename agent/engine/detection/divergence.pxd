@@ -1,9 +1,8 @@
 from agent.engine.native cimport Doubles, Index
 
+ctypedef float[8] EightFloats
+
 cdef double jensen_shannon(Doubles shares, Doubles counts, double total, Index cells) noexcept
-cdef double jensen_shannon_ceiling(
-    Doubles shares, Doubles counts, double total, Index cells
-) noexcept
 cpdef double hoeffding_bound(double effective_count, double delta) noexcept
 
 

@@ -23,15 +23,6 @@ def jensen_shannon(shares: Doubles, counts: Doubles, total: float, cells: Index)
     return max(0.0, bits / 2)
 
 
-def jensen_shannon_ceiling(shares: Doubles, counts: Doubles, total: float, cells: Index) -> float:
-    """Return half the triangular discrimination, which is no less and needs no logarithm."""
-    ceiling, scale = 0.0, 1 / total
-    for cell in range(cells):
-        p, q = shares[cell], counts[cell] * scale
-        ceiling += (p - q) * (p - q) / (p + q + 1e-300)
-    return ceiling / 2
-
-
 def hoeffding_bound(effective_count: float, delta: float) -> float:
     """Return the threshold of Sun et al., Eq. 6, for a divergence whose range is 1."""
     return sqrt(log(1 / delta) / (2 * effective_count))
@@ -39,7 +30,10 @@ def hoeffding_bound(effective_count: float, delta: float) -> float:
 
 @cython.cclass
 class Thresholds:
-    """The paper's rule: the Hoeffding bound for the number of readings in the window."""
+    """The paper's rule: the Hoeffding bound for the number of readings in the window.
+
+    No rule may give a larger count a higher threshold.
+    """
 
     def at(self, view: Index, count: float) -> float:
         return hoeffding_bound(count, PAPER_DELTA)

@@ -38,8 +38,8 @@ def find_moves(
     scale_0, scale_1 = np.hypot(spread_0, blur), np.hypot(spread_1, blur)
     shift = np.abs(level_1 - level_0) / np.where(is_nominal, 0.25, scale_0)
     stretch = np.where(is_nominal, 0, np.abs(np.log(scale_1 / scale_0)))
-    size = np.nan_to_num(np.maximum(shift, stretch), nan=-1)
-    order = np.argsort(-size, kind="stable")
+    size = np.fmax(np.maximum(shift, stretch), -1)
+    order = (-size).argsort(kind="stable")
     moved = order[size[order] > max(LEAST_MOVE, CHANCE / np.sqrt(min(len(before), len(after))))]
     kind: Kind | None = None
     if not len(moved):
@@ -63,6 +63,8 @@ def find_moves(
 def describe(readings: Array, is_nominal: Array) -> tuple[Array, Array]:
     """Return each column's typical value and robust standard deviation."""
     low, level, high = quantiles(readings, [0.1, 0.5, 0.9])
-    present = np.count_nonzero(~np.isnan(readings), axis=0)
-    mean = np.nansum(readings, axis=0) / np.where(present, present, np.nan)
-    return np.where(is_nominal, mean, level), (high - low) / MIDDLE_80_IN_DEVIATIONS
+    if is_nominal.any():
+        present = np.count_nonzero(~np.isnan(readings), axis=0)
+        mean = np.nansum(readings, axis=0) / np.where(present, present, np.nan)
+        level = np.where(is_nominal, mean, level)
+    return level, (high - low) / MIDDLE_80_IN_DEVIATIONS

@@ -17,22 +17,30 @@ from cython.cimports.agent.engine.native import (
     ints,
     random_bits,
 )
-from cython.cimports.libc.math import isnan
+from cython.cimports.libc.math import INFINITY, isnan
 
 from agent.engine.arrays import Array
 from agent.engine.detection.lens import Lens
 from agent.engine.detection.views import Views
 
 # Keeps the blur of a signature apart from that of any reading.
-SIGNATURE_DRAWS = 1 << 48
+SIGNATURE_DRAWS = cython.declare(Bits, 1 << 48)
+# So many readings descend a tree side by side, and the processor need not wait for any one.
+ABREAST = cython.declare(Index, 64)
 
 
 @cython.final
 @cython.cclass
 class KdqTrees:
-    """One tree for each view. A link of 0 or more names a split; any other is the cell ~link."""
+    """One tree for each view. Its root is the node numbered twice its first cell.
+
+    A value above a node's cut goes to the node after its `child`. A leaf is its own child and cuts
+    at infinity, so every descent may take the tree's full depth, with no branch to mispredict.
+    """
 
     arrays: list[Array]
+    sizes: Array
+    shares: Array
     columns: Index
     views: Index
     cells: Index
@@ -40,82 +48,116 @@ class KdqTrees:
     low: Doubles
     high: Doubles
     stretch: Doubles
-    point: Doubles
     view_columns: Ints
     first_column: Ints
     first_cell: Ints
+    depth: Ints
     axis: Ints
     cut: Doubles
-    links: Ints
+    child: Ints
+    cell: Ints
 
     def __init__(
         self, views: Views, signature: Array, lens: Lens, centre: Array, reach: Array
     ) -> None:
         """Fit the trees to a signature, whose middle 90% lies within `reach` of `centre`."""
         self.columns, self.views, self.cells = len(centre), len(views), views.cells
-        axis, links = np.zeros(self.cells, np.int32), np.zeros(2 * self.cells, np.int32)
-        cut, point = np.zeros(self.cells), np.zeros(self.columns)
-        self.arrays = [axis, links, cut, point, *vars(lens).values()]
+        nodes: Index = 2 * self.cells
+        numbers, cut = np.zeros(3 * nodes + self.views, np.int32), np.zeros(nodes)
+        self.arrays = [numbers, cut, *vars(lens).values()]
         self.arrays += [views.columns, views.first_column, views.first_cell]
-        self.axis, self.links, self.cut = ints(axis), ints(links), doubles(cut)
-        self.point, self.blur = doubles(point), doubles(lens.blur)
+        self.axis, self.cut = ints(numbers), doubles(cut)
+        self.child, self.cell = self.axis + nodes, self.axis + 2 * nodes
+        self.depth = self.axis + 3 * nodes
+        self.blur, self.stretch = doubles(lens.blur), doubles(lens.stretch)
         self.low, self.high = doubles(lens.low), doubles(lens.high)
-        self.stretch = doubles(lens.stretch)
         self.view_columns, self.first_column = ints(views.columns), ints(views.first_column)
         self.first_cell = ints(views.first_cell)
-
+        self.sizes, self.shares = np.empty(self.views), np.empty(self.cells)
         self._fit(views, signature, centre, reach)
+
+    def fitted(self) -> tuple[Array, Array]:
+        """Return the signature's readings in each view, and the share of those in each cell."""
+        return self.sizes, self.shares
 
     def _fit(self, views: Views, signature: Array, centre: Array, reach: Array) -> None:
         rows: Index = len(signature)
-        first: Bits = SIGNATURE_DRAWS
         blurred, flags = np.empty((rows, self.columns)), views.is_nominal.astype(np.int32)
-        values, points = floats(signature), doubles(blurred)
-        for row in range(rows):
-            self._blur(values + row * self.columns, first + row, points + row * self.columns)
+        points = doubles(blurred)
+        self._blur(floats(signature), rows, SIGNATURE_DRAWS, points)
         most = views.cell_counts.max()
-        scratch = np.empty(rows, np.int32), np.empty((most, 4), np.int32)
+        scratch = np.empty(2 * rows, np.int32), np.empty((most, 4), np.int32)
         cell_boxes = np.empty((most, self.columns, 2))
         members, spans, boxes = ints(scratch[0]), ints(scratch[1]), doubles(cell_boxes)
         is_nominal, box = ints(flags), doubles(views.box)
         centres, reaches = doubles(centre), doubles(reach)
+        sizes, shares = doubles(self.sizes), doubles(self.shares)
         for view in range(self.views):
-            columns = self.view_columns + self.first_column[view]
+            columns, first = self.view_columns + self.first_column[view], self.first_cell[view]
             for place in range(self.first_column[view + 1] - self.first_column[view]):
                 boxes[2 * place] = centres[columns[place]]
                 boxes[2 * place + 1] = reaches[columns[place]] * box[view]
-            self._grow(view, is_nominal[columns[0]], points, rows, members, spans, boxes)
+            present: Index = 0
+            for row in range(rows):
+                members[present] = row
+                present += self._is_present(view, points + row * self.columns)
+            self._grow(view, is_nominal[columns[0]], points, present, members, spans, boxes)
+            sizes[view] = max(present, 1)
+            for cell in range(self.first_cell[view + 1] - first):
+                shares[first + cell] = spans[4 * cell + 1] / sizes[view]
 
     def count(self, readings: Array, first: Bits, blocks: Index = 1) -> Array:
         """Return the readings in each cell, for each of some equal blocks of readings.
 
         `first` numbers the first reading; a reading's number decides its blur.
         """
-        counts = np.zeros((blocks, self.cells))
-        values, block_counts = floats(readings), doubles(counts)
+        counts, blurred = np.zeros((blocks, self.cells)), np.empty((ABREAST, self.columns))
+        scratch = np.empty(2 * ABREAST, np.int32)
+        values, block_counts, points = floats(readings), doubles(counts), doubles(blurred)
+        nodes = ints(scratch)
+        offsets = nodes + ABREAST
         block_size: Index = len(readings) // blocks
-        for row in range(block_size * blocks):
-            complete = self._blur(values + row * self.columns, first + row, self.point)
-            row_counts = block_counts + row // block_size * self.cells
+        start: Index = 0
+        while start < block_size * blocks:
+            rows: Index = min(ABREAST, block_size * blocks - start)
+            complete = self._blur(values + start * self.columns, rows, first + start, points)
+            for row in range(rows):
+                offsets[row] = (start + row) // block_size * self.cells
             for view in range(self.views):
-                if complete or self._is_present(view, self.point):
-                    link: Index = self.first_cell[view]
-                    while link >= 0:
-                        link = self.links[2 * link + (self.point[self.axis[link]] > self.cut[link])]
-                    row_counts[~link] += 1
+                self._descend(view, points, rows, nodes)
+                for row in range(rows):
+                    if complete or self._is_present(view, points + row * self.columns):
+                        block_counts[offsets[row] + self.cell[nodes[row]]] += 1
+            start += rows
         return counts
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _blur(self, reading: Floats, number: Bits, point: Doubles) -> cython.bint:
-        """Blur a reading into `point`, and return whether it has all its values."""
-        total = 0.0
-        for column in range(self.columns):
-            noise = _noise(number * self.columns + column)
-            value: float = reading[column]
-            beyond = value - min(max(value, self.low[column]), self.high[column])
-            point[column] = value + self.stretch[column] * beyond + self.blur[column] * noise
-            total += point[column]
+    def _descend(self, view: Index, points: Doubles, rows: Index, nodes: Ints) -> cython.void:
+        """Put the leaf of each point in `nodes`."""
+        axis, cut, child, columns = self.axis, self.cut, self.child, self.columns
+        root = 2 * self.first_cell[view]
+        for row in range(rows):
+            nodes[row] = root + 1 + (points[row * columns + axis[root]] > cut[root])
+        for _ in range(1, self.depth[view]):
+            for row in range(rows):
+                node = nodes[row]
+                nodes[row] = child[node] + (points[row * columns + axis[node]] > cut[node])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _blur(self, readings: Floats, rows: Index, first: Bits, points: Doubles) -> cython.bint:
+        """Blur readings into `points`, and return whether they have all their values."""
+        total, columns = 0.0, self.columns
+        for column in range(columns):
+            low, high = self.low[column], self.high[column]
+            stretch, blur = self.stretch[column], self.blur[column]
+            for row in range(rows):
+                place = row * columns + column
+                value: float = readings[place]
+                beyond = value - min(max(value, low), high)
+                points[place] = value + stretch * beyond + blur * _noise(first * columns + place)
+                total += value
         return not isnan(total)
 
     @cython.cfunc
@@ -134,23 +176,20 @@ class KdqTrees:
         view: Index,
         leads: Index,
         points: Doubles,
-        rows: Index,
+        present: Index,
         members: Ints,
         spans: Ints,
         boxes: Doubles,
     ) -> cython.void:
         """Split one view. `leads` is 1 if its first column is 0 or 1, which one cut settles.
 
-        A cell's span is its start and size in `members`, its depth, and the place of the link to
-        it. Its box is a centre and a reach for each of the view's columns.
+        `members` lists the points that are present, and has room for as many again. A cell's span
+        is its start and size there, its depth, and its leaf. Its box is a centre and a reach for
+        each of the view's columns.
         """
         first = self.first_cell[view]
         width = self.first_column[view + 1] - self.first_column[view]
-        present: Index = 0
-        for row in range(rows):
-            members[present] = row
-            present += self._is_present(view, points + row * self.columns)
-        spans[0], spans[1], spans[2], spans[3] = 0, present, 0, -1
+        spans[0], spans[1], spans[2], spans[3] = 0, present, 0, 2 * first
         for new in range(1, self.first_cell[view + 1] - first):
             fullest: Index = 0
             for cell in range(1, new):
@@ -158,31 +197,42 @@ class KdqTrees:
                     fullest = cell
             low, high = spans + 4 * fullest, spans + 4 * new
             low_box, high_box = boxes + 2 * width * fullest, boxes + 2 * width * new
-            split, place = first + new - 1, low[2]
+            place, node, leaf = low[2], low[3], 2 * (first + new) - 1
             if place >= width > leads:
                 place = leads + (place - leads) % (width - leads)
             place %= width
-            column = self.view_columns[self.first_column[view] + place]
-            self.axis[split], self.cut[split] = column, low_box[2 * place]
-            self.links[2 * split], self.links[2 * split + 1] = ~(first + fullest), ~(first + new)
-            if low[3] >= 0:
-                self.links[low[3]] = split
+            self.axis[node] = self.view_columns[self.first_column[view] + place]
+            self.cut[node], self.child[node] = low_box[2 * place], leaf
+            self.cut[leaf], self.cut[leaf + 1] = INFINITY, INFINITY
+            self.child[leaf], self.child[leaf + 1] = leaf, leaf + 1
+            self.cell[leaf], self.cell[leaf + 1] = first + fullest, first + new
 
-            below: Index = low[0]
-            for index in range(low[0], low[0] + low[1]):
-                member = members[index]
-                members[index], members[below] = members[below], member
-                below += points[member * self.columns + column] <= self.cut[split]
-            high[0], high[1] = below, low[0] + low[1] - below
-            low[1] = below - low[0]
+            high[1] = self._part(node, points, members + low[0], low[1], members + present)
+            low[1] -= high[1]
+            high[0] = low[0] + low[1]
             low[2] = high[2] = low[2] + 1
-            low[3], high[3] = 2 * split, 2 * split + 1
+            low[3], high[3] = leaf, leaf + 1
+            self.depth[view] = max(self.depth[view], low[2])
 
             low_box[2 * place + 1] /= 2
             for index in range(2 * width):
                 high_box[index] = low_box[index]
             low_box[2 * place] -= low_box[2 * place + 1]
             high_box[2 * place] += high_box[2 * place + 1]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _part(self, node: Index, points: Doubles, members: Ints, size: Index, spare: Ints) -> Index:
+        """Move the members above a node's cut to the end, and return how many they are."""
+        values, cut, columns = points + self.axis[node], self.cut[node], self.columns
+        above: Index = 0
+        for index in range(size):
+            member = members[index]
+            members[index - above] = spare[above] = member
+            above += values[member * columns] > cut
+        for index in range(above):
+            members[size - above + index] = spare[index]
+        return above
 
 
 @cython.cfunc

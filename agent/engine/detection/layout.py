@@ -1,6 +1,7 @@
 """The sizes of a detector's parts, all of which follow from its settings."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,20 +33,21 @@ class Layout:
     signature: int  # readings kept for each concept
     pool: int
 
-    @property
+    @cached_property
     def window(self) -> int:
         return self.block * self.lengths[-1]
 
-    @property
+    @cached_property
     def half(self) -> int:
         return self.block * (self.lengths[-1] // 2)
 
     @property
     def nbytes(self) -> int:
         readings = self.window + self.block + self.pool * self.signature + LONG_RUN_READINGS
-        per_cell = 2 * (self.lengths[-1] + 1) + 40  # the monitor's totals, and the kdq-trees
-        statistics = (280 + 24 * self.pool) * self.columns + 192 * len(self.views)
-        return 4 * self.columns * readings + per_cell * self.views.cells + statistics
+        totals = 2 * (self.lengths[-1] + 1) * (self.views.cells + len(self.views))
+        trees = 56 * self.views.cells
+        statistics = (296 + 24 * self.pool) * self.columns + 192 * len(self.views)
+        return 4 * self.columns * readings + totals + trees + statistics
 
 
 def lay_out(settings: Settings, is_nominal: Array) -> Layout:

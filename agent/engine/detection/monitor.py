@@ -1,20 +1,34 @@
 """Slides windows of several lengths over the cell counts, and compares each with a reference.
 
-Readings arrive in equal blocks. The running total of each cell is kept for the last blocks, so
-the counts of any window are one subtraction. Totals wrap at 16 bits, which no window fills.
+Readings arrive in equal blocks. The running total of each cell, and then of each view, is kept for
+the last blocks, so the counts of any window are one subtraction. Totals wrap at 16 bits, which no
+window fills.
 """
 
 import cython
 import numpy as np
 from cython.cimports.agent.engine.detection.divergence import (
+    EightFloats,
     Thresholds,
     jensen_shannon,
-    jensen_shannon_ceiling,
 )
-from cython.cimports.agent.engine.native import Doubles, Index, Ints, Shorts, doubles, ints, shorts
+from cython.cimports.agent.engine.native import (
+    Doubles,
+    Floats,
+    Index,
+    Ints,
+    Shorts,
+    doubles,
+    floats,
+    ints,
+    shorts,
+)
 
 from agent.engine.arrays import Array
 from agent.engine.detection.views import Views
+
+# More than the ceiling of a divergence can lose by being worked out in 32 bits.
+ROUNDING = cython.declare(float, 1e-5)
 
 
 @cython.final
@@ -27,16 +41,18 @@ class Monitor:
     cells: Index
     slots: Index
     newest: Index
+    block: Index
     length_count: Index
     lengths: Ints
     first_cell: Ints
     totals: Shorts
     counts: Doubles
 
-    def __init__(self, views: Views, lengths: list[int]) -> None:
+    def __init__(self, views: Views, block: int, lengths: list[int]) -> None:
         self.views, self.cells, self.slots = len(views), views.cells, max(lengths) + 1
-        self.length_count = len(lengths)
-        totals, counts = np.zeros((self.slots, self.cells), np.uint16), np.zeros(self.cells)
+        self.block, self.length_count = block, len(lengths)
+        totals = np.zeros((self.slots, self.cells + self.views), np.uint16)
+        counts = np.zeros(self.cells)
         self.arrays = [totals, counts, np.array(lengths, np.int32), views.first_cell]
         self.totals, self.counts = shorts(totals), doubles(counts)
         self.lengths, self.first_cell = ints(self.arrays[2]), ints(views.first_cell)
@@ -51,15 +67,26 @@ class Monitor:
 
         Only the last `usable` of the blocks added earlier may be part of a window.
         """
+        scratch = shares.astype(np.float32), np.empty((self.length_count, self.views))
         counts, reference = doubles(block_counts), doubles(shares)
+        rounded, floors = floats(scratch[0]), doubles(scratch[1])
+        # A window with no value missing has the lowest threshold for its length.
+        for index in range(self.length_count):
+            for view in range(self.views):
+                threshold = limits.at(view, self.lengths[index] * self.block)
+                floors[index * self.views + view] = threshold - ROUNDING
         for block in range(len(block_counts)):
             self._add(counts + block * self.cells)
-            worst = 1.0
+            end, worst = self._totals(0), 1.0
             for index in range(self.length_count):
-                if self.lengths[index] <= usable + block + 1:
-                    ratio = self._excess(self.lengths[index], reference, limits)
-                    if ratio > worst:
-                        worst, self.excess_length = ratio, self.lengths[index]
+                if self.lengths[index] > usable + block + 1:
+                    continue
+                start = self._totals(self.lengths[index])
+                for view in range(self.views):
+                    if self._ceiling(view, start, end, rounded) > floors[index * self.views + view]:
+                        ratio = self._ratio(view, start, end, reference, limits)
+                        if ratio > worst:
+                            worst, self.excess_length = ratio, self.lengths[index]
             if worst > 1:
                 return block + 1
         return 0
@@ -67,66 +94,104 @@ class Monitor:
     def compare(self, length: Index, shares: Array, limits: Thresholds) -> tuple[Array, Array]:
         """Return each view's divergence and threshold over the latest blocks."""
         _, counts, _, first_cell = self.arrays
-        self._window(0, length, self.counts)
+        start, end = self._totals(length), self._totals(0)
+        for cell in range(self.cells):
+            self.counts[cell] = _between(start, end, cell)
         return limits.compare(shares, counts, first_cell)
 
     def dispersion(self, length: Index, parts: Index) -> Array:
         """Cut the latest blocks into parts of this length, and return two rows: each view's
         chi-square for the parts being alike, and its degrees of freedom."""
-        result, pooled = np.zeros((2, self.views)), np.zeros(self.cells)
-        chi_square, freedom, whole = doubles(result[0]), doubles(result[1]), doubles(pooled)
-        self._window(0, length * parts, whole)
-        for part in range(parts):
-            self._window(part * length, length, self.counts)
-            for view in range(self.views):
-                total, part_total = self._sum(whole, view), self._sum(self.counts, view)
+        result, inverses = np.zeros((2, self.views)), self.counts
+        chi_square = doubles(result)
+        freedom = chi_square + self.views
+        oldest, newest = self._totals(length * parts), self._totals(0)
+        for view in range(self.views):
+            first, last = self.first_cell[view], self.first_cell[view + 1]
+            total: float = _between(oldest, newest, self.cells + view)
+            occupied: Index = 0
+            for cell in range(first, last):
+                pooled: float = _between(oldest, newest, cell)
+                inverses[cell] = 1 / max(pooled, 1.0)
+                occupied += pooled > 0
+            for part in range(parts):
+                start, end = self._totals((part + 1) * length), self._totals(part * length)
+                part_total: float = _between(start, end, self.cells + view)
                 if part_total > 0:
-                    for cell in range(self.first_cell[view], self.first_cell[view + 1]):
-                        expected = whole[cell] * part_total / total
-                        if expected > 0:
-                            gap = self.counts[cell] - expected
-                            chi_square[view] += gap * gap / expected
-                            freedom[view] += 1 - part_total / total
-                    freedom[view] -= 1 - part_total / total
+                    squares = 0.0
+                    for cell in range(first, last):
+                        count: float = _between(start, end, cell)
+                        squares += count * count * inverses[cell]
+                    chi_square[view] += max(0.0, squares * total / part_total - part_total)
+                    freedom[view] += (occupied - 1) * (1 - part_total / total)
         return result
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _totals(self, age: Index) -> Shorts:
+        """Return the running totals as they were this many blocks ago."""
+        slot = self.newest - age
+        return self.totals + (slot + self.slots if slot < 0 else slot) * (self.cells + self.views)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _add(self, counts: Doubles) -> cython.void:
-        last = self.totals + self.newest * self.cells
+        last = self._totals(0)
         self.newest = (self.newest + 1) % self.slots
-        totals = self.totals + self.newest * self.cells
-        for cell in range(self.cells):
-            totals[cell] = (last[cell] + cython.cast(cython.int, counts[cell])) & 0xFFFF
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _window(self, age: Index, length: Index, counts: Doubles) -> cython.void:
-        end = self.totals + (self.newest + self.slots - age) % self.slots * self.cells
-        start = self.totals + (self.newest + self.slots - age - length) % self.slots * self.cells
-        for cell in range(self.cells):
-            counts[cell] = (end[cell] - start[cell]) & 0xFFFF
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _sum(self, counts: Doubles, view: Index) -> float:
-        total = 0.0
-        for cell in range(self.first_cell[view], self.first_cell[view + 1]):
-            total += counts[cell]
-        return total
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _excess(self, length: Index, reference: Doubles, limits: Thresholds) -> float:
-        """Return the largest ratio of divergence to threshold, if it is above 1."""
-        self._window(0, length, self.counts)
-        worst = 0.0
+        totals = self._totals(0)
         for view in range(self.views):
-            total, first = self._sum(self.counts, view), self.first_cell[view]
-            if total > 0:
-                shares, counts = reference + first, self.counts + first
-                cells, threshold = self.first_cell[view + 1] - first, limits.at(view, total)
-                ceiling = jensen_shannon_ceiling(shares, counts, total, cells)
-                if ceiling > threshold and self._sum(reference, view) > 0:
-                    worst = max(worst, jensen_shannon(shares, counts, total, cells) / threshold)
-        return worst
+            total: cython.int = last[self.cells + view]
+            for cell in range(self.first_cell[view], self.first_cell[view + 1]):
+                count = cython.cast(cython.int, counts[cell])
+                totals[cell] = (last[cell] + count) & 0xFFFF
+                total += count
+            totals[self.cells + view] = total & 0xFFFF
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _ceiling(self, view: Index, start: Shorts, end: Shorts, shares: Floats) -> float:
+        """Return half the triangular discrimination, which is no less than the divergence and
+        needs no logarithm. Cells come in eights, and eight sums side by side are vectorised."""
+        total: cython.float = _between(start, end, self.cells + view)
+        if total == 0:
+            return 0
+        scale: cython.float = 1 / total
+        tiny: cython.float = 1e-30
+        sums = cython.declare(EightFloats)
+        for lane in range(8):
+            sums[lane] = 0
+        cell: Index = self.first_cell[view]
+        while cell < self.first_cell[view + 1]:
+            for lane in range(8):
+                p: cython.float = shares[cell + lane]
+                q: cython.float = _between(start, end, cell + lane) * scale
+                sums[lane] += (p - q) * (p - q) / (p + q + tiny)
+            cell += 8
+        for lane in range(4):
+            sums[lane] += sums[lane + 4]
+        return ((sums[0] + sums[2]) + (sums[1] + sums[3])) / 2
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _ratio(
+        self, view: Index, start: Shorts, end: Shorts, shares: Doubles, limits: Thresholds
+    ) -> float:
+        """Return a view's divergence over its threshold, or 0 if either side has no readings."""
+        first, cells = self.first_cell[view], self.first_cell[view + 1] - self.first_cell[view]
+        total: float = _between(start, end, self.cells + view)
+        known = 0.0
+        for cell in range(cells):
+            self.counts[cell] = _between(start, end, first + cell)
+            known += shares[first + cell]
+        if total == 0 or known == 0:
+            return 0
+        return jensen_shannon(shares + first, self.counts, total, cells) / limits.at(view, total)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _between(start: Shorts, end: Shorts, place: Index) -> cython.int:
+    return cython.cast(cython.ushort, end[place] - start[place])

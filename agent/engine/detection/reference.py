@@ -1,12 +1,12 @@
 """A concept's signature, made ready for readings to be compared with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.detection.divergence import Thresholds
-from agent.engine.detection.kdq import SIGNATURE_DRAWS, KdqTrees
+from agent.engine.detection.kdq import KdqTrees
 from agent.engine.detection.lens import Lens
 from agent.engine.detection.sample import REACH_IN_DEVIATIONS, Sample
 from agent.engine.detection.views import Views
@@ -25,16 +25,18 @@ class Comparison:
 
     @property
     def view(self) -> int:
-        return int(np.argmax(self.divergences / self.thresholds))
+        return int((self.divergences / self.thresholds).argmax())
 
     @property
     def worst(self) -> tuple[float, float]:
         """Return the divergence and the threshold of the view that decides."""
-        return float(self.divergences[self.view]), float(self.thresholds[self.view])
+        view = self.view
+        return self.divergences.item(view), self.thresholds.item(view)
 
     @property
     def ratio(self) -> float:
-        return float(np.max(self.divergences / self.thresholds))
+        divergence, threshold = self.worst
+        return divergence / threshold
 
 
 class Reference:
@@ -54,13 +56,11 @@ class Reference:
         self.trees = KdqTrees(
             views,
             readings,
-            replace(lens, blur=self.blur),
+            Lens(self.blur, lens.low, lens.high, lens.stretch),
             centre=np.where(views.is_nominal, 0.5, (low + high) / 2),
             reach=REACH_IN_DEVIATIONS * self.deviation,
         )
-        counts = self.trees.count(readings, SIGNATURE_DRAWS)[0]
-        self.sizes = np.maximum(np.add.reduceat(counts, views.first_cell[:-1]), 1)
-        self.shares = counts / np.repeat(self.sizes, views.cell_counts)
+        self.sizes, self.shares = self.trees.fitted()
 
     def compare(self, readings: Array, first: int, thresholds: Thresholds) -> Comparison:
         counts = self.trees.count(readings, first)[0]

@@ -1,7 +1,9 @@
 """A fixed-size random sample of readings, and the robust statistics taken from one."""
 
+import cython
 import numpy as np
-from cython.cimports.agent.engine.native import Bits, Index, floats, random_bits
+from cython.cimports.agent.engine.native import Bits, Index, doubles, floats, random_bits
+from cython.cimports.libc.math import isnan, rint
 
 from agent.engine.arrays import Array, State
 
@@ -59,7 +61,17 @@ def outline(readings: Array) -> Array:
 
 def quantiles(readings: Array, levels: list[float]) -> Array:
     """Return a row for each level, passing over missing values. An empty column gives NaN."""
-    ordered = np.sort(readings, axis=0)
-    present = len(readings) - np.count_nonzero(np.isnan(ordered), axis=0)
-    ranks = np.rint(np.multiply.outer(levels, np.maximum(present - 1, 0))).astype(np.intp)
-    return np.array(ordered[ranks, np.arange(readings.shape[1])], np.float64)
+    rows: Index = readings.shape[0]
+    columns: Index = readings.shape[1]
+    ordered, result = readings.T.copy(), np.empty((len(levels), columns))
+    ordered.sort()
+    found = doubles(result)
+    for column in range(columns):
+        values = floats(ordered) + column * rows
+        last = rows - 1
+        while last > 0 and isnan(values[last]):
+            last -= 1
+        for index in range(len(levels)):
+            level: float = levels[index]
+            found[index * columns + column] = values[cython.cast(Index, rint(level * last))]
+    return result

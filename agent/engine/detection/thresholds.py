@@ -1,7 +1,6 @@
 """Thresholds for readings that are neither independent nor ever quite at rest."""
 
 import cython
-import numpy as np
 from cython.cimports.agent.engine.detection.divergence import Thresholds, hoeffding_bound
 from cython.cimports.agent.engine.native import Doubles, Index, doubles
 from cython.cimports.libc.math import exp, sqrt
@@ -23,13 +22,13 @@ class CalibratedThresholds(Thresholds):
 
     critical: a divergence that chance all but never exceeds, times the count of readings.
     sizes: the readings in the signature, which were drawn from `offered` readings.
-    memory, whole_memory: how many readings are worth one independent one, in a short window and
+    memory: two rows, of how many readings are worth one independent one in a short window and
         in a whole one.
     least: the least threshold for a whole window.
     least_shift: a shift, in deviations, that is to stay below the threshold; or 0.
     """
 
-    table: Array
+    arrays: list[Array]
     critical: Doubles
     sizes: Doubles
     memory: Doubles
@@ -45,19 +44,16 @@ class CalibratedThresholds(Thresholds):
         critical: Array,
         sizes: Array,
         memory: Array,
-        whole_memory: Array,
         least: Array,
         least_shift: Array,
         offered: float,
         window: float,
         delta: float,
     ) -> None:
-        self.table = np.array(
-            [critical, sizes, memory, least, least_shift, whole_memory], np.float64
-        )
-        self.critical, self.sizes = doubles(self.table[0]), doubles(self.table[1])
-        self.memory, self.least = doubles(self.table[2]), doubles(self.table[3])
-        self.least_shift, self.whole_memory = doubles(self.table[4]), doubles(self.table[5])
+        self.arrays = [critical, sizes, memory, least, least_shift]
+        self.critical, self.sizes, self.memory = doubles(critical), doubles(sizes), doubles(memory)
+        self.whole_memory = self.memory + len(sizes)
+        self.least, self.least_shift = doubles(least), doubles(least_shift)
         self.offered, self.window, self.delta = offered, window, delta
 
     @cython.cfunc

@@ -11,6 +11,7 @@ import numpy as np
 
 from agent.engine.arrays import Array
 
+# The monitor takes cells eight at a time.
 SINGLE_CELLS, PAIR_CELLS, PAPER_CELLS = 8, 16, 32
 # All pairs of up to six columns; neighbours beyond that.
 MAX_PAIRS = 32

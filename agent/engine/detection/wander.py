@@ -8,7 +8,7 @@ jump in a row, or a drift away from the anchor with no jump at all.
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
-from cython.cimports.libc.math import isnan
+from cython.cimports.libc.math import NAN, fabs, isnan, sqrt
 
 from agent.engine.arrays import Array, State
 
@@ -20,13 +20,13 @@ BATCHES = cython.declare(Index, 8)
 # Strolls are remembered for about 500 windows, so that a quiet weekend does not erase them.
 FADE = cython.declare(float, 0.999)
 # So many strolls for each comparison are put down to small steps.
-STRAY_RATE = 0.002
+STRAY_RATE = cython.declare(cython.double, 0.002)
 # From this smoothness on, a column wanders even without strolls.
-GLIDING = 0.42
-NOT_NOISE = 0.15
+GLIDING = cython.declare(cython.double, 0.42)
+NOT_NOISE = cython.declare(cython.double, 0.15)
 # A cycle within a half window is smooth too, but it goes nowhere. A column roams when the place of
 # a half window explains this share of its variance.
-ROAMS = 0.22
+ROAMS = cython.declare(cython.double, 0.22)
 GROWTH_RATE = cython.declare(float, 0.1)
 
 # What is kept for each column.
@@ -51,7 +51,7 @@ class Wander:
 
     `smoothness` is the share of a half window's variance that lies between its batches: 0 for
     noise, and near 1 for a column that glides from one value to the next. `growth` is the share by
-    which the range of its means has lately grown in a half window.
+    which the range of its means has lately grown in a half window. `most` is the highest degree.
     """
 
     def __init__(self, columns: int, followed: int) -> None:
@@ -61,6 +61,7 @@ class Wander:
         self._records[:, LAST_MEAN] = np.nan
         # A column that is on the move from its very first readings is taken to wander.
         self._records[:, JUMPS_IN_A_ROW] = 2
+        self.degree, self.smoothness, self.growth = np.zeros((3, columns))
         self._conclude()
 
     def follow(self, readings: Array) -> None:
@@ -88,38 +89,54 @@ class Wander:
         self._conclude()
 
     def _conclude(self) -> None:
-        records = self._records
-        self.growth = records[:, GROWTH]
-        self.smoothness = np.maximum(0, records[:, SMOOTHNESS])
-        self.smoothness *= np.minimum(1, records[:, ROAMING] / ROAMS)
-        by_strolls = (records[:, STROLLS] - STRAY_RATE * records[:, COMPARISONS] - 0.5) / 1.5
-        doubt = 0.25 / np.sqrt(1 + records[:, COMPARISONS])
-        by_gliding = (self.smoothness - doubt - GLIDING) / 0.15
-        own = np.minimum(1, np.maximum(0, np.maximum(by_strolls, by_gliding)))
+        columns: Index = len(self._records)
+        records, degree = doubles(self._records), doubles(self.degree)
+        smoothness, growth = doubles(self.smoothness), doubles(self.growth)
+        most = 0.0
+        for column in range(columns):
+            record = records + column * FIELDS
+            growth[column] = record[GROWTH]
+            smoothness[column] = max(0.0, record[SMOOTHNESS]) * min(1.0, record[ROAMING] / ROAMS)
+            by_strolls = (record[STROLLS] - STRAY_RATE * record[COMPARISONS] - 0.5) / 1.5
+            doubt = 0.25 / sqrt(1 + record[COMPARISONS])
+            by_gliding = (smoothness[column] - doubt - GLIDING) / 0.15
+            degree[column] = min(1.0, max(0.0, by_strolls, by_gliding))
+            most = max(most, degree[column])
         # Beside a column that wanders, any that is not plain noise most likely does too.
-        self.degree = np.maximum(own, own.max() * np.minimum(1, self.smoothness / NOT_NOISE) ** 2)
+        for column in range(columns):
+            by_company = most * min(1.0, smoothness[column] / NOT_NOISE) ** 2
+            degree[column] = max(degree[column], by_company)
+        self.most = most
 
 
 def unrest(readings: Array) -> Array:
     """Return how far each column's mean moves between two halves, or 0 if chance explains it."""
     middle = len(readings) // 2
-    (early, early_error, *_), (late, late_error, *_) = (
-        summarise(half).T for half in (readings[:middle], readings[middle:])
-    )
-    is_real = (late - early) ** 2 > DRIFT * (early_error + late_error)
-    return np.where(is_real, np.abs(late - early), 0)
+    halves = summarise(readings[:middle]), summarise(readings[middle:])
+    result = np.zeros(readings.shape[1])
+    early, late, moves = doubles(halves[0]), doubles(halves[1]), doubles(result)
+    for column in range(len(result)):
+        move = late[4 * column] - early[4 * column]
+        if move**2 > DRIFT * (early[4 * column + 1] + late[4 * column + 1]):
+            moves[column] = fabs(move)
+    return result
 
 
 def summarise(readings: Array) -> Array:
-    """Return a row for each column: its mean, the mean's squared error, smoothness and variance."""
+    """Return a row for each column: its mean, the mean's squared error, smoothness and variance.
+
+    The mean is NaN where there are too few values.
+    """
     rows: Index = readings.shape[0]
     columns: Index = readings.shape[1]
-    summaries, present = np.full((columns, 4), np.nan), np.empty(rows)
+    summaries, present = np.zeros((columns, 4)), np.empty(rows)
     summary, source, values = doubles(summaries), floats(readings), doubles(present)
     for column in range(columns):
         count = _gather(source + column, rows, columns, values)
         if count >= 2 * BATCHES:
             _summarise(values, count, summary + 4 * column)
+        else:
+            summary[4 * column] = NAN
     return summaries
 
 
@@ -129,7 +146,7 @@ def _gather(source: Floats, rows: Index, stride: Index, values: Doubles) -> Inde
     count: Index = 0
     for row in range(rows):
         values[count] = source[row * stride]
-        count += not isnan(values[count])
+        count += not isnan(source[row * stride])
     return count
 
 

@@ -4,61 +4,92 @@ Each column is kept relative to an origin, so that a pressure near 101,325 keeps
 origin is the median of the column's first values, lest one wild first value cost all precision.
 """
 
+import cython
 import numpy as np
+from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
+from cython.cimports.libc.math import isnan
 
 from agent.engine.arrays import Array, State
 
-ORIGIN_VALUES = 5
+ORIGIN_VALUES = cython.declare(Index, 5)
 
 
+@cython.final
+@cython.cclass
 class Window:
+    count = cython.declare(cython.longlong, visibility="public")
+    has_origin = cython.declare(cython.bint, visibility="readonly")
+    ring: Array
+    medians: Array
+    first_values: Array
+    capacity: Index
+    columns: Index
+    held: Floats
+    origins: Doubles
+
     def __init__(self, capacity: int, is_nominal: Array) -> None:
-        columns = len(is_nominal)
-        self.count = 0
-        self.origin = np.full(columns, np.nan)
-        self._ring = np.full((capacity, columns), np.nan, np.float32)
-        self._first_values = np.full((ORIGIN_VALUES, columns), np.nan)
-        self._first_values[:, is_nominal] = 0
+        self.capacity, self.columns = capacity, len(is_nominal)
+        self.medians = np.full(self.columns, np.nan)
+        self.ring = np.full((capacity, self.columns), np.nan, np.float32)
+        self.first_values = np.full((ORIGIN_VALUES, self.columns), np.nan)
+        self.first_values[:, is_nominal] = 0
+        self.held, self.origins = floats(self.ring), doubles(self.medians)
         self._settle()
 
-    def extend(self, readings: Array) -> None:
-        """Append no more readings than the window holds."""
-        relative = readings - self.origin if self.has_origin else self._find_origin(readings)
-        start = self.count % len(self._ring)
-        fits = len(self._ring) - start
-        self._ring[start : start + len(relative)] = relative[:fits]
-        if len(relative) > fits:
-            self._ring[: len(relative) - fits] = relative[fits:]
-        self.count += len(relative)
+    @property
+    def origin(self) -> Array:
+        return self.medians
 
-    def between(self, start: int, stop: int) -> Array:
-        """Return a copy of readings `start` to `stop`, counted from the first ever."""
-        return self._ring.take(np.arange(start, stop) % len(self._ring), axis=0)
+    def extend(self, readings: Array) -> None:
+        """Append readings. The values that set an origin become missing."""
+        readings = np.ascontiguousarray(readings, np.float64)
+        values, slot = doubles(readings), self.count % self.capacity
+        for row in range(len(readings)):
+            reading, held = values + row * self.columns, self.held + slot * self.columns
+            for column in range(self.columns):
+                held[column] = reading[column] - self.origins[column]
+            if not self.has_origin:
+                self._seek_origin(reading)
+            slot = slot + 1 if slot + 1 < self.capacity else 0
+        self.count += len(readings)
+
+    def between(self, start: cython.longlong, stop: cython.longlong) -> Array:
+        """Return readings `start` to `stop`, counted from the first ever. Use them before the
+        window is extended."""
+        first = start % self.capacity
+        last = first + stop - start
+        if last <= self.capacity:
+            return self.ring[first:last]
+        return np.concatenate((self.ring[first:], self.ring[: last - self.capacity]))
 
     def state(self) -> State:
-        held = self._ring[: self.count]
-        return {"count": self.count, "readings": held, "first_values": self._first_values}
+        held = self.ring[: min(self.count, self.capacity)]
+        return {"count": self.count, "readings": held, "first_values": self.first_values}
 
     def restore(self, state: State) -> None:
         self.count = state["count"]
-        self._ring[: self.count] = state["readings"]
-        self._first_values[...] = state["first_values"]
+        self.ring[: min(self.count, self.capacity)] = state["readings"]
+        self.first_values[...] = state["first_values"]
         self._settle()
 
-    def _find_origin(self, readings: Array) -> Array:
-        """Return the readings less the origin; the values that set the origin become missing."""
-        readings = readings.copy()
-        for column in np.flatnonzero(np.isnan(self.origin) & ~np.isnan(readings).all(axis=0)):
-            room = np.flatnonzero(np.isnan(self._first_values[:, column]))
-            rows = np.flatnonzero(~np.isnan(readings[:, column]))[: len(room)]
-            self._first_values[room[: len(rows)], column] = readings[rows, column]
-            readings[rows, column] = np.nan
-            self._settle(column)
-        return np.asarray(readings - self.origin)
+    @cython.cfunc
+    def _seek_origin(self, reading: Doubles) -> cython.void:
+        first_values, is_due = doubles(self.first_values), False
+        for column in range(self.columns):
+            if isnan(self.origins[column]) and not isnan(reading[column]):
+                row: Index = 0
+                while not isnan(first_values[row * self.columns + column]):
+                    row += 1
+                first_values[row * self.columns + column] = reading[column]
+                is_due |= row == ORIGIN_VALUES - 1
+        if is_due:
+            self._settle()
 
-    def _settle(self, columns: np.intp | slice = slice(None)) -> None:
-        self.origin[columns] = np.median(self._first_values[:, columns], axis=0)
-        self.has_origin = not np.isnan(self.origin).any()
+    def _settle(self) -> None:
+        ordered = np.sort(self.first_values, axis=0)
+        is_lacking = np.isnan(ordered[ORIGIN_VALUES - 1])
+        self.medians[:] = np.where(is_lacking, np.nan, ordered[ORIGIN_VALUES // 2])
+        self.has_origin = not is_lacking.any()
 
 
 def absolute(values: Array, origin: Array) -> Array:

@@ -1,1 +1,5 @@
+from typing import TypeAlias
+
 from agent.engine.detection.divergence import *
+
+EightFloats: TypeAlias = list[float]

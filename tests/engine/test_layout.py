@@ -1,0 +1,29 @@
+import gc
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from agent.engine.detection.calibrated import CalibratedDetector
+from agent.engine.detection.layout import lay_out
+from agent.engine.settings import Settings
+
+
+@pytest.mark.parametrize(("columns", "window", "pool"), [(1, 16, 1), (4, 140, 3), (40, 64, 1)])
+def test_a_detector_with_a_full_pool_holds_no_more_than_its_layout_says(columns, window, pool):
+    levels = np.repeat(9 * np.arange(6), 4 * window)[:, None]
+    readings = levels + np.random.default_rng(0).normal(size=(len(levels), columns))
+    settings = Settings(tuple(map(str, range(columns))), window=window, pool=pool)
+    tracemalloc.start()
+    try:
+        layout = lay_out(settings, np.zeros(columns, bool))
+        detector = CalibratedDetector(layout, "normal", np.zeros(columns))
+        while len(readings):
+            readings = readings[detector.scan(readings)[0] :]
+        gc.collect()
+        traces = tracemalloc.take_snapshot().traces
+    finally:
+        tracemalloc.stop()
+    assert len(detector.pool.entries) == pool
+    held = sum(trace.size for trace in traces if trace.domain == np.lib.tracemalloc_domain)
+    assert 0.8 * layout.nbytes < held <= layout.nbytes
