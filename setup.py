@@ -6,7 +6,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Fused multiply-add rounds differently, and exists only on some processors.
-PORTABLE_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+PORTABLE_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 
 DIRECTIVES = {
     "language_level": 3,

@@ -12,6 +12,7 @@ ctypedef double* Doubles
 ctypedef float* Floats
 ctypedef int32_t* Ints
 ctypedef uint16_t* Shorts
+ctypedef float** FloatRows
 
 
 cdef inline void* _start(object array, Py_ssize_t itemsize) except? NULL:
@@ -39,6 +40,10 @@ cdef inline Ints ints(object array) except? NULL:
 
 cdef inline Shorts shorts(object array) except? NULL:
     return <Shorts>_start(array, sizeof(uint16_t))
+
+
+cdef inline FloatRows float_rows(object array) except? NULL:
+    return <FloatRows>_start(array, sizeof(Floats))
 
 
 # SplitMix64 (Steele, Lea and Flood). Its whole state is a counter, so any draw can be made again.

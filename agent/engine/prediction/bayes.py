@@ -6,7 +6,7 @@ predicts is plain arithmetic that the compiler vectorises.
 """
 
 import cython
-from cython.cimports.agent.engine.native import Doubles, Index
+from cython.cimports.agent.engine.native import Doubles, Floats, Index
 from cython.cimports.agent.engine.prediction.bayes_rows import (
     COUNT,
     MEAN,
@@ -15,15 +15,14 @@ from cython.cimports.agent.engine.prediction.bayes_rows import (
     ROWS_PER_COLUMN,
     VARIANCE,
 )
-from cython.cimports.agent.engine.prediction.learner import Inputs, normalise
-from cython.cimports.libc.math import INFINITY, exp, isnan, log
+from cython.cimports.agent.engine.prediction.lanes import exponentiate, fill, normalise
+from cython.cimports.agent.engine.prediction.learner import Inputs
+from cython.cimports.libc.math import INFINITY, isnan, log
 
 # A class's variance is never less than this share of its column's...
 LEAST_VARIANCE = cython.declare(float, 1e-4)
 # ...plus this share, which shrinks as the class is seen more often.
 PRIOR_VARIANCE = cython.declare(float, 0.1)
-# A class whose log-likelihood trails the best by this much is not worth an exponential.
-NEGLIGIBLE = cython.declare(float, 20)
 
 
 def table_rows(columns: Index) -> Index:
@@ -35,11 +34,11 @@ def column_rows(table: Doubles, width: Index, column: Index) -> Doubles:
 
 
 def bayes_predict(
-    table: Doubles, width: Index, inputs: Inputs, reading: Doubles, belief: Doubles
+    table: Doubles, width: Index, inputs: Inputs, reading: Doubles, belief: Floats
 ) -> None:
-    classes = min(inputs.classes, width)
-    for label in range(inputs.classes):
-        belief[label] = 0
+    classes, scores = min(inputs.classes, width), inputs.class_scores
+    for label in range(classes):
+        scores[label] = 0 if table[label] > 0 else -INFINITY
     for column in range(inputs.columns):
         value = reading[column]
         if isnan(value) or (inputs.is_nominal[column] and value == 0):
@@ -49,14 +48,16 @@ def bayes_predict(
         offset = rows + OFFSET * width
         for label in range(classes):
             gap = value - mean[label]
-            belief[label] += offset[label] - precision[label] * gap * gap
+            scores[label] += offset[label] - precision[label] * gap * gap
     best = -INFINITY
     for label in range(classes):
-        if table[label] > 0 and belief[label] > best:
-            best = belief[label]
+        best = max(best, scores[label])
+    fill(belief, 0, inputs.classes)
     for label in range(classes):
-        in_reach = table[label] > 0 and belief[label] > best - NEGLIGIBLE
-        belief[label] = table[label] * exp(belief[label] - best) if in_reach else 0
+        belief[label] = scores[label] - best
+    exponentiate(belief, 0, classes)
+    for label in range(classes):
+        belief[label] *= table[label]
     normalise(belief, classes)
 
 

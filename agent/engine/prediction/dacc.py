@@ -8,7 +8,8 @@ import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Index, Ints, ints, random_bits
 from cython.cimports.agent.engine.prediction.cart import Carts
-from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, normalise
+from cython.cimports.agent.engine.prediction.lanes import fill, normalise
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 
 from agent.engine.arrays import Array, State
 from agent.engine.prediction.cart import least_carts_bytes
@@ -65,8 +66,7 @@ class Members(Learner):
     @cython.exceptval(check=False)
     def predict(self, reading: Doubles) -> cython.void:
         classes = self.inputs.classes
-        for label in range(classes):
-            self.belief[label] = 0
+        fill(self.belief, 0, classes)
         # Only the mature vote. While there are none, the eldest stand in for them.
         voting_age: Index = 0
         for member in range(self.members):

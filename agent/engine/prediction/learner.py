@@ -6,8 +6,9 @@ its work. `predict` alone changes nothing that matters to a later result.
 
 import cython
 import numpy as np
-from cython.cimports.agent.engine.native import Doubles, Index, doubles, ints
-from cython.cimports.libc.math import INFINITY, NAN, exp, isnan, sqrt
+from cython.cimports.agent.engine.native import Doubles, Index, doubles, floats, ints
+from cython.cimports.agent.engine.prediction.lanes import likeliest, padded
+from cython.cimports.libc.math import INFINITY, NAN, isnan, sqrt
 
 from agent.engine.arrays import Array, State
 
@@ -18,8 +19,8 @@ WILD = cython.declare(float, 50)
 WAITS_REMEMBERED = cython.declare(float, 16)
 
 
-def inputs_bytes(columns: int) -> int:
-    return 48 * columns
+def inputs_bytes(columns: int, class_limit: int) -> int:
+    return 48 * columns + 8 * class_limit
 
 
 @cython.final
@@ -40,6 +41,8 @@ class Inputs:
         self.count = doubles(self.moments)
         self.mean, self.variance = self.count + self.columns, self.count + 2 * self.columns
         self.wait, self.usual_wait = 0.0, 1.0
+        self.scratch = np.zeros(class_limit)
+        self.class_scores = doubles(self.scratch)
 
     def state(self) -> State:
         waits = [self.wait, self.usual_wait]
@@ -55,8 +58,8 @@ class Inputs:
 class Learner:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self.probabilities = np.zeros(inputs.class_limit)
-        self.belief = doubles(self.probabilities)
+        self.probabilities = np.zeros(padded(inputs.class_limit), np.float32)
+        self.belief = floats(self.probabilities)
 
     def predict(self, reading: Doubles) -> None:
         """Leave the probability of each class in `belief`: all zero if nothing is known yet."""
@@ -126,7 +129,7 @@ def _decide(learner: Learner, confidence: Doubles) -> Index:
         confidence[0] = NAN
         return -1
     label = likeliest(learner.belief, classes)
-    confidence[0] = max(learner.belief[label], 1.0 / classes)
+    confidence[0] = min(1.0, max(learner.belief[label], 1.0 / classes))
     return label
 
 
@@ -153,29 +156,3 @@ def follow_moments(moments: Doubles, columns: Index, reading: Doubles, memory: f
             gap = WILD * sqrt(variance[column]) * (1 if gap > 0 else -1)
         mean[column] += rate * gap
         variance[column] = (1 - rate) * (variance[column] + rate * gap * gap)
-
-
-def likeliest(weights: Doubles, classes: Index) -> Index:
-    best: Index = 0
-    for label in range(1, classes):
-        if weights[label] > weights[best]:
-            best = label
-    return best
-
-
-def normalise(weights: Doubles, classes: Index) -> None:
-    total = 0.0
-    for label in range(classes):
-        total += weights[label]
-    if total > 0:
-        scale = 1 / total
-        for label in range(classes):
-            weights[label] *= scale
-
-
-def softmax(scores: Doubles, classes: Index) -> None:
-    best = scores[likeliest(scores, classes)]
-    for label in range(classes):
-        # A class that trails by more is not worth an exponential.
-        scores[label] = exp(scores[label] - best) if scores[label] > best - 12 else 0
-    normalise(scores, classes)

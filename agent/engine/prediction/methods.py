@@ -40,7 +40,8 @@ LEARNERS = {
 
 
 def least_learner_bytes(settings: Settings) -> int:
-    return inputs_bytes(settings.columns) + LEARNERS[settings.method].least_bytes(settings)
+    shared = inputs_bytes(settings.columns, settings.class_limit)
+    return shared + LEARNERS[settings.method].least_bytes(settings)
 
 
 def make_learner(settings: Settings, is_nominal: Array, memory: int) -> Learner:

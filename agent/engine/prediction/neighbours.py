@@ -1,122 +1,181 @@
-"""Nearest neighbours among the latest labelled readings."""
+"""Nearest neighbours among the latest labelled readings.
+
+The readings lie in groups, and each lane of a group keeps its least distance, tagged with its place.
+So the nearest is found by taking minima, with no branch to mispredict.
+"""
 
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, Ints, doubles, floats, ints
-from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, normalise
+from cython.cimports.agent.engine.prediction.lanes import (
+    LANES,
+    TILE,
+    Lanes,
+    Tile,
+    Vectors,
+    fill,
+    least_lane,
+    lesser,
+    normalise,
+    padded,
+    spread,
+    tag_of,
+    tagged,
+    vectors,
+)
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 from cython.cimports.libc.math import INFINITY, isnan, sqrt
 
 from agent.engine.arrays import Array, State
 
+GROUP = cython.declare(Index, TILE * LANES)
 # The readings kept: several of each of dozens of classes, but fewer where they are wide.
 MOST_READINGS, MOST_VALUES = 400, 50_000
 NEAREST = cython.declare(Index, 6)
 # Spread evenly over the classes. The nearest reading's vote weighs 1.
 DOUBT = cython.declare(float, 0.3)
+# Squared distances count as no less than the one, and not at all from the other on.
+CLOSEST = cython.declare(cython.float, 1e-9)
+FARTHEST = cython.declare(cython.float, 1e20)
 
 
-def _size(columns: int) -> int:
-    return max(NEAREST, min(MOST_READINGS, MOST_VALUES // columns))
+def _group_count(columns: int) -> int:
+    return max(1, min(MOST_READINGS, MOST_VALUES // columns) // GROUP)
 
 
 def neighbours_bytes(columns: int, class_limit: int) -> int:
-    return 4 * (_size(columns) * (columns + 2) + NEAREST + 1) + 8 * (columns + class_limit)
+    group = GROUP * (columns + 2) + LANES
+    return 4 * (_group_count(columns) * group + 4 * columns + padded(class_limit))
 
 
 @cython.final
 @cython.cclass
 class Neighbours(Learner):
-    """Each column's values lie side by side, in 32 bits and less the column's recent mean."""
+    """In a group each column's values lie side by side, less its recent mean. Empty rows are NaN."""
 
     arrays: dict[str, Array]
-    scratch: tuple[Array, Array]
-    size: Index
-    learned: cython.longlong
+    scratch: list[Array]
+    groups: Index
+    place: Index
     origin: Doubles
     values: Floats
     labels: Ints
+    point: Floats
+    scale: Floats
     distances: Floats
-    nearest: Ints
+    group_least: Vectors
 
     def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
-        self.size = _size(inputs.columns)
+        self.groups = _group_count(inputs.columns)
+        rows = self.groups * GROUP
         self.arrays = {
             "origin": np.zeros(inputs.columns),
-            "values": np.zeros((inputs.columns, self.size), np.float32),
-            "labels": np.zeros(self.size, np.int32),
+            "values": np.full((self.groups, inputs.columns, GROUP), np.nan, np.float32),
+            "labels": np.zeros(rows, np.int32),
         }
         self.origin, self.values = doubles(self.arrays["origin"]), floats(self.arrays["values"])
         self.labels = ints(self.arrays["labels"])
-        self.scratch = np.zeros(self.size, np.float32), np.zeros(NEAREST + 1, np.int32)
-        self.distances, self.nearest = floats(self.scratch[0]), ints(self.scratch[1])
+        sizes = inputs.columns, inputs.columns, rows, self.groups * LANES
+        self.scratch = [np.zeros(size, np.float32) for size in sizes]
+        self.point, self.scale = floats(self.scratch[0]), floats(self.scratch[1])
+        self.distances, self.group_least = floats(self.scratch[2]), vectors(floats(self.scratch[3]))
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def predict(self, reading: Doubles) -> cython.void:
-        held: Index = min(self.learned, self.size)
-        self._measure(reading, held)
-        found, classes = self._find_nearest(held), self.inputs.classes
-        for label in range(classes):
-            self.belief[label] = DOUBT / classes
-        for place in range(found):
-            row, least = self.nearest[place], self.distances[self.nearest[0]]
-            self.belief[self.labels[row]] += (least + 1e-9) / (self.distances[row] + 1e-9)
+        for column in range(self.inputs.columns):
+            variance = self.inputs.variance[column]
+            counts: cython.bint = variance > 0 and not isnan(reading[column])
+            self.point[column] = reading[column] - self.origin[column] if counts else 0
+            self.scale[column] = 1 / sqrt(variance) if counts else 0
+        for group in range(self.groups):
+            self._measure(group)
+        classes = self.inputs.classes
+        fill(self.belief, DOUBT / max(1, classes), classes)
+        least: cython.float = INFINITY
+        for _ in range(NEAREST):
+            row = self._nearest_row()
+            distance = self.distances[row] + CLOSEST
+            if not distance < FARTHEST:
+                break
+            least = min(least, distance)
+            self.belief[self.labels[row]] += least / distance
+            self.distances[row], group = INFINITY, row // (TILE * LANES)
+            self._note_least(group, vectors(self.distances + group * GROUP))
         normalise(self.belief, classes)
 
     @cython.cfunc
     def learn(self, reading: Doubles, label: Index) -> cython.void:
-        place, mean = self.learned % self.size, self.inputs.mean
-        for column in range(self.inputs.columns):
-            values = self.values + column * self.size
-            if place == 0:
-                for row in range(self.size):
-                    values[row] += self.origin[column] - mean[column]
-                self.origin[column] = mean[column]
+        columns, mean, place = self.inputs.columns, self.inputs.mean, self.place
+        if place == 0:
+            self._recentre()
+        values = self.values + place // GROUP * columns * GROUP + place % GROUP
+        for column in range(columns):
             value = mean[column] if isnan(reading[column]) else reading[column]
-            values[place] = value - self.origin[column]
+            values[column * GROUP] = value - self.origin[column]
         self.labels[place] = label
-        self.learned += 1
+        self.place = place + 1 if place + 1 < self.groups * GROUP else 0
 
     def state(self) -> State:
-        return {"learned": self.learned, **self.arrays}
+        return {"place": self.place, **self.arrays}
 
     def restore(self, state: State) -> None:
-        self.learned = state["learned"]
+        self.place = state["place"]
         for name, array in self.arrays.items():
             array[...] = state[name]
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _measure(self, reading: Doubles, held: Index) -> cython.void:
-        """Leave each reading's squared distance, in deviations, in `distances`."""
-        distances, variance = self.distances, self.inputs.variance
-        for row in range(held):
-            distances[row] = 0
-        for column in range(self.inputs.columns):
-            if variance[column] > 0 and not isnan(reading[column]):
-                value: cython.float = reading[column] - self.origin[column]
-                scale: cython.float = 1 / sqrt(variance[column])
-                values = self.values + column * self.size
-                for row in range(held):
-                    gap: cython.float = (values[row] - value) * scale
-                    distances[row] += gap * gap
+    def _recentre(self) -> cython.void:
+        columns, mean = self.inputs.columns, self.inputs.mean
+        for column in range(columns):
+            shift = self.origin[column] - mean[column]
+            for group in range(self.groups):
+                values = self.values + (group * columns + column) * GROUP
+                for row in range(GROUP):
+                    values[row] += shift
+            self.origin[column] = mean[column]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _measure(self, group: Index) -> cython.void:
+        """Find a group's squared distances, in deviations."""
+        columns, sums = self.inputs.columns, cython.declare(Tile)
+        values = vectors(self.values + group * columns * GROUP)
+        for index in range(TILE):
+            gap: Lanes = (values[index] - self.point[0]) * self.scale[0]
+            sums[index] = gap * gap
+        for column in range(1, columns):
+            for index in range(TILE):
+                gap = (values[column * TILE + index] - self.point[column]) * self.scale[column]
+                sums[index] += gap * gap
+        distances = vectors(self.distances + group * GROUP)
+        for index in range(TILE):
+            distances[index] = sums[index]
+        self._note_least(group, sums)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _note_least(self, group: Index, distances: Vectors) -> cython.void:
+        least: Lanes = spread(FARTHEST)
+        for index in range(TILE):
+            least = lesser(distances[index], least)  # which passes over NaN
+        self.group_least[group] = tagged(least + CLOSEST, group)
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _find_nearest(self, held: Index) -> Index:
-        """Leave the rows in `nearest`, the closest first, and return how many there are."""
-        distances, nearest = self.distances, self.nearest
-        found: Index = 0
-        limit: cython.float = INFINITY
-        for row in range(held):
-            if distances[row] < limit:
-                place = found
-                while place > 0 and distances[nearest[place - 1]] > distances[row]:
-                    nearest[place] = nearest[place - 1]
-                    place -= 1
-                nearest[place] = row
-                found = min(found + 1, NEAREST)
-                if found == NEAREST:
-                    limit = distances[nearest[found - 1]]
-        return found
+    def _nearest_row(self) -> Index:
+        least: Lanes = self.group_least[0]
+        for group in range(1, self.groups):
+            least = lesser(least, self.group_least[group])
+        tag = tag_of(least_lane(least))
+        first = (tag >> 2) * GROUP + (tag & 3)
+        row, distance = first, FARTHEST
+        for index in range(TILE):
+            other = first + index * LANES
+            row = other if self.distances[other] < distance else row
+            distance = min(distance, self.distances[other])
+        return row

@@ -2,8 +2,22 @@
 
 import cython
 import numpy as np
-from cython.cimports.agent.engine.native import Doubles, Index, doubles, random_bits
-from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, follow_moments, softmax
+from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats, random_bits
+from cython.cimports.agent.engine.prediction.lanes import (
+    HIDDEN,
+    LANES,
+    Tile,
+    Vectors,
+    add_scaled,
+    dot,
+    greater,
+    if_above,
+    padded,
+    softmax,
+    spread,
+    vectors,
+)
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, follow_moments
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
 from agent.engine.arrays import Array, State
@@ -16,25 +30,26 @@ NEGLIGIBLE = cython.declare(float, 1e-3)
 REJUVENATED = 200
 
 
-def _parameter_count(columns: int, class_limit: int, hidden: int) -> int:
-    return 1 + 4 * columns + (1 + columns) * hidden + (1 + columns + hidden) * class_limit
+def _weight_count(columns: int, class_limit: int, hidden: int) -> int:
+    return (1 + columns) * hidden + padded(hidden + 1 + columns) * class_limit
 
 
 def network_bytes(columns: int, class_limit: int, hidden: int) -> int:
-    scratch = 2 * (1 + columns + hidden) + class_limit
-    return 8 * (_parameter_count(columns, class_limit, hidden) + scratch)
+    scratch = padded(hidden + 1 + columns) + padded(class_limit)
+    return 8 * (1 + 4 * columns) + 4 * (_weight_count(columns, class_limit, hidden) + scratch)
 
 
 @cython.final
 @cython.cclass
 class Network(Learner):
-    """Its units are a constant, the standardised columns, and the hidden layer's rectifiers.
+    """Its units are the hidden layer's rectifiers, a constant, and the standardised columns.
 
     It standardises by its own last `memory` labelled readings, so it still fits after an absence.
     After n of those, its steps have the size `rate * (1 + eagerness / sqrt(n))`.
     """
 
-    parameters: Array
+    statistics: Array
+    weights: Array
     scratch: Array
     columns: Index
     hidden: Index
@@ -45,104 +60,103 @@ class Network(Learner):
     learned: Doubles
     moments: Doubles
     scale: Doubles
-    first_layer: Doubles  # for the constant and each column, a weight to each hidden unit
-    second_layer: Doubles  # for each class, a weight from each unit
-    activity: Doubles
-    blame: Doubles
+    first_layer: Floats  # for the constant and each column, a weight to each hidden unit
+    second_layer: Floats  # for each class, a weight from each unit
+    activity: Floats
 
     def __init__(
         self, inputs: Inputs, hidden: Index, rate: float, eagerness: float, memory: float
     ) -> None:
+        """`hidden` is HIDDEN or 0."""
         super().__init__(inputs)
         self.columns = columns = inputs.columns
-        self.hidden, self.units = hidden, 1 + columns + hidden
+        self.hidden, self.units = hidden, padded(hidden + 1 + columns)
         self.rate, self.eagerness, self.memory = rate, eagerness, memory
-        self.parameters = np.zeros(_parameter_count(columns, inputs.class_limit, hidden))
-        self.learned = doubles(self.parameters)
+        self.statistics = np.zeros(1 + 4 * columns)
+        self.learned = doubles(self.statistics)
         self.moments = self.learned + 1
         self.scale = self.moments + 3 * columns
-        self.first_layer = self.scale + columns
+        self.weights = np.zeros(_weight_count(columns, inputs.class_limit, hidden), np.float32)
+        self.first_layer = floats(self.weights)
         self.second_layer = self.first_layer + (1 + columns) * hidden
-        self.scratch = np.zeros((2, self.units))
-        self.activity, self.blame = doubles(self.scratch[0]), doubles(self.scratch[1])
+        self.scratch = np.zeros(self.units, np.float32)
+        self.activity = floats(self.scratch)
+        self.activity[hidden] = 1
         for index in range((1 + columns) * hidden):
             uniform = (random_bits(index) >> 11) / 2.0**52 - 1
             self.first_layer[index] = uniform * sqrt(3.0 / (1 + columns))
 
-    def start_from(self, state: State) -> None:
-        self.restore(state)
-        counts = self.parameters[: 1 + self.columns]
+    def rejuvenate(self) -> None:
+        counts = self.statistics[: 1 + self.columns]
         np.minimum(counts, REJUVENATED, out=counts)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def predict(self, reading: Doubles) -> cython.void:
-        activity, mean, count = self.activity, self.moments + self.columns, self.hidden
-        activity[0] = 1
-        for column in range(self.columns):
+        activity, columns, hidden, units = self.activity, self.columns, self.hidden, self.units
+        sources, mean = activity + hidden, self.moments + columns
+        for column in range(columns):
             value = (reading[column] - mean[column]) * self.scale[column]
-            activity[1 + column] = 0 if isnan(value) else max(-FARTHEST, min(FARTHEST, value))
-        hidden = activity + 1 + self.columns
-        for unit in range(count):
-            hidden[unit] = 0
-        for source in range(1 + self.columns):
-            _add(hidden, activity[source], self.first_layer + source * count, count)
-        for unit in range(count):
-            hidden[unit] = max(0.0, hidden[unit])
+            sources[1 + column] = 0 if isnan(value) else max(-FARTHEST, min(FARTHEST, value))
+        if hidden:
+            self._feed_forward()
         for label in range(self.inputs.classes):
-            self.belief[label] = _dot(self.second_layer + label * self.units, activity, self.units)
+            self.belief[label] = dot(self.second_layer + label * units, activity, units)
         softmax(self.belief, self.inputs.classes)
 
     @cython.cfunc
     def learn(self, reading: Doubles, label: Index) -> cython.void:
-        activity, count, units = self.activity, self.hidden, self.units
+        activity, hidden, units = self.activity, self.hidden, self.units
         self.learned[0] = min(self.learned[0] + 1, self.memory)
         step = self.rate * (1 + self.eagerness / sqrt(self.learned[0]))
-        step /= sqrt(_dot(activity, activity, units))
-        for unit in range(count):
-            self.blame[unit] = 0
+        step /= sqrt(dot(activity, activity, units))
+        blame = cython.declare(Tile)
+        for index in range(HIDDEN // LANES):
+            blame[index] = spread(0)
         for each in range(self.inputs.classes):
-            error = (each == label) - self.belief[each]
+            error: cython.float = (1.0 if each == label else 0.0) - self.belief[each]
             if fabs(error) > NEGLIGIBLE:
                 weights = self.second_layer + each * units
-                _add(self.blame, error, weights + (units - count), count)
-                _add(weights, step * error, activity, units)
-        for unit in range(count):
-            self.blame[unit] *= step if activity[units - count + unit] > 0 else 0
-        for source in range(1 + self.columns):
-            _add(self.first_layer + source * count, activity[source], self.blame, count)
+                if hidden:
+                    for index in range(HIDDEN // LANES):
+                        blame[index] += vectors(weights)[index] * error
+                add_scaled(weights, step * error, activity, units)
+        if hidden:
+            self._feed_back(blame, step)
         follow_moments(self.moments, self.columns, reading, self.memory)
         variance = self.moments + 2 * self.columns
         for column in range(self.columns):
             self.scale[column] = 1 / sqrt(variance[column]) if variance[column] > 0 else 0
 
     def state(self) -> State:
-        return {"parameters": self.parameters}
+        return {"statistics": self.statistics, "weights": self.weights}
 
     def restore(self, state: State) -> None:
-        self.parameters[:] = state["parameters"]
+        self.statistics[:], self.weights[:] = state["statistics"], state["weights"]
 
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _feed_forward(self) -> cython.void:
+        sums, sources = cython.declare(Tile), self.activity + HIDDEN
+        for index in range(HIDDEN // LANES):
+            sums[index] = vectors(self.first_layer)[index]
+        for source in range(1, 1 + self.columns):
+            for index in range(HIDDEN // LANES):
+                sums[index] += vectors(self.first_layer + source * HIDDEN)[index] * sources[source]
+        for index in range(HIDDEN // LANES):
+            vectors(self.activity)[index] = greater(sums[index], spread(0))
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _add(target: Doubles, factor: float, source: Doubles, count: Index) -> cython.void:
-    for index in range(count):
-        target[index] += factor * source[index]
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _dot(left: Doubles, right: Doubles, count: Index) -> float:
-    """Four sums run side by side, since the compiler may not reorder a single one."""
-    first = second = third = fourth = 0.0
-    for quad in range(count // 4):
-        a, b = left + 4 * quad, right + 4 * quad
-        first += a[0] * b[0]
-        second += a[1] * b[1]
-        third += a[2] * b[2]
-        fourth += a[3] * b[3]
-    for index in range(count // 4 * 4, count):
-        first += left[index] * right[index]
-    return first + second + third + fourth
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _feed_back(self, blame: Vectors, step: cython.float) -> cython.void:
+        for index in range(HIDDEN // LANES):
+            blame[index] = if_above(vectors(self.activity)[index], 0, blame[index] * step)
+        for source in range(1 + self.columns):
+            weights, value = (
+                vectors(self.first_layer + source * HIDDEN),
+                self.activity[HIDDEN + source],
+            )
+            for index in range(HIDDEN // LANES):
+                weights[index] += blame[index] * value

@@ -3,7 +3,8 @@
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, Ints, doubles, floats, ints
-from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, normalise
+from cython.cimports.agent.engine.prediction.lanes import add_scaled, fill, normalise
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 
 from agent.engine.arrays import Array, State
 from agent.engine.prediction.tree import HoeffdingTree
@@ -63,15 +64,13 @@ class PaperVote(Learner):
     def predict(self, reading: Doubles) -> cython.void:
         tree: Learner
         classes, random_error = self.inputs.classes, self._random_error()
-        for label in range(classes):
-            self.belief[label] = 0
+        fill(self.belief, 0, classes)
         for slot in range(len(self.trees)):
             tree = self.trees[slot]
             tree.predict(reading)
             # Where no tree beats chance, the current one decides.
             weight = self._weight(slot, random_error) + (1e-9 if slot == self.current else 0)
-            for label in range(classes):
-                self.belief[label] += weight * tree.belief[label]
+            add_scaled(self.belief, weight, tree.belief, classes)
         normalise(self.belief, classes)
 
     @cython.cfunc

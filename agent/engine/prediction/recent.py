@@ -2,9 +2,18 @@
 
 import cython
 import numpy as np
-from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
 from cython.cimports.agent.engine.prediction.bayes import bayes_learn, bayes_predict, table_rows
-from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, normalise
+from cython.cimports.agent.engine.prediction.lanes import (
+    add_scaled,
+    fill,
+    if_above,
+    normalise,
+    padded,
+    vector_count,
+    vectors,
+)
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 
 from agent.engine.arrays import Array, State
 
@@ -13,7 +22,7 @@ CLASS_MEMORY = cython.declare(float, 4)
 SHARE_MEMORY = cython.declare(float, 10)
 # A class that has been away for long keeps this much weight, so that it can be predicted again.
 LEAST_WEIGHT = cython.declare(float, 1e-6)
-SUCCESSOR_FADE = cython.declare(float, 0.98)
+SUCCESSOR_FADE = cython.declare(cython.float, 0.98)
 
 
 def recent_bayes_bytes(columns: int, class_limit: int) -> int:
@@ -21,7 +30,7 @@ def recent_bayes_bytes(columns: int, class_limit: int) -> int:
 
 
 def successor_bytes(class_limit: int) -> int:
-    return 8 * (class_limit + 1) * class_limit
+    return 4 * (class_limit + 1) * padded(class_limit)
 
 
 @cython.final
@@ -46,8 +55,8 @@ class RecentBayes(Learner):
     def learn(self, reading: Doubles, label: Index) -> cython.void:
         fade = 1 - 1 / (SHARE_MEMORY * self.inputs.classes)
         for each in range(self.inputs.classes):
-            if self.table[each] > LEAST_WEIGHT:
-                self.table[each] *= fade
+            weight = self.table[each]
+            self.table[each] = max(weight * fade, min(weight, LEAST_WEIGHT))
         bayes_learn(self.table, self.inputs.class_limit, self.inputs, reading, label, CLASS_MEMORY)
 
     def state(self) -> State:
@@ -63,27 +72,30 @@ class Successor(Learner):
     """Which label has lately followed the one that came last. It ignores the reading."""
 
     array: Array
-    counts: Doubles
+    counts: Floats
+    width: Index
     last: Index
 
     def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
-        self.array = np.zeros((inputs.class_limit, inputs.class_limit))
-        self.counts = doubles(self.array)
+        self.width = padded(inputs.class_limit)
+        self.array = np.zeros((inputs.class_limit, self.width), np.float32)
+        self.counts = floats(self.array)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def predict(self, reading: Doubles) -> cython.void:
-        counts, classes = self.counts + self.last * self.inputs.class_limit, self.inputs.classes
-        for label in range(classes):
-            self.belief[label] = counts[label] + 1.0 / classes
+        classes = self.inputs.classes
+        fill(self.belief, 1.0 / classes, classes)
+        add_scaled(self.belief, 1, self.counts + self.last * self.width, classes)
         normalise(self.belief, classes)
 
     @cython.cfunc
     def learn(self, reading: Doubles, label: Index) -> cython.void:
-        counts = self.counts + self.last * self.inputs.class_limit
-        for each in range(self.inputs.classes):
-            counts[each] = counts[each] * SUCCESSOR_FADE if counts[each] > LEAST_WEIGHT else 0
+        counts = self.counts + self.last * self.width
+        row = vectors(counts)
+        for index in range(vector_count(self.inputs.classes)):
+            row[index] = if_above(row[index], LEAST_WEIGHT, row[index] * SUCCESSOR_FADE)
         counts[label] += 1
         self.last = label
 

@@ -7,7 +7,7 @@ So the latest splits can always be undone by dropping the last records.
 
 import cython
 import numpy as np
-from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
 from cython.cimports.agent.engine.prediction.bayes import (
     bayes_learn,
     bayes_predict,
@@ -15,7 +15,13 @@ from cython.cimports.agent.engine.prediction.bayes import (
     table_rows,
 )
 from cython.cimports.agent.engine.prediction.bayes_rows import COUNT, MEAN, VARIANCE
-from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, likeliest, normalise
+from cython.cimports.agent.engine.prediction.lanes import (
+    likeliest,
+    normalise,
+    vector_count,
+    vectors,
+)
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 from cython.cimports.libc.math import INFINITY, erf, isnan, log, log2, sqrt
 
 from agent.engine.arrays import Array, State
@@ -59,10 +65,10 @@ class HoeffdingTree(Learner):
     capacity = cython.declare(Index, visibility="readonly")
     arena: Array
     records: Doubles
-    scratch: Array
+    scratch: tuple[Array, Array]
     left_counts: Doubles
     right_counts: Doubles
-    bayes_belief: Doubles
+    bayes_belief: Floats
     width: Index
     size: Index
     table_at: Index
@@ -70,9 +76,9 @@ class HoeffdingTree(Learner):
 
     def __init__(self, inputs: Inputs, memory: int) -> None:
         super().__init__(inputs)
-        self.scratch = np.zeros((3, inputs.class_limit))
-        self.left_counts, self.right_counts = doubles(self.scratch[0]), doubles(self.scratch[1])
-        self.bayes_belief = doubles(self.scratch[2])
+        self.scratch = np.zeros(2 * inputs.class_limit), np.zeros_like(self.probabilities)
+        self.left_counts, self.bayes_belief = doubles(self.scratch[0]), floats(self.scratch[1])
+        self.right_counts = self.left_counts + inputs.class_limit
         self.arena = np.zeros(memory // 8 - 4 * inputs.class_limit)
         self.records = doubles(self.arena)
         self.clear()
@@ -91,8 +97,8 @@ class HoeffdingTree(Learner):
         table, classes = record + self.table_at, self.inputs.classes
         bayes_predict(table, self.width, self.inputs, reading, self.bayes_belief)
         if record[BAYES_LEAD] >= 0:
-            for label in range(classes):
-                self.belief[label] = self.bayes_belief[label]
+            for index in range(vector_count(classes)):
+                vectors(self.belief)[index] = vectors(self.bayes_belief)[index]
         else:
             for label in range(classes):
                 self.belief[label] = table[label] if label < self.width else 0
@@ -107,16 +113,17 @@ class HoeffdingTree(Learner):
         record = self.records + self.leaf * self.size
         table = record + self.table_at
         record[BAYES_LEAD] += likeliest(self.bayes_belief, inputs.classes) == label
-        record[BAYES_LEAD] -= likeliest(table, inputs.classes) == label
+        record[BAYES_LEAD] -= _is_commonest(label, table, inputs.classes)
         bayes_learn(table, self.width, inputs, reading, label, INFINITY)
         least, greatest = record + HEADER, record + HEADER + inputs.columns
         for column in range(inputs.columns):
-            if reading[column] < least[column]:
-                least[column] = reading[column]
-            if reading[column] > greatest[column]:
-                greatest[column] = reading[column]
+            least[column] = min(least[column], reading[column])
+            greatest[column] = max(greatest[column], reading[column])
         record[SEEN] += 1
-        if self.leaves < self.capacity and record[SEEN] % GRACE_PERIOD == 0:
+        if (
+            self.leaves < self.capacity
+            and cython.cast(cython.longlong, record[SEEN]) % GRACE_PERIOD == 0
+        ):
             self._try_split(record)
 
     def state(self) -> State:
@@ -132,7 +139,9 @@ class HoeffdingTree(Learner):
         while link > 0:
             split = self.records + link * self.size
             value = reading[cython.cast(Index, split[COLUMN])]
-            side = cython.cast(Index, split[IF_MISSING]) if isnan(value) else value > split[CUT]
+            side: Index = value > split[CUT]
+            if isnan(value):
+                side = cython.cast(Index, split[IF_MISSING])
             link = cython.cast(Index, split[side])
         return -link
 
@@ -245,6 +254,16 @@ class HoeffdingTree(Learner):
         new[:, : self.table_at] = old[: self.leaves, : self.table_at]
         padding = ((0, 0), (0, 0), (0, self.width - old_width))
         new[:, self.table_at :] = np.pad(tables[: self.leaves], padding).reshape(self.leaves, -1)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _is_commonest(label: Index, counts: Doubles, classes: Index) -> cython.bint:
+    """Of equals, the first is."""
+    for other in range(classes):
+        if counts[other] > counts[label] or (other < label and counts[other] == counts[label]):
+            return False
+    return True
 
 
 @cython.cfunc

@@ -8,12 +8,28 @@ Without labels no weight can move, so three sets are kept ready, each for the vo
 know something when the labels are in a certain state.
 """
 
-from typing import Any
-
 import cython
 import numpy as np
-from cython.cimports.agent.engine.native import Doubles, Index, doubles
-from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, softmax
+from cython.cimports.agent.engine.native import (
+    Doubles,
+    FloatRows,
+    Floats,
+    Index,
+    Ints,
+    float_rows,
+    floats,
+    ints,
+)
+from cython.cimports.agent.engine.prediction.lanes import (
+    HIDDEN,
+    Lanes,
+    dot,
+    softmax,
+    spread,
+    vector_count,
+    vectors,
+)
+from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 from cython.cimports.libc.math import INFINITY, sqrt
 
 from agent.engine.arrays import Array, State
@@ -44,11 +60,11 @@ OVERDUE = cython.declare(float, 4)
 WEIGHT_RATE = cython.declare(float, 0.03)
 WEIGHT_EAGERNESS = cython.declare(float, 150)
 # Wide streams are told apart well enough by a plane, and a hidden layer would cost the most there.
-HIDDEN_UNITS, MOST_COLUMNS_FOR_HIDDEN = 24, 128
+MOST_COLUMNS_FOR_HIDDEN = 128
 
 
 def _hidden_units(columns: int) -> int:
-    return HIDDEN_UNITS if columns <= MOST_COLUMNS_FOR_HIDDEN else 0
+    return HIDDEN if columns <= MOST_COLUMNS_FOR_HIDDEN else 0
 
 
 def vote_bytes(settings: Settings) -> int:
@@ -78,10 +94,13 @@ class Vote(Learner):
     slot: int
     tree_bytes: int
     has_pool: cython.bint
-    arrays: tuple[Array, Array, Array]
-    weights: Doubles  # a row for each set
-    is_heard: Doubles  # likewise, 0 or 1
-    other_belief: Doubles
+    seats: list[int]
+    weight_array: Array
+    scratch: tuple[Array, Array, Array]
+    weights: Floats  # a row for each set
+    heard: Ints  # how many voters each set hears
+    beliefs: FloatRows  # each voter's
+    other_belief: Floats
     count: Index
     chosen: Index
     learned: cython.longlong
@@ -94,23 +113,21 @@ class Vote(Learner):
         self.classifiers, self.candidate, self.slot = [self._new_classifier()], None, 0
         linear = Network(inputs, hidden=0, rate=0.3, eagerness=0, memory=100)
         self.committee = [Neighbours(inputs), linear, RecentBayes(inputs), Successor(inputs)]
-        self.count, self.learned_at_change = len(VOTERS), -LABELS_TO_CATCH_UP
-        self.has_pool = "pool" not in settings.without
+        self.has_pool, self.learned_at_change = "pool" not in settings.without, -LABELS_TO_CATCH_UP
         omitted = {*settings.without, *(VOTERS[2:] if "committee" in settings.without else ())}
-        is_heard = (np.arange(self.count) < np.array(HEARD)[:, None]) & ~np.isin(
-            VOTERS, list(omitted)
-        )
-        weights = 4 * is_heard / is_heard.sum(axis=1, keepdims=True)
-        self.arrays = weights, is_heard.astype(np.float64), np.zeros(inputs.class_limit)
-        self.weights, self.is_heard = doubles(weights), doubles(self.arrays[1])
-        self.other_belief = doubles(self.arrays[2])
+        self.seats = [seat for seat, name in enumerate(VOTERS) if name not in omitted]
+        self.count = len(self.seats)
+        is_heard = np.array(self.seats) < np.array(HEARD)[:, None]
+        heard = is_heard.sum(axis=1, dtype=np.int32)
+        self.weight_array = (4 * is_heard / heard[:, None]).astype(np.float32)
+        self.weights, self.heard = floats(self.weight_array), ints(heard)
+        self.scratch = heard, np.zeros_like(self.probabilities), np.zeros(self.count, np.uintp)
+        self.other_belief, self.beliefs = floats(self.scratch[1]), float_rows(self.scratch[2])
         self._seat()
 
     def doubt(self) -> None:
         if self.has_pool:
-            self.candidate = self._new_classifier()
-            network: Any = self.candidate[1]
-            network.start_from(self.classifiers[self.slot][1].state())
+            self.candidate = self._new_classifier(self.classifiers[self.slot][1].state())
             self.learned_at_change = self.learned
             self._seat()
 
@@ -143,16 +160,15 @@ class Vote(Learner):
     @cython.cfunc
     def learn(self, reading: Doubles, label: Index) -> cython.void:
         self.learned += 1
-        step = WEIGHT_RATE * (1 + WEIGHT_EAGERNESS / sqrt(self.learned))
+        step: cython.float = WEIGHT_RATE * (1 + WEIGHT_EAGERNESS / sqrt(self.learned))
         for weighing in range(ATTENDED + 1):
-            self._tally(weighing, self.other_belief)
-            for index in range(self.count):
-                if self.is_heard[weighing * self.count + index]:
-                    belief = cython.cast(Learner, self.voters[index]).belief
-                    gradient = belief[label]
-                    for each in range(self.inputs.classes):
-                        gradient -= self.other_belief[each] * belief[each]
-                    self.weights[weighing * self.count + index] += step * gradient
+            vote, weights = self.belief, self.weights + weighing * self.count
+            if weighing != self.chosen:
+                vote = self.other_belief
+                self._tally(weighing, vote)
+            for index in range(self.heard[weighing]):
+                belief = self.beliefs[index]
+                weights[index] += step * (belief[label] - dot(vote, belief, self.inputs.classes))
         for index in range(self.count):
             cython.cast(Learner, self.voters[index]).learn(reading, label)
 
@@ -161,7 +177,7 @@ class Vote(Learner):
             "classifiers": [_states(classifier) for classifier in self.classifiers],
             "candidate": self.candidate and _states(self.candidate),
             "committee": _states(self.committee),
-            "weights": self.arrays[0],
+            "weights": self.weight_array,
             "slot": self.slot,
             "learned": self.learned,
             "learned_at_change": self.learned_at_change,
@@ -178,31 +194,34 @@ class Vote(Learner):
         if state["candidate"]:
             self.candidate = _restored(self._new_classifier(), state["candidate"])
         _restored(self.committee, state["committee"])
-        self.arrays[0][...], self.slot = state["weights"], state["slot"]
+        self.weight_array[...], self.slot = state["weights"], state["slot"]
         self.learned, self.learned_at_change = state["learned"], state["learned_at_change"]
         self._seat()
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _tally(self, weighing: Index, result: Doubles) -> cython.void:
-        classes = self.inputs.classes
-        for label in range(classes):
-            result[label] = 0
-        for index in range(self.count):
-            weight = self.weights[weighing * self.count + index]
-            if weight != 0:
-                belief = cython.cast(Learner, self.voters[index]).belief
-                for label in range(classes):
-                    result[label] += weight * belief[label]
+    def _tally(self, weighing: Index, result: Floats) -> cython.void:
+        classes, weights = self.inputs.classes, self.weights + weighing * self.count
+        for place in range(vector_count(classes)):
+            total: Lanes = spread(0)
+            for index in range(self.heard[weighing]):
+                total += vectors(self.beliefs[index])[place] * weights[index]
+            vectors(result)[place] = total
         softmax(result, classes)
 
-    def _new_classifier(self) -> list[Learner]:
+    def _new_classifier(self, network_state: State | None = None) -> list[Learner]:
         hidden = _hidden_units(self.inputs.columns)
         network = Network(self.inputs, hidden, rate=0.01, eagerness=300, memory=10_000)
+        if network_state:
+            network.restore(network_state)
+            network.rejuvenate()
         return [HoeffdingTree(self.inputs, self.tree_bytes), network]
 
     def _seat(self) -> None:
-        self.voters = (self.candidate or self.classifiers[self.slot]) + self.committee
+        voters = (self.candidate or self.classifiers[self.slot]) + self.committee
+        self.voters = [voters[seat] for seat in self.seats]
+        for index in range(self.count):
+            self.beliefs[index] = cython.cast(Learner, self.voters[index]).belief
 
 
 def _states(learners: list[Learner]) -> list[State]:

@@ -1,0 +1,152 @@
+# Four floats that the processor works on at once: SSE on x86, NEON on ARM, or else one by one.
+#
+# Left to itself a compiler may not reorder a sum, and on short loops it spends more on checks than
+# it saves. With the lanes spelled out, every processor adds in the same order and gets the same bits.
+# An array that is used this way is padded with zeros to whole lanes.
+
+from agent.engine.native cimport Floats, Index
+
+cdef extern from *:
+    """
+    typedef float Lanes __attribute__((vector_size(16), aligned(4)));
+    typedef int LaneBits __attribute__((vector_size(16), aligned(4)));
+    #define EACH_LANE(value) ({ Lanes each; for (int i = 0; i < 4; i++) each[i] = (value); each; })
+
+    static inline Lanes spread(float a) { return (Lanes){a, a, a, a}; }
+    static inline Lanes lesser(Lanes a, Lanes b) { return EACH_LANE(a[i] < b[i] ? a[i] : b[i]); }
+    static inline Lanes greater(Lanes a, Lanes b) { return EACH_LANE(a[i] > b[i] ? a[i] : b[i]); }
+    static inline Lanes if_above(Lanes a, float limit, Lanes b) {
+        return (Lanes)((a > limit) & (LaneBits)b);
+    }
+    static inline float lane_sum(Lanes a) { return (a[0] + a[2]) + (a[1] + a[3]); }
+    static inline float least_lane(Lanes a) {
+        a = lesser(a, (Lanes){a[2], a[3], a[0], a[1]});
+        return a[0] < a[1] ? a[0] : a[1];
+    }
+    static inline Lanes lane_numbers(void) { return (Lanes){0, 1, 2, 3}; }
+
+    static inline Lanes power_of_two(Lanes whole) {
+        return (Lanes)((__builtin_convertvector(whole, LaneBits) + 127) << 23);
+    }
+
+    static inline Lanes tagged(Lanes a, int tag) {
+        return (Lanes)(((LaneBits)a & ~63) | ((LaneBits){0, 1, 2, 3} + 4 * tag));
+    }
+    static inline int tag_of(float a) { return ((LaneBits)spread(a))[0] & 63; }
+    """
+    # To Cython it is a number, so that + - * work on it, also with a C float on one side.
+    ctypedef float Lanes
+    Lanes spread(float a)
+    Lanes lesser(Lanes a, Lanes b)
+    Lanes greater(Lanes a, Lanes b)
+    Lanes if_above(Lanes a, float limit, Lanes b)  # b where a is above the limit, else 0
+    float lane_sum(Lanes a)
+    float least_lane(Lanes a)
+    Lanes lane_numbers()
+    Lanes power_of_two(Lanes whole)
+    # Each lane's last six bits give way to 4 * tag + its number, which tag_of returns.
+    Lanes tagged(Lanes a, int tag)
+    int tag_of(float a)
+
+cdef enum:
+    LANES = 4
+    # So many vectors fit in the registers of x86-64, with room to work.
+    TILE = 10
+    # The units of a hidden layer, which are summed in one tile.
+    HIDDEN = 24
+
+ctypedef Lanes* Vectors
+ctypedef Lanes Tile[TILE]
+
+
+cdef inline Vectors vectors(Floats values) noexcept:
+    return <Vectors>values
+
+
+cdef inline Index vector_count(Index count) noexcept:
+    return (count + LANES - 1) >> 2
+
+
+cdef inline Index padded(Index count) noexcept:
+    return LANES * vector_count(count)
+
+
+cdef inline void _clear_padding(Floats values, Index count) noexcept:
+    cdef Vectors last = vectors(values) + (count >> 2)
+    if count & 3:
+        last[0] = if_above(spread(count & 3) - lane_numbers(), 0, last[0])
+
+
+cdef inline void fill(Floats target, float value, Index count) noexcept:
+    cdef Index index
+    for index in range(vector_count(count)):
+        vectors(target)[index] = spread(value)
+    if value:
+        _clear_padding(target, count)
+
+
+cdef inline void add_scaled(Floats target, float factor, Floats source, Index count) noexcept:
+    cdef Index index
+    for index in range(vector_count(count)):
+        vectors(target)[index] += vectors(source)[index] * factor
+
+
+cdef inline float dot(Floats left, Floats right, Index count) noexcept:
+    cdef Lanes total = spread(0)
+    cdef Index index
+    for index in range(vector_count(count)):
+        total += vectors(left)[index] * vectors(right)[index]
+    return lane_sum(total)
+
+
+cdef inline void normalise(Floats weights, Index count) noexcept:
+    cdef Lanes total = spread(0)
+    cdef Index index
+    for index in range(vector_count(count)):
+        total += vectors(weights)[index]
+    cdef float whole = lane_sum(total)
+    cdef float scale = <float>1 / whole if whole > 0 else 1
+    for index in range(vector_count(count)):
+        vectors(weights)[index] *= scale
+
+
+cdef inline float greatest(Floats values, Index count) noexcept:
+    cdef Lanes best = spread(values[0])
+    cdef Index index
+    for index in range(count >> 2):
+        best = greater(best, vectors(values)[index])
+    cdef float most = -least_lane(-best)
+    for index in range(count & ~3, count):
+        most = values[index] if values[index] > most else most
+    return most
+
+
+cdef inline Index likeliest(Floats weights, Index count) noexcept:
+    cdef float most = greatest(weights, count)
+    cdef Index index = 0
+    while weights[index] < most:
+        index += 1
+    return index
+
+
+cdef inline void exponentiate(Floats values, float most, Index count) noexcept:
+    """Replace each value by exp(value - most), to five digits. Below exp(-25) it is 0."""
+    cdef Lanes x, whole, rest, square, series
+    cdef Index index
+    for index in range(vector_count(count)):
+        x = lesser(vectors(values)[index] - most, spread(0))
+        # Beyond 2**23 a float has no fraction, so this rounds x / ln 2.
+        whole = (x * spread(1.44269504) + spread(12582912)) - spread(12582912)
+        rest = x - whole * spread(0.69314718)
+        square = rest * rest
+        series = (spread(1) + rest) + square * (
+            (spread(1 / 2.0) + rest * spread(1 / 6.0))
+            + square * (spread(1 / 24.0) + rest * spread(1 / 120.0))
+        )
+        vectors(values)[index] = if_above(x, -25, series * power_of_two(whole))
+    _clear_padding(values, count)
+
+
+cdef inline void softmax(Floats scores, Index count) noexcept:
+    exponentiate(scores, greatest(scores, count), count)
+    normalise(scores, count)
