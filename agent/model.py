@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +25,7 @@ __all__ = ["Model", "Result", "Results"]
 
 # Unix times from the year 1 to the year 9999, which is what RFC 3339 can write.
 EARLIEST_TIME, LATEST_TIME = -62_135_596_800, 253_402_300_799
+BAD_TIME = "each reading needs one time, in seconds since 1970."
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,10 +86,10 @@ class Model:
         self, reading: Mapping[str, Any], label: object = None, time: float | None = None
     ) -> Result:
         """Predict, detect, then learn. `time`, in Unix seconds, is only passed on to alarms."""
-        times = None if time is None else _times([time], 1)
-        values = np.array([self._values(reading, learn=True)])
-        results = self._engine.step_many(values, [label_text(label)], times)
-        return self._result(results.prediction[0], results.confidence.item(), results.alarms)
+        if time is not None and ((time := float(time)) < EARLIEST_TIME or time > LATEST_TIME):
+            raise InputError(BAD_TIME)
+        values = self._values(reading, learn=True)
+        return self._result(*self._engine.step(values, label_text(label), time))
 
     def step_many(
         self,
@@ -132,12 +134,12 @@ class Model:
 
     def _values(self, reading: Mapping[str, Any], learn: bool) -> list[float]:
         features, nominal = self._engine.settings.features, self._engine.columns.values
-        if not any(name in reading for name in features):
+        if reading.keys().isdisjoint(features):
             raise InputError(f'the reading has none of the features, such as "{features[0]}".')
         values = [math.nan if f in nominal else _number(f, reading.get(f)) for f in features]
         for name, known in nominal.items():
             if (text := label_text(reading.get(name))) is not None:
-                values[features.index(name)] = known.code(text) if learn else known.peek(text)
+                values[features.index(name)] = known[text] if learn else known.peek(text)
         return values
 
     def _table_values(self, table: Array) -> Array:
@@ -172,14 +174,12 @@ def _number(feature: str, value: Any) -> float:
 
 def _texts(labels: Iterable[object]) -> list[str | None]:
     items = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
-    # Spelled once for each value. The type is part of the key because True == 1.
-    keys = list(zip(map(type, items), items, strict=True))
-    spellings = {key: label_text(key[1]) for key in set(keys)}
-    return list(map(spellings.__getitem__, keys))
+    # Spelled once for each value, and for each type of it, because True == 1.
+    return list(map(lru_cache(maxsize=None, typed=True)(label_text), items))
 
 
 def _times(times: ArrayLike, count: int) -> Array:
     seconds = np.asarray(times, np.float64)
     if seconds.shape != (count,) or ((seconds < EARLIEST_TIME) | (seconds > LATEST_TIME)).any():
-        raise InputError("each reading needs one time, in seconds since 1970.")
+        raise InputError(BAD_TIME)
     return seconds

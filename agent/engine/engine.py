@@ -56,8 +56,10 @@ def _fixed_bytes(settings: Settings) -> int:
     """Return the size of all but the learner."""
     columns = Columns(settings)
     layout = lay_out(settings, columns.is_nominal[columns.watched])
-    scores = ScoreKeeper(settings.class_limit if settings.labelled else 0)
-    return columns.nbytes + array_bytes(scores.state()) + (layout.nbytes if settings.detects else 0)
+    classes = settings.class_limit if settings.labelled else 0
+    labels = array_bytes(ScoreKeeper(classes).state()) + 8 * (classes + 1)
+    one_reading = 8 * len(settings.features) + 24
+    return columns.nbytes + labels + one_reading + (layout.nbytes if settings.detects else 0)
 
 
 class Engine:
@@ -80,6 +82,7 @@ class Engine:
         self.readings = self.surplus_labels = 0
         self.alarm_counts = {"change": 0, "new_concept": 0, "recurring_concept": 0}
         self.last_alarm: Alarm | None = None
+        self._one_reading = (np.empty((1, len(settings.features))), np.empty(1, np.int32), *_no_results(1))
 
     @property
     def concept(self) -> int:
@@ -109,7 +112,19 @@ class Engine:
 
     def code(self, feature: str, text: str) -> float:
         """Return the number that stands for a nominal feature's value."""
-        return self.columns.values[feature].code(text)
+        return self.columns.values[feature][text]
+
+    def step(
+        self, values: list[float], label: str | None, time: float | None
+    ) -> tuple[str | None, float, list[Alarm]]:
+        """Return the prediction, confidence and alarms of `step_many`, with no arrays to make."""
+        row, classes, predicted, confidence, concept = self._one_reading
+        row[0], classes[0] = values, (code := self.classes[label])
+        self.surplus_labels += code == self.classes.limit
+        readings, times = self.columns.expand(row), None if time is None else [time]
+        alarms = self._run(readings, classes, times, predicted, confidence, concept)
+        self.scores.test_then_train(classes, predicted, classes)
+        return self.classes.text(predicted.item()), confidence.item(), alarms
 
     def step_many(
         self,
@@ -122,34 +137,15 @@ class Engine:
 
         A label for which `withheld` is true scores its prediction, and has no other effect.
         """
-        count = len(values)
+        count, first_seq = len(values), self.readings + 1
         readings = self.columns.expand(np.ascontiguousarray(values, np.float64))
         classes, truths = self._classes_of(labels, withheld, count)
-        predicted, confidence = np.full(count, -1, np.int32), np.full(count, np.nan)
-        concept, alarms, first_seq = np.zeros(count, np.int64), [], self.readings + 1
-        watched = self._watched(readings, classes)
-        start = 0
-        while start < count:
-            previous, taken, finding = self.concept, count, None
-            if self.detector:
-                entry, was_judging = self.detector.pool.current, self.detector.phase == JUDGING
-                taken, finding = self.detector.scan(watched[start:])
-            rows = slice(start, start := start + taken)
-            self.readings += taken
-            time = math.nan if times is None else float(times[start - 1])
-            if self.learner:
-                self.learner.test_then_train(
-                    readings[rows], classes[rows], predicted[rows], confidence[rows]
-                )
-            concept[rows] = previous
-            if self.detector:
-                entry.readings += taken
-                if not was_judging:
-                    entry.last_seq, entry.last_time = self.readings, time
-                if finding:
-                    alarms.append(self._announce(finding, self.detector, entry, time))
-                    concept[start - 1] = self.concept
-        if labels is not None:
+        predicted, confidence, concept = _no_results(count)
+        alarms = self._run(readings, classes, times, predicted, confidence, concept)
+        if self.learner is None:
+            predicted.fill(-1)
+            confidence.fill(math.nan)
+        elif labels is not None:
             self.scores.test_then_train(truths, predicted, classes)
         return Results(first_seq, self.classes.decode(predicted), confidence, concept, alarms)
 
@@ -177,7 +173,7 @@ class Engine:
         """Return the label expected for one reading and its confidence, changing nothing."""
         reading = self.columns.expand(np.array([values], np.float64))
         label, confidence = self.learner.guess(reading) if self.learner else (-1, math.nan)
-        return self.classes.texts[label] if label >= 0 else None, confidence
+        return self.classes.text(label), confidence
 
     def concepts(self) -> list[Concept]:
         return list_concepts(self.detector, self.columns) if self.detector else []
@@ -248,6 +244,42 @@ class Engine:
         engine.restore(state)
         return engine
 
+    def _run(
+        self,
+        readings: Array,
+        classes: Array,
+        times: Array | list[float] | None,
+        predicted: Array,
+        confidence: Array,
+        concept: Array,
+    ) -> list[Alarm]:
+        """Fill the last three arrays. The learner follows the detector from finding to finding."""
+        detector, learner, count, alarms = self.detector, self.learner, len(readings), []
+        if detector is None:
+            if learner:
+                learner.test_then_train(readings, classes, predicted, confidence)
+            concept.fill(0)
+            self.readings += count
+            return []
+        watched, start = self._watched(readings, classes), 0
+        while start < count:
+            entry, was_judging = detector.pool.current, detector.phase == JUDGING
+            taken, finding = detector.scan(watched[start:])
+            stop = start + taken
+            if learner:
+                learner.test_then_train(readings, classes, predicted, confidence, start, stop)
+            concept[start:stop] = entry.id
+            self.readings += taken
+            entry.readings += taken
+            time = math.nan if times is None else float(times[stop - 1])
+            if not was_judging:
+                entry.last_seq, entry.last_time = self.readings, time
+            if finding:
+                alarms.append(self._announce(finding, detector, entry, time))
+                concept[stop - 1] = self.concept
+            start = stop
+        return alarms
+
     def _pool(self) -> Pool:
         if self.detector is None:
             raise InputError(f'the method "{self.settings.method}" has no concepts.')
@@ -280,12 +312,13 @@ class Engine:
         given = [None if hide else text for text, hide in zip(labels, withheld, strict=True)]
         classes = self._learnable(given)
         # Peeking, so that a class takes no place until one of its labels is given.
-        truths = [-1 if text is None else self.classes.peek(text) for text in labels]
+        truths = list(map(self.classes.peek, labels))
         return classes, np.array(truths, np.int32)
 
     def _learnable(self, labels: Labels) -> Array:
         classes = self.classes.encode(labels)
-        self.surplus_labels += int(np.count_nonzero(classes == self.classes.limit))
+        if len(self.classes.texts) == self.classes.limit:
+            self.surplus_labels += int(np.count_nonzero(classes == self.classes.limit))
         return classes
 
     def _announce(
@@ -311,6 +344,10 @@ class Engine:
             if self.learner:
                 self.learner.enter(detector.pool.slot, finding.event_type == "new_concept")
         return self.last_alarm
+
+
+def _no_results(count: int) -> tuple[Array, Array, Array]:
+    return np.empty(count, np.int32), np.empty(count), np.empty(count, np.int64)
 
 
 def _slot_of(pool: Pool, concept: int) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from numbers import Real
 
 import numpy as np
 
@@ -11,45 +10,45 @@ from agent.engine.arrays import Array
 Labels = Sequence[str | None] | Array
 
 WHOLE_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+# How Python and numpy print these values, and the label that each is.
+NOT_TEXT = {"None": None, "nan": None, "True": "true", "False": "false"}
 
 
 def label_text(value: object) -> str | None:
     """Return the one spelling of a label: 1, 1.0, "1" and "1.0" are all "1"."""
-    if value is None or (isinstance(value, Real) and value != value):
-        return None
     text = str(value).strip()
-    if not isinstance(value, str) and text in ("True", "False"):
-        return text.lower()
-    whole = WHOLE_DECIMAL.fullmatch(text)
+    if not isinstance(value, str) and text in NOT_TEXT:
+        return NOT_TEXT[text]
+    whole = text.endswith("0") and WHOLE_DECIMAL.fullmatch(text)
     return whole[1] if whole else text or None
 
 
-class Vocabulary:
-    """Numbers texts in the order of their first appearance, up to a limit."""
+class Vocabulary(dict[str | None, int]):
+    """Numbers texts as they are first looked up. None is -1, and those with no room get `limit`."""
 
     def __init__(self, limit: int, texts: Iterable[str] = ()) -> None:
-        self.limit = limit
-        self.texts = list(texts)
-        self._codes = {text: code for code, text in enumerate(self.texts)}
+        self.limit, self.texts = limit, list(texts)
+        super().__init__({None: -1} | {text: code for code, text in enumerate(self.texts)})
+        self._by_code = np.array([None])
 
-    def code(self, text: str) -> int:
-        """Return the text's number. Texts that find no room all get `limit`."""
-        code = self._codes.get(text)
-        if code is None:
-            code = len(self.texts)
-            if code < self.limit:
-                self._codes[text] = code
-                self.texts.append(text)
+    def __missing__(self, text: str) -> int:
+        code = len(self.texts)
+        if code < self.limit:
+            self[text] = code
+            self.texts.append(text)
         return code
 
-    def peek(self, text: str) -> int:
+    def peek(self, text: str | None) -> int:
         """Return the number that the text has, or would get."""
-        return self._codes.get(text, len(self.texts))
+        return self.get(text, len(self.texts))
+
+    def text(self, code: int) -> str | None:
+        return self.texts[code] if code >= 0 else None
 
     def encode(self, texts: Labels) -> Array:
-        """Return the number of each text, and -1 for None."""
-        codes = {text: -1 if text is None else self.code(text) for text in dict.fromkeys(texts)}
-        return np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
+        return np.fromiter(map(self.__getitem__, texts), np.int32, len(texts))
 
     def decode(self, codes: Array) -> Array:
-        return np.array([*self.texts, None], object)[codes]
+        if len(self._by_code) <= len(self.texts):
+            self._by_code = np.array([*self.texts, None], object)
+        return self._by_code.take(codes)

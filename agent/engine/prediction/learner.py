@@ -84,13 +84,16 @@ class Learner:
         return state
 
     def test_then_train(
-        self, readings: Array, labels: Array, predictions: Array, confidences: Array
+        self, readings: Array, labels: Array, predictions: Array, confidences: Array, start: Index = 0, stop: Index = -1
     ) -> None:
-        """Predict each reading, then learn it if its label is a class. -1 stands for none."""
+        """Predict each reading, then learn it if its label is a class. -1 stands for none.
+
+        Only the rows from `start` to `stop`, if that is given, are taken and filled in.
+        """
         rows, label = doubles(readings), ints(labels)
         prediction, confidence = ints(predictions), doubles(confidences)
         inputs = self.inputs
-        for row in range(len(labels)):
+        for row in range(start, len(labels) if stop < 0 else stop):
             reading = rows + row * inputs.columns
             self.predict(reading)
             prediction[row] = _decide(self, confidence + row)

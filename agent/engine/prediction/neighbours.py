@@ -1,7 +1,7 @@
 """Nearest neighbours among the latest labelled readings.
 
-The readings lie in groups, and each lane of a group keeps its least distance, tagged with its place.
-So the nearest is found by taking minima, with no branch to mispredict.
+The readings lie in groups. Each lane of a group keeps its least distance, tagged with its place,
+so the nearest is found by taking minima, with no branch to mispredict.
 """
 
 import cython
@@ -51,7 +51,7 @@ def neighbours_bytes(columns: int, class_limit: int) -> int:
 @cython.final
 @cython.cclass
 class Neighbours(Learner):
-    """In a group each column's values lie side by side, less its recent mean. Empty rows are NaN."""
+    """In a group a column's values lie side by side, less its recent mean. Empty rows are NaN."""
 
     arrays: dict[str, Array]
     scratch: list[Array]
