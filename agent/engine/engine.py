@@ -82,7 +82,11 @@ class Engine:
         self.readings = self.surplus_labels = 0
         self.alarm_counts = {"change": 0, "new_concept": 0, "recurring_concept": 0}
         self.last_alarm: Alarm | None = None
-        self._one_reading = (np.empty((1, len(settings.features))), np.empty(1, np.int32), *_no_results(1))
+        self._one_reading = (
+            np.empty((1, len(settings.features))),
+            np.empty(1, np.int32),
+            *_no_results(1),
+        )
 
     @property
     def concept(self) -> int:

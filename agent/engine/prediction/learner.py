@@ -84,7 +84,13 @@ class Learner:
         return state
 
     def test_then_train(
-        self, readings: Array, labels: Array, predictions: Array, confidences: Array, start: Index = 0, stop: Index = -1
+        self,
+        readings: Array,
+        labels: Array,
+        predictions: Array,
+        confidences: Array,
+        start: Index = 0,
+        stop: Index = -1,
     ) -> None:
         """Predict each reading, then learn it if its label is a class. -1 stands for none.
 
