@@ -10,7 +10,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Bits, Index, Ints, doubles, ints
-from cython.cimports.libc.math import NAN
+from cython.cimports.libc.math import NAN, fabs, isnan
 
 from agent.engine.arrays import Array
 
@@ -53,17 +53,17 @@ class Column(Sequence[str]):
     def distinct(self) -> tuple[list[str], Array]:
         """Return the different cells, and each row's place among them."""
         text: str = self._text
+        chars: cython.p_uchar = self._ascii
         starts, nexts, count = ints(self._starts), ints(self._nexts), len(self)
         places, recent_rows = np.empty(count, np.int32), np.full(RECENT_CELLS, -1, np.int32)
         place, recent = ints(places), ints(recent_rows)
         known: dict[str, int] = {}
         for row in range(count):
             digest: Bits = 0
-            at: Index
             for at in range(starts[row], nexts[row] - 1):
-                digest = 31 * digest + ord(text[at])
+                digest = 31 * digest + chars[at]
             slot: Index = digest & (RECENT_CELLS - 1)
-            if recent[slot] >= 0 and _are_equal(text, starts, nexts, row, recent[slot]):
+            if recent[slot] >= 0 and _repeats(chars, starts, nexts, row, recent[slot]):
                 place[row] = place[recent[slot]]
             else:
                 place[row] = known.setdefault(text[starts[row] : nexts[row] - 1], len(known))
@@ -79,11 +79,12 @@ class Column(Sequence[str]):
         number = doubles(numbers)
         for row in range(count):
             start, end = starts[row], nexts[row] - 1
-            number[row] = _short_decimal(chars, start, end)
-            if number[row] != number[row] and _may_be_decimal(chars, start, end):
-                number[row] = _long_decimal(text[start:end])
-            if start < end and not -limit <= number[row] <= limit:
+            value = _short_decimal(chars, start, end)
+            if isnan(value) and _may_be_decimal(chars, start, end):
+                value = _long_decimal(text[start:end])
+            if start < end and not fabs(value) <= limit:
                 others.append(row)
+            number[row] = value
         return numbers, others
 
     def utc_times(self, needs_z: bool) -> Array:
@@ -149,14 +150,16 @@ def _ascii(text: str) -> bytes:
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _are_equal(text: str, starts: Ints, nexts: Ints, row: Index, other: Index) -> cython.bint:
-    length = nexts[row] - 1 - starts[row]
-    same: Index = 0
-    if length != nexts[other] - 1 - starts[other]:
+def _repeats(
+    chars: cython.p_uchar, starts: Ints, nexts: Ints, row: Index, other: Index
+) -> cython.bint:
+    """A "?" may stand for any character beyond ASCII, so it equals nothing."""
+    if nexts[row] - starts[row] != nexts[other] - starts[other]:
         return False
-    while same < length and text[starts[row] + same] == text[starts[other] + same]:
-        same += 1
-    return same == length
+    for at in range(starts[row], nexts[row] - 1):
+        if chars[at] != chars[at - starts[row] + starts[other]] or chars[at] == ord("?"):
+            return False
+    return True
 
 
 @cython.cfunc
@@ -176,7 +179,8 @@ def _short_decimal(chars: cython.p_uchar, start: Index, end: Index) -> float:
             return NAN
     if not 0 < end - start - is_negative - (point >= 0) <= EXACT_DIGITS:
         return NAN
-    return digits / (-1.0 if is_negative else 1.0) / _ten_to(0 if point < 0 else end - 1 - point)
+    size = cython.cast(cython.longlong, digits) / _ten_to(0 if point < 0 else end - 1 - point)
+    return -size if is_negative else size
 
 
 @cython.cfunc
