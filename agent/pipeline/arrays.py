@@ -1,4 +1,4 @@
-"""Looking back along the rows of a batch, without a loop."""
+"""What the parts that work on whole columns share."""
 
 from typing import Any
 

@@ -85,23 +85,29 @@ class Stream:
         return cls(name, settings, rules, state["memory"], state["room"])
 
     def restore(self, state: dict[str, Any]) -> list[str]:
-        """Resume from state that fits, and say what could not be kept."""
+        """Resume from state that fits, and say what could not be kept.
+
+        Each model is taken out of the state as it is built, so that the two are not held at once.
+        """
         self.devices = {}
         self.rejected = Counter(state["rejected"])
         # If room has shrunk, it goes to the devices that were heard from last.
-        models = state["models"]
+        models = state.pop("models")
         if len(models) > self.room:
-            models = sorted(models, key=lambda model: -model["parts"]["clock"]["time"])
+            models.sort(key=lambda model: -model["parts"]["clock"]["time"])
         else:  # A device that was dropped and comes back must not repeat its ids.
             self._identity = state["identity"]
-        for model in models[: self.room]:
+        losses = [f'stream "{self.name}": {loss}' for loss in self._losses(state, models)]
+        del models[self.room :]
+        while models:
+            model = models.pop(0)
             try:
                 device = self._new_device(model["device"], model["identity"])
                 device.restore(model)
-                self.devices[model["device"]] = device
             except InputError as error:
                 raise InputError(f'stream "{self.name}": {error}') from None
-        return [f'stream "{self.name}": {loss}' for loss in self._losses(state, models)]
+            self.devices[model["device"]] = device
+        return losses
 
     def _losses(self, state: dict[str, Any], models: list[dict[str, Any]]) -> Iterator[str]:
         if len(models) > self.room:

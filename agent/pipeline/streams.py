@@ -100,7 +100,10 @@ class Pipeline:
         return pipeline
 
     def restore(self, state: dict[str, Any]) -> list[str]:
-        """Resume each stream whose stored state fits it, and say what could not be kept."""
+        """Resume each stream whose stored state fits it, and say what could not be kept.
+
+        That takes its models out of `state`.
+        """
         settings = {name: stream.settings for name, stream in self.streams.items()}
         rules = {name: stream.rules for name, stream in self.streams.items()}
         misfits = find_misfits(state, settings, rules)

@@ -5,7 +5,6 @@ follow each other are joined, wherever the state cannot tell the difference.
 """
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from agent.pipeline import Pipeline, Readings
 from agent.store.journal import Entry
 
 # Enough to spread the cost of a step over many devices, and still small as Python objects.
-JOINED_VALUES = 4096
+JOINED_VALUES = 8192
 
 
 def play(entries: Iterable[Entry], pipeline: Pipeline) -> int:
@@ -25,7 +24,7 @@ def play(entries: Iterable[Entry], pipeline: Pipeline) -> int:
     for entry in entries:
         count += 1
         if entry[0] == "step":
-            runs[entry[1]].add(entry[2:])
+            runs[entry[1]].add(*entry[2:])
         elif not _note(entry, pipeline):
             for run in runs.values():
                 run.finish()
@@ -40,38 +39,42 @@ class Run:
 
     def __init__(self, pipeline: Pipeline, stream: str) -> None:
         self._pipeline, self._stream = pipeline, stream
-        rules, settings = pipeline.streams[stream].rules, pipeline.streams[stream].settings
         # Whether a bare label tells the time depends on the rows that come with it.
-        self._most_rows = 0 if rules.has_bare_labels else JOINED_VALUES // len(settings.features)
-        self._steps: list[list[Any]] = []
-        self._rows = 0
-        # Which columns the steps have.
-        self._shape: tuple[type, ...] = ()
+        self._most_values = 0 if pipeline.streams[stream].rules.has_bare_labels else JOINED_VALUES
+        # Flat lists, which unlike a list of steps give the garbage collector nothing to do.
+        self._arrivals: list[float] = []
+        self._values: list[float] = []
+        self._columns: list[Any] = []
 
-    def add(self, step: list[Any]) -> None:
-        if (shape := tuple(map(type, step))) != self._shape:
+    def add(self, now: float, values: list[list[float]], *columns: Any) -> None:
+        if [*map(type, columns)] != [*map(type, self._columns)]:
             self.finish()
-        self._steps.append(step)
-        self._rows, self._shape = self._rows + len(step[1]), shape
-        if self._rows >= self._most_rows:
+            self._columns = list(columns)
+        else:
+            _extend(self._columns, columns)
+        for row in values:
+            self._arrivals.append(now)
+            self._values += row
+        if len(self._values) >= self._most_values:
             self.finish()
 
     def finish(self) -> None:
-        if not self._steps:
-            return
-        nows, *columns = zip(*self._steps, strict=True)
-        self._steps, self._rows = [], 0
-        values, times, labels, devices, nominal, *late = map(_joined, columns)
-        times, *late = (None if c is None else np.array(c, np.float64) for c in (times, *late))
-        readings = Readings(np.array(values, np.float64), labels, times, devices, nominal, *late)
-        arrivals = np.repeat(nows, [len(rows) for rows in columns[0]])
-        self._pipeline.step(self._stream, readings, arrivals)
+        if self._arrivals:
+            values = np.array(self._values, np.float64).reshape(len(self._arrivals), -1)
+            times, labels, devices, nominal, *late = self._columns
+            times, *late = (None if c is None else np.array(c, np.float64) for c in (times, *late))
+            readings = Readings(values, labels, times, devices, nominal, *late)
+            self._pipeline.step(self._stream, readings, np.array(self._arrivals))
+        self._arrivals, self._values, self._columns = [], [], []
 
 
-def _joined(parts: Any) -> Any:
-    if isinstance(first := parts[0], dict):
-        return {name: _joined([part[name] for part in parts]) for name in first}
-    return None if first is None else list(chain.from_iterable(parts))
+def _extend(columns: list[Any], more: tuple[Any, ...]) -> None:
+    for column, cells in zip(columns, more, strict=True):
+        if isinstance(cells, list):
+            column += cells
+        elif cells:
+            for name, texts in cells.items():
+                column[name] += texts
 
 
 def _call(entry: Entry, pipeline: Pipeline) -> None:
