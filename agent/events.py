@@ -3,13 +3,14 @@
 import json
 import math
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
 EventType = Literal["change", "new_concept", "recurring_concept"]
 SensorEventType = Literal["sensor_silent", "sensor_stuck", "sensor_recovered"]
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# In UTC, but without the zone, which doubles the cost of spelling a time.
+EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,4 +102,4 @@ def format_time(seconds: float) -> str | None:
     """Return Unix time as RFC 3339 in UTC. NaN stands for a reading that has no time."""
     if math.isnan(seconds):
         return None
-    return (EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+    return (EPOCH + timedelta(0, seconds)).isoformat() + "Z"

@@ -1,6 +1,7 @@
 """ecd-agent run: the daemon."""
 
 import argparse
+import gc
 import logging
 from pathlib import Path
 
@@ -20,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
+    # What is loaded so far stays for good. Looking through it again would hold up a reading.
+    gc.freeze()
     state_path = config.state_path(args.config)
     if state_path is None:
         raise InputError(

@@ -100,7 +100,8 @@ Limit = Annotated[float, BeforeValidator(_limit), _written(f"(never| *{DURATION}
 class Table(BaseModel):
     """A TOML table. Values are never coerced, and an unknown key is an error."""
 
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
+    # Deferred, since a program validates only some of the tables that it imports.
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
 
     # Where in the file this table's keys go, for advice on one that has strayed.
     place: ClassVar[str] = ""

@@ -35,18 +35,13 @@ def new_client(config: MqttConfig, client_id: str = "", *, persistent: bool = Fa
         # Else paho connects again by itself, and blocks, in the middle of a read.
         reconnect_on_failure=False,
     )
-    client.on_socket_open = lambda _client, _data, connection: set_no_delay(connection, True)
+    client.on_socket_open = _send_without_delay
     if config.username:
         password = _password(config.password_file) if config.password_file else None
         client.username_pw_set(config.username, password)
     if config.tls:
         client.tls_set_context(_tls_context(config))
     return client
-
-
-def set_no_delay(connection: Any, on: bool) -> None:
-    """While off, the second of two packets in a row can wait 40 ms. Turning it on sends them."""
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, on)
 
 
 def unreachable(config: MqttConfig, error: OSError | UnicodeError) -> str:
@@ -139,3 +134,8 @@ def _reading(key: str, path: str, remedy: str) -> Iterator[None]:
 def _ask_nobody() -> NoReturn:
     """Keep OpenSSL from waiting for a passphrase on the terminal."""
     raise ValueError
+
+
+def _send_without_delay(_client: object, _data: object, connection: Any) -> None:
+    # Without this, the second of two messages in a row waits 40 ms.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -9,6 +9,7 @@ import random
 import select
 import socket
 import ssl
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -23,7 +24,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.errors import InputError
-from agent.mqtt.client import new_client, refused, set_no_delay, unanswered, unreachable
+from agent.mqtt.client import new_client, refused, unanswered, unreachable
 from agent.mqtt.config import MqttConfig
 from agent.mqtt.quiet_log import QuietLog
 
@@ -91,10 +92,10 @@ class Connection:
 
     @contextmanager
     def burst(self) -> Iterator[None]:
-        """Let packets share TCP segments, which cost far more than their bytes, until the end."""
-        self._set_no_delay(False)
+        """Hold packets back until the end, to share TCP segments: each of those is costly."""
+        self._cork(True)
         yield
-        self._set_no_delay(True)
+        self._cork(False)
 
     def keep_alive(self) -> None:
         if self._client:
@@ -107,9 +108,10 @@ class Connection:
             client.disconnect()
         self._client = self.client = None
 
-    def _set_no_delay(self, on: bool) -> None:
-        if self.client:
-            set_no_delay(self.client.socket(), on)
+    def _cork(self, on: bool) -> None:
+        if self.client and sys.platform == "linux":
+            connection = cast(socket.socket, self.client.socket())
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)
 
     def _connect(self, timeout: float) -> None:
         if self._opening is None:
