@@ -123,6 +123,26 @@ def test_flood_waits_outside_the_inbox(broker, poll_until, monkeypatch, caplog):
     assert len(link.inbox) == INBOX_MESSAGES
 
 
+def test_burst_leaves_nothing_held_back(broker, poll_until):
+    link, client = sender_to(broker.port), broker.client("out")
+    poll_until(link, lambda: link.online)
+    with link.burst():
+        for number in range(3):
+            link.enqueue(Outgoing("out", str(number)))
+    assert not link._connection.client.socket().getsockopt(socket.IPPROTO_TCP, socket.TCP_CORK)
+    assert client.payloads("out", 3) == [0, 1, 2]
+
+
+def test_broker_lost_within_a_burst_loses_no_alarm(broker, poll_until):
+    link = sender_to(broker.port)
+    poll_until(link, lambda: link.online)
+    with link.burst():
+        broker.stop()
+        poll_until(link, lambda: not link.online)
+        link.publish(ALARM)
+    assert list(link.unconfirmed.values()) == [ALARM]
+
+
 def test_large_messages_fill_the_inbox_one_at_a_time(broker, poll_until):
     link = link_to(broker, "5")
     poll_until(link, lambda: link.online)
