@@ -62,9 +62,10 @@ class CalibratedDetector(Detector):
         """A concept does while it is young, or has hardly seen a sensor that reports by now."""
         layout, signature = self.layout, self.pool.current.signature
         if signature.offered >= YOUTH * layout.window:
-            known = self.reference.sizes[: layout.columns] / len(signature.readings)
-            if known.min() > 0.25:
+            sizes = self.reference.sizes[: layout.columns]
+            if min(sizes.tolist()) > 0.25 * len(signature.readings):
                 return False
+            known = sizes / len(signature.readings)
             if (known >= 0.25 * np.mean(~np.isnan(self._latest(layout.half)), axis=0)).all():
                 return False
         limit = SUSPICIOUS_IN_WANDER if self.calibration.wanders else SUSPICIOUS
@@ -146,7 +147,8 @@ class CalibratedDetector(Detector):
     def _aim(self) -> None:
         self.reference = self._reference_to(self.pool.current.signature)
         self.thresholds = self.calibration.thresholds(self.reference)
-        self._recount(self.since)
+        if self.phase == MONITORING:
+            self._recount(self.since)
 
     def _reference_to(self, signature: Sample) -> Reference:
         return Reference(self.layout.views, signature, self.calibration.lens)

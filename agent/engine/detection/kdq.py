@@ -112,22 +112,23 @@ class KdqTrees:
         `first` numbers the first reading; a reading's number decides its blur.
         """
         counts, blurred = np.zeros((blocks, self.cells)), np.empty((ABREAST, self.columns))
-        scratch = np.empty(2 * ABREAST, np.int32)
+        leaves = np.empty((self.views, ABREAST), np.int32)
         values, block_counts, points = floats(readings), doubles(counts), doubles(blurred)
-        nodes = ints(scratch)
-        offsets = nodes + ABREAST
+        nodes = ints(leaves)
         block_size: Index = len(readings) // blocks
         start: Index = 0
         while start < block_size * blocks:
             rows: Index = min(ABREAST, block_size * blocks - start)
-            complete = self._blur(values + start * self.columns, rows, first + start, points)
-            for row in range(rows):
-                offsets[row] = (start + row) // block_size * self.cells
+            self._blur(values + start * self.columns, rows, first + start, points)
             for view in range(self.views):
-                self._descend(view, points, rows, nodes)
-                for row in range(rows):
-                    if complete or self._is_present(view, points + row * self.columns):
-                        block_counts[offsets[row] + self.cell[nodes[row]]] += 1
+                self._descend(view, points, rows, nodes + view * ABREAST)
+            for row in range(rows):
+                point = points + row * self.columns
+                row_counts = block_counts + (start + row) // block_size * self.cells
+                is_complete = self._is_complete(point)
+                for view in range(self.views):
+                    if is_complete or self._is_present(view, point):
+                        row_counts[self.cell[nodes[view * ABREAST + row]]] += 1
             start += rows
         return counts
 
@@ -146,18 +147,22 @@ class KdqTrees:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _blur(self, readings: Floats, rows: Index, first: Bits, points: Doubles) -> cython.bint:
-        """Blur readings into `points`, and return whether they have all their values."""
-        total, columns = 0.0, self.columns
+    def _blur(self, readings: Floats, rows: Index, first: Bits, points: Doubles) -> cython.void:
+        columns = self.columns
         for column in range(columns):
             low, high = self.low[column], self.high[column]
             stretch, blur = self.stretch[column], self.blur[column]
             for row in range(rows):
                 place = row * columns + column
-                value: float = readings[place]
-                beyond = value - min(max(value, low), high)
-                points[place] = value + stretch * beyond + blur * _noise(first * columns + place)
-                total += value
+                value = stretched(readings[place], low, high, stretch)
+                points[place] = value + blur * _noise(first * columns + place)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _is_complete(self, point: Doubles) -> cython.bint:
+        total = 0.0
+        for column in range(self.columns):
+            total += point[column]
         return not isnan(total)
 
     @cython.cfunc
@@ -233,6 +238,11 @@ class KdqTrees:
         for index in range(above):
             members[size - above + index] = spare[index]
         return above
+
+
+def stretched(value: float, low: float, high: float, stretch: float) -> float:
+    """Return a value as a lens shows it before the blur."""
+    return value + stretch * (value - min(max(value, low), high))
 
 
 @cython.cfunc

@@ -46,7 +46,7 @@ class Layout:
         readings = self.window + self.block + self.pool * self.signature + LONG_RUN_READINGS
         totals = 2 * (self.lengths[-1] + 1) * (self.views.cells + len(self.views))
         trees = 56 * self.views.cells
-        statistics = (296 + 24 * self.pool) * self.columns + 192 * len(self.views)
+        statistics = (312 + 24 * self.pool) * self.columns + 192 * len(self.views)
         return 4 * self.columns * readings + totals + trees + statistics
 
 

@@ -24,7 +24,3 @@ class Lens:
     @classmethod
     def clear(cls, columns: int) -> Self:
         return cls(*np.zeros((4, columns)))
-
-    def stretched(self, values: Array) -> Array:
-        inside = np.minimum(np.maximum(values, self.low), self.high)
-        return np.asarray(values + self.stretch * (values - inside))

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from cython.cimports.agent.engine.detection.kdq import stretched
+from cython.cimports.agent.engine.native import Index, doubles
+from cython.cimports.libc.math import fabs, fmax, hypot
 
 from agent.engine.arrays import Array
 from agent.engine.detection.divergence import Thresholds
@@ -45,21 +48,25 @@ class Reference:
     ) -> None:
         self.views = views
         self.offered = signature.offered
-        readings = signature.readings
-        median, centre, reach = signature.outline
-        # Even a constant needs a blur that its 32 bits can feel, or it has no cells around it.
-        least = np.fmax(1e-6 * np.abs(median), 1e-30)
-        self.blur = np.fmax(lens.blur, np.fmax(own_blur * reach / REACH_IN_DEVIATIONS, least))
-        low, high = lens.stretched(np.array([centre - reach, centre + reach]))
-        own = (high - low) / (2 * REACH_IN_DEVIATIONS)
-        self.deviation = np.fmax(np.hypot(own, self.blur), self.blur)
-        self.trees = KdqTrees(
-            views,
-            readings,
-            Lens(self.blur, lens.low, lens.high, lens.stretch),
-            centre=np.where(views.is_nominal, 0.5, (low + high) / 2),
-            reach=REACH_IN_DEVIATIONS * self.deviation,
-        )
+        columns: Index = len(lens.blur)
+        self.blur, self.deviation, centres, reaches = np.empty((4, columns))
+        blur, deviation = doubles(self.blur), doubles(self.deviation)
+        centre, reach, outline = doubles(centres), doubles(reaches), doubles(signature.outline)
+        lens_blur, stretch = doubles(lens.blur), doubles(lens.stretch)
+        lowest, highest = doubles(lens.low), doubles(lens.high)
+        deviations: float = REACH_IN_DEVIATIONS
+        for c in range(columns):
+            median, middle, extent = outline[c], outline[columns + c], outline[2 * columns + c]
+            # Even a constant needs a blur that its 32 bits can feel, or it has no cells around it.
+            least = fmax(1e-6 * fabs(median), 1e-30)
+            blur[c] = fmax(lens_blur[c], fmax(own_blur * extent / deviations, least))
+            low = stretched(middle - extent, lowest[c], highest[c], stretch[c])
+            high = stretched(middle + extent, lowest[c], highest[c], stretch[c])
+            deviation[c] = fmax(hypot((high - low) / (2 * deviations), blur[c]), blur[c])
+            centre[c], reach[c] = (low + high) / 2, deviations * deviation[c]
+        centres[views.is_nominal] = 0.5
+        blurred = Lens(self.blur, lens.low, lens.high, lens.stretch)
+        self.trees = KdqTrees(views, signature.readings, blurred, centres, reaches)
         self.sizes, self.shares = self.trees.fitted()
 
     def compare(self, readings: Array, first: int, thresholds: Thresholds) -> Comparison:

@@ -8,6 +8,7 @@ from math import log as log
 from math import log2 as log2
 from math import sqrt as sqrt
 
+def fmax(x: float, y: float) -> float: ...
 def rint(x: float) -> float: ...
 
 INFINITY: float

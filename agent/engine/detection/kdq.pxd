@@ -1,0 +1,1 @@
+cdef double stretched(double value, double low, double high, double stretch) noexcept
