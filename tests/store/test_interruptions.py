@@ -54,10 +54,12 @@ def test_inspect_and_replay_take_in_the_journal(broker, config, start_daemon, ec
     assert stored(state) == 8
 
 
-def test_idle_daemon_writes_nothing(broker, config, start_daemon, tmp_path):
+def test_idle_daemon_writes_nothing(broker, config, start_daemon, wait_until, tmp_path):
     # With this, there are ten ticks a second, and no silence to report before the first reading.
     config.write_text(config.read_text() + 'every = "0.2s"\n')
     daemon = start_daemon(config)
+    # Coming online is journalled just after the log says so, and ends with the retained topic.
+    wait_until(lambda: b"retained" in (tmp_path / "state/journal").read_bytes(), "that entry")
     before = {path: path.stat().st_mtime_ns for path in (tmp_path / "state").iterdir()}
     with pytest.raises(subprocess.TimeoutExpired):
         daemon.process.wait(1)
