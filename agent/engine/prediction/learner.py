@@ -101,7 +101,8 @@ class Learner:
         inputs = self.inputs
         for row in range(start, len(labels) if stop < 0 else stop):
             reading = rows + row * inputs.columns
-            self.predict(reading)
+            if inputs.classes or label[row] >= 0:  # else there is nothing to say or to learn
+                self.predict(reading)
             prediction[row] = _decide(self, confidence + row)
             inputs.wait += 1
             if _teach(self, reading, label[row]):
