@@ -8,6 +8,7 @@ from agent.errors import InputError
 UNITS = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 DEFAULT_MEMORY = "16MiB"
+DEFAULT_MAX_DEVICES = 64
 
 
 def parse_size(size: int | str) -> int:

@@ -19,8 +19,8 @@ from agent.config.values import (
 )
 from agent.engine.settings import MAX_WINDOW, MIN_WINDOW, Settings
 from agent.errors import InputError, did_you_mean
+from agent.sizes import DEFAULT_MAX_DEVICES
 
-DEFAULT_MAX_DEVICES = 64
 # Ten times the nodes of a large Zigbee or LoRaWAN site. Memory usually sets a lower limit.
 MAX_DEVICES = 10_000
 # A finer grid than this would outrun the daemon's timer.

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-from agent.config.stream import DEFAULT_MAX_DEVICES
 from agent.engine.engine import least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline.rules import Rules
 from agent.pipeline.waiting import waiting_bytes
-from agent.sizes import format_size
+from agent.sizes import DEFAULT_MAX_DEVICES, format_size
 
 # Where the number of devices is left open, a model with a label keeps room for its trees to grow.
 GROWTH = 1.5

@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import chain
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.config import StreamConfig
-from agent.ingest.reader import Reading
+if TYPE_CHECKING:
+    from agent.config import StreamConfig
+    from agent.ingest.reader import Reading
+
 
 Texts = Sequence[str | None]
 
@@ -33,7 +35,7 @@ class Readings:
     label_times: NDArray[np.float64] | None = None
 
     @classmethod
-    def of(cls, stream: StreamConfig, rows: Sequence[Reading]) -> Self:
+    def of(cls, stream: "StreamConfig", rows: Sequence["Reading"]) -> Self:
         """Gather what a reader has made of messages."""
         values: list[list[Any]] = [row.values for row in rows]
         nominal = {

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from agent.config import Config, StreamConfig
+if TYPE_CHECKING:
+    from agent.config import Config, StreamConfig
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Rules:
         return bool(self.every or self.label_hold or self.late_labels)
 
     @classmethod
-    def of(cls, stream: StreamConfig) -> Self:
+    def of(cls, stream: "StreamConfig") -> Self:
         features, label = stream.features, stream.label
         is_late = bool(label and (label.seq or label.time))
         is_state = label and label.topic and not is_late
@@ -61,6 +62,6 @@ class Rules:
         return cls(**stored | tuples)
 
 
-def rules_of(config: Config) -> dict[str, Rules]:
+def rules_of(config: "Config") -> dict[str, Rules]:
     """Return each stream's rules by its name."""
     return {stream.name: Rules.of(stream) for stream in config.stream}

@@ -9,6 +9,7 @@ from agent.engine.settings import MAX_POOL, MIN_WINDOW
 from agent.ingest.rejects import Reason
 from agent.replay.summary import Tally
 from agent.replay.wording import count, duration
+from agent.sizes import DEFAULT_MAX_DEVICES
 
 DAY = 86400
 # Most of what sensors measure follows the day. A window of a twelfth of it tells its parts apart,
@@ -27,8 +28,6 @@ class Advice:
 def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
     settings = tally.stream.settings
     if turned_away := summary["rejected_by_reason"].get(Reason.TOO_MANY_DEVICES):
-        from agent.config.stream import DEFAULT_MAX_DEVICES
-
         yield Advice(
             f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
             f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."

@@ -97,6 +97,20 @@ def moa_forest(stream: Stream, block: int) -> Array:
 
 
 def river_adwins(values: Array) -> float:
+    """As a detector is used: each reading's values go in, and each ADWIN is asked about drift."""
+    from river.drift import ADWIN
+
+    rows, adwins, drifts = values.tolist(), [ADWIN() for _ in values.T], 0
+    began = time.process_time()
+    for row in rows:
+        for adwin, value in zip(adwins, row):  # noqa: B905, as strict would cost River time
+            adwin.update(value)
+            drifts += adwin.drift_detected
+    return time.process_time() - began
+
+
+def river_adwin_updates(values: Array) -> float:
+    """The least that they can cost: one column after another, and nobody asks."""
     from river.drift import ADWIN
 
     seconds = 0.0
