@@ -1,6 +1,16 @@
-"""Text from outside, made safe to show."""
+"""Text for people: what came from outside made safe to show, and lengths of time."""
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+UNITS = (("years", 365.25 * DAY), ("days", DAY), ("h", HOUR), ("min", MINUTE))
 
 
 def printable(text: str) -> str:
     """Escape control characters, so that text from outside stays one harmless line."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def format_duration(seconds: float) -> str:
+    """Return about two digits, in the largest unit of which there are nearly two or more."""
+    unit, length = next(((u, length) for u, length in UNITS if seconds >= 1.9 * length), ("s", 1))
+    amount = seconds / length
+    return f"{amount:,.0f} {unit}" if amount >= 10 else f"{amount:.2g} {unit}"

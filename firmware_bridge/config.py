@@ -4,9 +4,9 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from agent.config.mqtt import MqttConfig
 from agent.config.values import Limit, Name, Table, Text, TopicFilter, repeated
 from agent.errors import InputError
-from agent.mqtt.config import MqttConfig
 
 
 def _check_topic(topic: str) -> str:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Cross-compile the engine for ARM and test it under qemu-user, with Debian 13's Python and numpy.
+# Cross-compile the agent for ARM and test it under qemu-user, with Debian 13's Python and numpy.
 # Run it on x86-64 Debian after `make test`. All that it fetches and builds goes to build/ARCH.
 set -eu
 cd "$(dirname "$0")/.."
@@ -42,7 +42,7 @@ echo "Compiling for $1"
 cp -pr agent benchmarks tests pyproject.toml "$work/source"
 find "$work/source" -name '*x86_64*.so' -delete
 flags=$(sed -n 's/^PORTABLE_FLAGS = //p' setup.py | tr -d '[]",')
-grep -rl --include='*.py' cython.cimports agent/engine | while read -r source; do
+grep -rl --include='*.py' cython.cimports agent | while read -r source; do
     c_file=build/${source%.py}.c module=$work/source/${source%.py}.so
     # shellcheck disable=SC2086
     [ -n "$(find "$module" -newer "$c_file" 2>/dev/null)" ] ||
@@ -54,5 +54,5 @@ done
 cd "$work/source"
 status=0
 on_arm -m tests.service.portable resume "$work/from-x86" || status=1
-on_arm -m pytest -q tests/engine tests/pipeline || status=1
+on_arm -m pytest -q -k "not vectorised" tests/engine tests/pipeline tests/logs/test_cells.py || status=1
 exit $status

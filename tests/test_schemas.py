@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft7Validator
 from pydantic import ValidationError
 
-from agent.config import Config
+from agent.config.agent import Config
 from agent.schemas.generate import schemas
 from agent.steering import REQUESTS
 from firmware_bridge.config import BridgeConfig

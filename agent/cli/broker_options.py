@@ -4,8 +4,8 @@ import argparse
 
 from pydantic import ValidationError
 
+from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
-from agent.mqtt.config import MqttConfig
 
 
 def add_broker_arguments(group: argparse._ArgumentGroup) -> None:

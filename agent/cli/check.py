@@ -7,15 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent.cli.listen import listen
-from agent.config import (
-    Config,
-    FeatureConfig,
-    FieldConfig,
-    LabelConfig,
-    MqttConfig,
-    StreamConfig,
-    load_config,
-)
+from agent.config.agent import Config, load_config
+from agent.config.fields import FeatureConfig, FieldConfig, LabelConfig
+from agent.config.mqtt import MqttConfig
+from agent.config.stream import StreamConfig
 from agent.engine.engine import least_bytes
 from agent.errors import InputError
 from agent.mqtt.client import new_client
@@ -25,7 +20,7 @@ from agent.pipeline.grid import default_hold
 from agent.pipeline.stream import Stream
 from agent.sizes import format_size
 from agent.store.recovery import recover
-from agent.text import printable
+from agent.text import format_duration, printable
 
 Rows = Iterator[tuple[str, str]]
 
@@ -76,7 +71,7 @@ def _agent(config: Config, state_path: Path | None) -> Rows:
     yield from _broker(config.mqtt)
     yield "memory", f"at most {format_size(config.memory)} for all models"
     yield "state", str(state_path or "$STATE_DIRECTORY, which systemd sets; else add state_dir")
-    yield "journal", f"synced every {_duration(config.sync_every)}"
+    yield "journal", f"synced every {format_duration(config.sync_every)}"
     if config.commands:
         yield "commands", f"taken from {Topics(config.name).command('+')}"
     if config.discovery_prefix:
@@ -115,9 +110,12 @@ def _inputs(stream: StreamConfig, room: int) -> Rows:
     own_time = f"{stream.time} ({stream.timezone} if it has no zone)"
     yield "time", own_time if stream.time else "arrival, unless the format carries one"
     if stream.every:
-        yield "grid", f"one reading every {_duration(stream.every)}"
+        yield "grid", f"one reading every {format_duration(stream.every)}"
     if stream.drop_repeats:
-        yield "repeats", f"dropped within {_duration(stream.drop_repeats)}, if they have no time"
+        yield (
+            "repeats",
+            f"dropped within {format_duration(stream.drop_repeats)}, if they have no time",
+        )
     yield "faults", f"silent {_fault(stream.silent_after)}; stuck {_fault(stream.stuck_after)}"
 
 
@@ -157,34 +155,27 @@ def _feature(feature: FeatureConfig, stream: StreamConfig) -> Iterator[str]:
         yield f"missing at {' or '.join(f'{sentinel:.10g}' for sentinel in feature.missing)}"
     if stream.every:
         hold = max(stream.every, feature.hold or default_hold(stream.every))
-        yield f"held for {_duration(hold)}"
+        yield f"held for {format_duration(hold)}"
 
 
 def _label_timing(label: LabelConfig) -> str:
     if label.seq or label.time:
         return f', for the earlier reading that the field "{label.seq or label.time}" names'
     if label.hold:
-        return f", which holds until it changes, for {_duration(label.hold)} at most"
+        return f", which holds until it changes, for {format_duration(label.hold)} at most"
     return ", which holds until it changes" if label.topic else ""
 
 
 def _fault(after: float | None) -> str:
     if after is None:
         return "by each sensor's habits"
-    return "never" if math.isinf(after) else f"after {_duration(after)}"
+    return "never" if math.isinf(after) else f"after {format_duration(after)}"
 
 
 def _warm_up(readings: int, every: float | None) -> str:
     if every:
-        return f"{readings:,} readings: {_duration(readings * every)}"
+        return f"{readings:,} readings: {format_duration(readings * every)}"
     return (
-        f"{readings:,} readings: {_duration(readings)} at one a second, "
-        f"{_duration(60 * readings)} at one a minute"
+        f"{readings:,} readings: {format_duration(readings)} at one a second, "
+        f"{format_duration(60 * readings)} at one a minute"
     )
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:g} s"

@@ -11,7 +11,7 @@ from agent.cli.log_options import (
     describe_reading,
     open_log,
 )
-from agent.config import MqttConfig
+from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
 from agent.replay.messages import Messages, concrete_topic
 from agent.replay.progress import progress_bar

@@ -3,7 +3,10 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
-from agent.config import Config, FeatureConfig, MqttConfig, StreamConfig
+from agent.config.agent import Config
+from agent.config.fields import FeatureConfig
+from agent.config.mqtt import MqttConfig
+from agent.config.stream import StreamConfig
 from agent.events import format_time
 from agent.ingest.reader import Reader, Reading
 from agent.ingest.rejects import Reject

@@ -19,7 +19,8 @@ from agent.logs.tables import FORMATS
 from agent.replay.progress import progress_bar
 
 if TYPE_CHECKING:
-    from agent.config import Config, StreamConfig
+    from agent.config.agent import Config
+    from agent.config.stream import StreamConfig
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -76,7 +77,7 @@ def configured_stream(
 ) -> "tuple[Config, StreamConfig] | tuple[None, None]":
     if args.config is None:
         return None, None
-    from agent.config import load_config
+    from agent.config.agent import load_config
 
     config = load_config(args.config)
     streams = {stream.name: stream for stream in config.stream}
@@ -118,7 +119,7 @@ def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
 
 def with_flags(args: argparse.Namespace, stream: "StreamConfig") -> "StreamConfig":
     """Return the stream as the flags for reading a log override it."""
-    from agent.config import DeviceConfig, FeatureConfig, LabelConfig
+    from agent.config.fields import DeviceConfig, FeatureConfig, LabelConfig
 
     known = {feature.name: feature for feature in stream.features}
     features = [known.get(n) or FeatureConfig(name=n, path=n) for n in args.features or known]

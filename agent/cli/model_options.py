@@ -18,12 +18,13 @@ from agent.errors import InputError
 from agent.logs.log import Log
 from agent.logs.roles import Roles
 from agent.pipeline import Pipeline, Rules, rules_of
-from agent.replay import wording
 from agent.replay.advice import LEAST_ADVISED_WINDOW
 from agent.sizes import DEFAULT_MEMORY, parse_size
+from agent.text import format_duration
 
 if TYPE_CHECKING:
-    from agent.config import Config, StreamConfig
+    from agent.config.agent import Config
+    from agent.config.stream import StreamConfig
 
 # Longer than any log, and well within the integers that count labels.
 MAX_LABEL_GAP = 10**12
@@ -112,7 +113,7 @@ def _window(text: str) -> int | str:
 
 
 def _seconds(duration: str) -> float:
-    from agent.config import parse_duration
+    from agent.config.values import parse_duration
 
     return parse_duration(duration)
 
@@ -129,7 +130,7 @@ def _readings_in(duration: str, interval: float | None, log: Log) -> int:
         raise InputError(
             f"--window {duration} is {readings:,} readings at one every {interval:.4g} s, and must "
             f"be {MIN_WINDOW} to {MAX_WINDOW:,}. "
-            f"Try --window {fitting}, which is about {wording.duration(fitting * interval)}."
+            f"Try --window {fitting}, which is about {format_duration(fitting * interval)}."
         )
     return readings
 

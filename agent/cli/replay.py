@@ -21,9 +21,9 @@ from agent.cli.log_options import (
 )
 from agent.cli.model_options import add_model_arguments, build_pipeline
 from agent.cli.output_options import add_output_arguments, check_outputs, create_output
+from agent.encoding import prediction_json, to_json
 from agent.errors import InputError
 from agent.pipeline import Pipeline
-from agent.replay.lines import alarm_line, prediction_line
 from agent.replay.progress import progress_bar
 from agent.replay.run import replay
 from agent.replay.summary import Tally
@@ -31,7 +31,8 @@ from agent.replay.text import describe_roles, describe_run, wrap
 from agent.text import printable
 
 if TYPE_CHECKING:
-    from agent.config import Config, StreamConfig
+    from agent.config.agent import Config
+    from agent.config.stream import StreamConfig
     from agent.replay.report import Report
     from agent.store.directory import StateDirectory
 
@@ -86,16 +87,16 @@ def _follow(
 ) -> None:
     """Replay the log, and hand its events to all that want them."""
     log, labelling = tally.log, (args.label_every, args.label_delay)
-    around = report.recorder.around if report else None
+    around = report.observer.around if report else None
     with progress_bar(log) as show:
         for events in replay(log, tally.pipeline, tally.stream.name, *labelling, around):
             tally.add(events)
             if report:
-                report.recorder.add(events)
+                report.observer.add(events)
             if alarms:
-                alarms.writelines(map(alarm_line, events.alarms))
+                alarms.writelines(f"{to_json(alarm)}\n" for alarm in events.alarms)
             if predictions:
-                predictions.writelines(map(prediction_line, events.predictions()))
+                predictions.writelines(f"{prediction_json(p)}\n" for p in events.predictions())
             show(tally.readings)
     if not tally.readings:
         raise log.no_readings()

@@ -1,12 +1,11 @@
 """ecd-agent run: the daemon."""
 
 import argparse
-import gc
 import logging
 from pathlib import Path
 
 from agent.cli.process import log_to_stderr, stop_on_signals
-from agent.config import load_config
+from agent.config.agent import load_config
 from agent.daemon.loop import Daemon
 from agent.errors import InputError
 from agent.pipeline import Pipeline, rules_of
@@ -21,8 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
-    # What is loaded so far stays for good. Looking through it again would hold up a reading.
-    gc.freeze()
     state_path = config.state_path(args.config)
     if state_path is None:
         raise InputError(

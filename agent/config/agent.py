@@ -8,11 +8,11 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from agent.config.file import load_table
+from agent.config.mqtt import MqttConfig
 from agent.config.stream import StreamConfig
 from agent.config.values import Duration, Name, Table, Text, repeated
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.mqtt.config import MqttConfig
 from agent.sizes import DEFAULT_MEMORY, parse_size
 
 

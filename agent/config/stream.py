@@ -52,10 +52,10 @@ class StreamConfig(Table):
     silent_after: Limit | None = None
     stuck_after: Limit | None = None
     # Always in readings: a duration has been divided by `every`.
-    window: int = 1000
-    pool: int = 15
-    method: str = "ecd"
-    sensitivity: str = "normal"
+    window: int = Settings.window
+    pool: int = Settings.pool
+    method: str = Settings.method
+    sensitivity: str = Settings.sensitivity
     max_classes: int | None = None
     members: int | None = None
     maturity: int | None = None

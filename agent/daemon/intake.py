@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agent.config import Config
+from agent.config.agent import Config
 from agent.daemon.reject_log import RejectLog
 from agent.daemon.timer import Timer
 from agent.ingest.reader import Reader, Reading

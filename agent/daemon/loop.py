@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from agent.config import Config
+from agent.config.agent import Config
 from agent.daemon.alarms import UnconfirmedAlarms
 from agent.daemon.commands import obey
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.intake import Intake
 from agent.daemon.keeper import Keeper
 from agent.daemon.reporter import Reporter
-from agent.daemon.status import Vitals, to_json
+from agent.daemon.status import Vitals
 from agent.daemon.timer import Timer
+from agent.encoding import prediction_json, to_json
 from agent.events import Alarm, SensorAlarm
 from agent.mqtt.link import Link
 from agent.mqtt.message import Message
@@ -152,7 +153,7 @@ class Daemon:
         qos = self._prediction_qos[name]
         for prediction in events.predictions():
             topic = self._topics.prediction(name, prediction.device)
-            self._link.enqueue(Outgoing(topic, to_json(prediction), qos))
+            self._link.enqueue(Outgoing(topic, prediction_json(prediction), qos))
 
     def _note_confirmations(self) -> None:
         self._reporter.retained.note_confirmations()

@@ -2,10 +2,11 @@
 
 import time
 
-from agent.config import Config
+from agent.config.agent import Config
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.retained import Retained
-from agent.daemon.status import Vitals, health, model_state, to_json
+from agent.daemon.status import Vitals, health, model_state
+from agent.encoding import to_json
 from agent.mqtt.sender import Outgoing, Sender
 from agent.mqtt.topics import Topics
 from agent.pipeline.device import Device

@@ -1,6 +1,5 @@
 """The retained payloads: how each model and the agent as a whole are doing."""
 
-import json
 from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -72,16 +71,6 @@ class Health:
     memory: int
     last_checkpoint: str | None
     checkpoint_error: str | None
-
-
-def _fields(payload: Any) -> dict[str, Any]:
-    return {name: getattr(payload, name) for name in payload.__dataclass_fields__}
-
-
-# For dicts and dataclasses. `asdict` would copy each value, at several times the cost.
-to_json = json.JSONEncoder(
-    allow_nan=False, ensure_ascii=False, check_circular=False, default=_fields
-).encode
 
 
 def model_state(engine: Engine, faults: list[SensorAlarm]) -> dict[str, Any]:

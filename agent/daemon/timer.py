@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 
-from agent.config import Config
+from agent.config.agent import Config
 from agent.pipeline import Events
 from agent.store.entries import Recorder
 

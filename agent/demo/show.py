@@ -13,13 +13,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from agent.cli.ticker import tell
+from agent.config.mqtt import MqttConfig
 from agent.demo import lab
 from agent.demo.broker import HOST, embedded_broker
 from agent.events import Alarm, SensorAlarm, read_alarm
-from agent.mqtt.config import MqttConfig
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
+from agent.ticker import tell
 
 READINGS_A_SECOND = 300
 PATIENCE_SECONDS = 60
@@ -55,18 +55,18 @@ To listen in: ecd-agent watch --host {host} --port {port}
 
 
 class Audience:
-    """Publishes the lab's samples and prints what comes back, all from one thread."""
+    """Publishes the lab's readings and prints what comes back, all from one thread."""
 
     def __init__(self, session: Session) -> None:
-        self.samples: list[lab.Sample] = []
+        self.readings: list[lab.Reading] = []
         self.answered = self.correct = 0
         self.alarms: Counter[str] = Counter()
         self.status = ""
         self._session = session
 
-    def send(self, sample: lab.Sample) -> None:
-        self.samples.append(sample)
-        payload = json.dumps(asdict(sample) | {"time": sample.time.isoformat()})
+    def send(self, reading: lab.Reading) -> None:
+        self.readings.append(reading)
+        payload = json.dumps(asdict(reading) | {"time": reading.time.isoformat()})
         self._session.client.publish("lab/sensors", payload)
 
     def listen(self, seconds: float) -> None:
@@ -85,17 +85,17 @@ class Audience:
     def _tell_alarm(self, alarm: Alarm | SensorAlarm) -> None:
         self.alarms[alarm.event_type] += 1
         if alarm.event_type != "change":
-            _tell(self.samples[alarm.seq - 1].time, alarm.event_type, alarm.summary)
+            _tell(self.readings[alarm.seq - 1].time, alarm.event_type, alarm.summary)
 
     def _tell_prediction(self, payload: dict[str, Any]) -> None:
         self.answered = payload["seq"]
-        sample = self.samples[self.answered - 1]
-        self.correct += payload["prediction"] == sample.room
-        if sample.time == lab.FAILURE:
-            _tell(sample.time, "(in the lab)", "The heating fails. The daemon is not told.")
-        if sample.time.hour in HOURS_OF_PREDICTIONS and sample.time.minute == 0:
+        reading = self.readings[self.answered - 1]
+        self.correct += payload["prediction"] == reading.room
+        if reading.time == lab.FAILURE:
+            _tell(reading.time, "(in the lab)", "The heating fails. The daemon is not told.")
+        if reading.time.hour in HOURS_OF_PREDICTIONS and reading.time.minute == 0:
             guess = f"{payload['prediction']} ({payload['confidence']:.0%} sure)"
-            _tell(sample.time, "prediction", f"{guess}; the room is {sample.room}")
+            _tell(reading.time, "prediction", f"{guess}; the room is {reading.room}")
 
 
 def show_demo() -> None:
@@ -122,14 +122,14 @@ def _play(audience: Audience, wait_until: Callable[[Callable[[], bool]], None]) 
     start = time.monotonic()
 
     def is_due() -> bool:
-        sent = len(audience.samples)
+        sent = len(audience.readings)
         in_time = time.monotonic() >= start + sent / READINGS_A_SECOND
         return in_time and sent - audience.answered < MOST_UNANSWERED
 
-    for sample in lab.simulate():
+    for reading in lab.simulate():
         wait_until(is_due)
-        audience.send(sample)
-    wait_until(lambda: audience.answered == len(audience.samples))
+        audience.send(reading)
+    wait_until(lambda: audience.answered == len(audience.readings))
 
 
 @contextmanager

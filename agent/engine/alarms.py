@@ -9,6 +9,7 @@ from agent.engine.detection.detector import Finding
 from agent.engine.detection.explanation import Move
 from agent.engine.detection.pool import Entry
 from agent.events import Alarm, FeatureChange, concept_title, format_time
+from agent.text import format_duration
 
 # A notification has room for a few features; a payload for a few more.
 MAX_SUMMARY_CHANGES, MAX_CHANGES = 3, 10
@@ -111,7 +112,4 @@ def _age(concept: Entry, seq: int, time: float) -> str:
     seconds = time - concept.last_time
     if not seconds >= 0:  # the readings have no times, or the clock stepped back
         return f"{seq - concept.last_seq:,} readings"
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} s"
+    return format_duration(seconds)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from agent.config import LabelConfig, StreamConfig
+from agent.config.fields import LabelConfig
+from agent.config.stream import StreamConfig
 from agent.engine.labels import label_text
 from agent.ingest.duplicates import RecentMessages
 from agent.ingest.payloads import decode

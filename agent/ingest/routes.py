@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from paho.mqtt.client import topic_matches_sub
 
-from agent.config import LabelConfig, StreamConfig
+from agent.config.fields import LabelConfig
+from agent.config.stream import StreamConfig
 from agent.ingest.values import to_nominal, to_number
 
 # The topic of a message from a log that keeps none. It may carry every field.

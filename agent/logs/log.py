@@ -22,7 +22,7 @@ from agent.logs.tables import MESSAGE_FORMATS, Tables, format_of
 from agent.pipeline import Readings
 
 if TYPE_CHECKING:
-    from agent.config import StreamConfig
+    from agent.config.stream import StreamConfig
 
 
 class Source(Protocol):

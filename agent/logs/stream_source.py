@@ -8,7 +8,7 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.config import StreamConfig
+from agent.config.stream import StreamConfig
 from agent.errors import InputError
 from agent.ingest.payloads import decode
 from agent.ingest.reader import Reader, Reading

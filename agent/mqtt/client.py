@@ -11,8 +11,8 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
-from agent.mqtt.config import MqttConfig
 
 # MQTT's own limit.
 MAX_PASSWORD_BYTES = 65_535

@@ -23,9 +23,9 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
 from agent.mqtt.client import new_client, refused, unanswered, unreachable
-from agent.mqtt.config import MqttConfig
 from agent.mqtt.quiet_log import QuietLog
 
 KEEPALIVE_SECONDS = 30

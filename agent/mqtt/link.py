@@ -10,7 +10,7 @@ import time
 import paho.mqtt.client as mqtt
 from paho.mqtt.reasoncodes import ReasonCode
 
-from agent.mqtt.config import MqttConfig
+from agent.config.mqtt import MqttConfig
 from agent.mqtt.message import Message
 from agent.mqtt.sender import Sender
 

@@ -14,7 +14,7 @@ from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from agent.mqtt.config import MqttConfig
+from agent.config.mqtt import MqttConfig
 from agent.mqtt.connection import Callbacks, Connection
 
 # Years of alarms for one model, and about 4 MiB.

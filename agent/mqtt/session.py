@@ -12,9 +12,9 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
 from agent.mqtt.client import new_client, refused, unanswered, unreachable
-from agent.mqtt.config import MqttConfig
 from agent.mqtt.message import Message
 
 ANSWER_SECONDS = 15.0

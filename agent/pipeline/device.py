@@ -15,7 +15,7 @@ from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Results
 from agent.ingest.rejects import Reason
 from agent.pipeline.clock import Clock
-from agent.pipeline.faults import Finding
+from agent.pipeline.faults import Fault
 from agent.pipeline.grid import Grid
 from agent.pipeline.label_state import LabelState
 from agent.pipeline.measures import Measures
@@ -175,7 +175,7 @@ class Device:
     def _advance(self, part: Readings, moments: Array, rows: Array, outcome: Outcome) -> None:
         if self._listening is not None:
             self._pass_over_gap(self._listening, moments)
-        findings = self.sensors.watchers.step(part.values, moments)
+        faults = self.sensors.watchers.step(part.values, moments)
         readings, at, places = self._make_readings(part, moments, rows)
         engine, seq = self.engine, self.engine.readings
         alarms: list[PlacedAlarm] = []
@@ -189,8 +189,8 @@ class Device:
             outcome.stretches.append(stretch)
             if results.alarms:
                 alarms += stretch.alarms()
-        if findings:
-            alarms += self._announce(findings, moments, rows, at, places, seq)
+        if faults:
+            alarms += self._announce(faults, moments, rows, at, places, seq)
         if alarms:
             outcome.alarms += sorted(alarms, key=lambda placed: (placed[1].seq, placed[0]))
 
@@ -213,7 +213,7 @@ class Device:
 
     def _announce(
         self,
-        findings: list[Finding],
+        faults: list[Fault],
         moments: Array,
         rows: Array,
         at: Array,
@@ -221,15 +221,15 @@ class Device:
         seq: int,
     ) -> Iterator[PlacedAlarm]:
         """Give each fault the seq of the last reading before it. `seq` is that before them all."""
-        for finding in sorted(findings, key=lambda finding: (finding.row, finding.time)):
-            row = rows.item(finding.row)
+        for fault in sorted(faults, key=lambda fault: (fault.row, fault.time)):
+            row = rows.item(fault.row)
             # The row that shows a silence to have happened comes after it.
-            is_cause = finding.time >= moments.item(finding.row)
+            is_cause = fault.time >= moments.item(fault.row)
             earlier = (
-                at.searchsorted(finding.time) if self._grid else places.searchsorted(row + is_cause)
+                at.searchsorted(fault.time) if self._grid else places.searchsorted(row + is_cause)
             )
-            place = finding.time, row if is_cause else NO_ROW, self.engine.source.device or ""
-            yield place, self.sensors.announce(finding, seq + int(earlier))
+            place = fault.time, row if is_cause else NO_ROW, self.engine.source.device or ""
+            yield place, self.sensors.announce(fault, seq + int(earlier))
 
     def _learn_late(self, row: Readings) -> bool:
         latest = self._time + self._clock.tolerance

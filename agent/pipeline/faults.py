@@ -14,8 +14,7 @@ from cython.cimports.libc.math import INFINITY, NAN, floor, isnan
 
 from agent.engine.arrays import Array, State
 from agent.events import SensorEventType
-
-MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+from agent.text import DAY, HOUR, MINUTE
 
 # A silence is a fault at so many times the longest, and no sooner than the least.
 SILENT_FACTOR, LEAST_SILENCE = 4, 15 * MINUTE
@@ -32,13 +31,13 @@ FORGETTING_SECONDS = cython.declare(cython.double, 30 * DAY)
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
-    """`column` is None for the whole device. `fault` is what begins, or what is over."""
+class Fault:
+    """`column` is None for the whole device. `kind` is what begins, or what is over."""
 
     row: int
     time: float
     column: int | None
-    fault: SensorEventType
+    kind: SensorEventType
     is_over: bool
     seconds: float
     value: float = math.nan
@@ -190,7 +189,7 @@ class Watchers:
     stuck: Stuck
     flag_array: Array
     can_stick: Doubles
-    findings: list[Finding]
+    faults: list[Fault]
 
     def __init__(
         self, holds: list[float], can_stick: list[bool], silent_after: float, stuck_after: float
@@ -202,10 +201,10 @@ class Watchers:
         self.flag_array = np.array(can_stick, np.float64)
         self.can_stick = doubles(self.flag_array)
 
-    def step(self, values: Array, moments: Array) -> list[Finding]:
+    def step(self, values: Array, moments: Array) -> list[Fault]:
         """A row without any value only tells the time, and one without a moment says nothing."""
         rows, moment, columns = doubles(values), doubles(moments), self.silence.columns
-        self.findings = []
+        self.faults = []
         for row in range(len(moments)):
             if moment[row] == -INFINITY:
                 continue
@@ -218,10 +217,10 @@ class Watchers:
                 # The silence of the whole device is not held against each of its features as well.
                 self._watch_stuck(row, moment[row], reading, is_back)
                 self._watch_silence(row, moment[row], reading, is_back)
-        return self.findings
+        return self.faults
 
     def is_overdue(self, moment: float) -> bool:
-        """Return whether a row that only tells this time would bring a finding."""
+        """Return whether a row that only tells this time would bring a fault."""
         return self.device.is_overdue(0, moment)
 
     def excuse_until(self, time: float) -> None:
@@ -248,11 +247,11 @@ class Watchers:
         if self.device.is_overdue(0, moment):
             began = self.device.began[0] = self.device.since[0]
             limit = self.device.limit(0)
-            self.findings.append(Finding(row, began + limit, None, "sensor_silent", False, limit))
+            self.faults.append(Fault(row, began + limit, None, "sensor_silent", False, limit))
         if not is_heard or isnan(began := self.device.hear(0, moment)):
             return False
         seconds = moment - began
-        self.findings.append(Finding(row, began + seconds, None, "sensor_silent", True, seconds))
+        self.faults.append(Fault(row, began + seconds, None, "sensor_silent", True, seconds))
         return True
 
     @cython.cfunc
@@ -269,8 +268,8 @@ class Watchers:
             elif silence.seen[column] and silence.is_overdue(column, moment):
                 began = silence.began[column] = silence.since[column]
             if not isnan(began):
-                finding = Finding(row, moment, column, "sensor_silent", is_heard, moment - began)
-                self.findings.append(finding)
+                fault = Fault(row, moment, column, "sensor_silent", is_heard, moment - began)
+                self.faults.append(fault)
 
     @cython.cfunc
     def _watch_stuck(
@@ -290,5 +289,5 @@ class Watchers:
                 began = stuck.began[column] = stuck.since[column]
             if not isnan(began):
                 seconds = moment - began
-                finding = Finding(row, moment, column, "sensor_stuck", has_moved, seconds, value)
-                self.findings.append(finding)
+                fault = Fault(row, moment, column, "sensor_stuck", has_moved, seconds, value)
+                self.faults.append(fault)

@@ -14,7 +14,7 @@ from agent.pipeline.readings import Readings
 class Measures:
     def __init__(self, engine: Engine, counters: Collection[str]) -> None:
         self._engine, self._features = engine, engine.settings.features
-        self.counters = {name: Counter() for name in self._features if name in counters}
+        self.counters = {name: Rate() for name in self._features if name in counters}
 
     def convert(self, readings: Readings) -> None:
         """Change the values in place."""
@@ -28,7 +28,7 @@ class Measures:
             values[:, column] = counter.rates(values[:, column], readings.times)
 
 
-class Counter(Stateful):
+class Rate(Stateful):
     """A count, such as energy or rain so far, whose rate per second is what matters."""
 
     STATE = ("counts", "times")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from agent.config import StreamConfig
+    from agent.config.stream import StreamConfig
     from agent.ingest.reader import Reading
 
 

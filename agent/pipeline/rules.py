@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from agent.config import Config, StreamConfig
+    from agent.config.agent import Config
+    from agent.config.stream import StreamConfig
 
 
 @dataclass(frozen=True)

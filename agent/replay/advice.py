@@ -8,10 +8,10 @@ from typing import Any
 from agent.engine.settings import MAX_POOL, MIN_WINDOW
 from agent.ingest.rejects import Reason
 from agent.replay.summary import Tally
-from agent.replay.wording import count, duration
+from agent.replay.wording import count
 from agent.sizes import DEFAULT_MAX_DEVICES
+from agent.text import DAY, format_duration
 
-DAY = 86400
 # Most of what sensors measure follows the day. A window of a twelfth of it tells its parts apart,
 # and one of over a quarter blends them.
 PART_OF_A_DAY, BLENDS_THE_DAY = DAY / 12, DAY / 4
@@ -83,9 +83,9 @@ def _on_the_window(summary: dict[str, Any], tally: Tally) -> Advice | None:
         days = summary["readings"] * interval / DAY
         if shorter * interval <= BLENDS_THE_DAY and summary["changes"] < days / 2:
             text = (
-                f"The window spans {duration(window * interval)}, so day and night blend into one "
-                f"concept. A window of {duration(shorter * interval)} can tell them apart, "
-                "and raises more alarms."
+                f"The window spans {format_duration(window * interval)}, so day and night blend "
+                f"into one concept. A window of {format_duration(shorter * interval)} can tell "
+                "them apart, and raises more alarms."
             )
             return _try(shorter, text, tally)
     if not summary["changes"] and (shorter := _round(window / 4)) >= LEAST_ADVISED_WINDOW:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from agent.config import StreamConfig
+from agent.config.stream import StreamConfig
 from agent.events import format_time
 from agent.logs.log import Log
 from agent.pipeline import Readings

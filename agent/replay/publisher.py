@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from paho.mqtt.reasoncodes import ReasonCode
 
-from agent.config import MqttConfig
+from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
 from agent.mqtt.session import Session
 

@@ -14,7 +14,7 @@ from agent.replay.bins import Axis
 from agent.replay.summary import Tally
 from agent.replay.track import Track
 from agent.sizes import format_size
-from agent.text import printable
+from agent.text import format_duration, printable
 
 MOST_NAMES = 12
 MOST_CONCEPTS = 20
@@ -47,7 +47,7 @@ def describe_baselines(baselines: Mapping[str, float]) -> str:
 
 def describe_window(tally: Tally) -> str:
     window = tally.stream.settings.window
-    about = f", about {wording.duration(window * tally.interval)}" if tally.interval else ""
+    about = f", about {format_duration(window * tally.interval)}" if tally.interval else ""
     return f"{window:,} readings{about}{' of this log' if about else ''}"
 
 

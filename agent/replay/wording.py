@@ -1,21 +1,13 @@
-"""Numbers, times and lengths of time as the terminal and the report both spell them."""
+"""Numbers and times as the terminal and the report both spell them."""
 
 from datetime import datetime, tzinfo
 
 from agent.engine.engine import Concept
 from agent.events import Alarm, SensorAlarm
 
-UNITS = (("years", 365.25 * 86400), ("days", 86400), ("h", 3600), ("min", 60))
-
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def duration(seconds: float) -> str:
-    unit, length = next(((u, length) for u, length in UNITS if seconds >= 1.9 * length), ("s", 1))
-    amount = seconds / length
-    return f"{amount:,.0f} {unit}" if amount >= 10 else f"{amount:.2g} {unit}"
 
 
 def minute(time: str, zone: tzinfo) -> str:

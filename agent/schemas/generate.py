@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from agent.config import Config
+from agent.config.agent import Config
 from agent.daemon.status import Health, ModelState
 from agent.events import Alarm, Prediction, SensorAlarm
 from agent.schemas.descriptions import DESCRIPTIONS

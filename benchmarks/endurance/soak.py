@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.config import load_config
+from agent.config.agent import load_config
 from agent.pipeline import Pipeline, Readings, rules_of
 from agent.store import checkpoint
 from benchmarks.endurance import PAGE

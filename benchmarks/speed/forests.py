@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
+import numpy as np
+
 from benchmarks.datasets import Array
 from benchmarks.prediction.streams import Stream
 from benchmarks.speed import contestants
@@ -47,9 +49,11 @@ def prefix_check(work: Workload) -> Iterator[list[object]]:
     for name, forest in ("Intel", RIVER), ("Intel", MOA), ("SEA", RIVER):
         stream, prefix = _stream(work, name), _prefix(work, name, forest)
         runs = [prefix[: -PREFIX_BLOCKS // 2], prefix[-PREFIX_BLOCKS // 2 :]]
+        # River's forest fails if one of its trees starts on a reading with few values.
+        whole = np.flatnonzero(~np.isnan(stream.values).any(axis=1))
         for place in LATER_PLACES:
-            end = int(place * len(stream))
-            rows = slice(end - LATER_BLOCKS * block, end)
+            end = int(place * len(whole))
+            rows = whole[end - LATER_BLOCKS * block : end]
             runs.append(FORESTS[forest](Stream(stream.values[rows], stream.classes[rows]), block))
         rates = [_rate(work, run) for run in runs]
         worst = _replay_rate(work, name) / max(rates)

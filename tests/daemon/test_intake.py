@@ -2,7 +2,7 @@
 
 import json
 
-from agent.config import Config
+from agent.config.agent import Config
 from agent.daemon.intake import Intake
 from agent.daemon.timer import Timer
 from agent.mqtt.message import Message

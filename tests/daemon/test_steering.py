@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from agent.cli import main
-from agent.config import load_config
+from agent.config.agent import load_config
 from agent.pipeline import Pipeline, Readings, rules_of
 from agent.store.directory import StateDirectory
 from agent.store.recovery import recover

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.config import StreamConfig
+from agent.config.stream import StreamConfig
 from agent.events import format_time
 from agent.ingest.reader import Reader
 from agent.ingest.rejects import Reject

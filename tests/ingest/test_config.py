@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from agent.cli import main
-from agent.config import load_config
+from agent.config.agent import load_config
 from agent.errors import InputError
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.config import load_config
+from agent.config.agent import load_config
 from agent.ingest.reader import Reader
 from agent.mqtt.message import Message
 

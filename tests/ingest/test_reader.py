@@ -4,7 +4,7 @@ import math
 import msgpack
 import pytest
 
-from agent.config import StreamConfig
+from agent.config.stream import StreamConfig
 from agent.ingest.duplicates import REMEMBERED
 from agent.ingest.payloads import MAX_PAYLOAD_BYTES
 from agent.ingest.reader import Reader, Reading

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent.config import StreamConfig
+from agent.config.stream import StreamConfig
 from agent.errors import InputError
 
 T = 1704067200

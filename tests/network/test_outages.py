@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from agent.config.mqtt import MqttConfig
 from agent.mqtt import quiet_log, sender
-from agent.mqtt.config import MqttConfig
 from agent.mqtt.link import INBOX_MESSAGES, Link
 from agent.mqtt.sender import Outgoing, Sender
 from benchmarks.endurance import network

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent.cli import main
-from agent.config import load_config
+from agent.config.agent import load_config
 from agent.errors import InputError
 from agent.mqtt.link import Link
 from agent.mqtt.sender import Outgoing

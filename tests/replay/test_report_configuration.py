@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from agent.config import load_config
+from agent.config.agent import load_config
 
 FLAGS = [
     *("--label", "room", "--device", "id", "--window", "100m", "--pool", 4, "--stream", "rooms"),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.config import load_config
+from agent.config.agent import load_config
 from agent.store.recovery import recover
 
 CHECKOUT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ from cython.cimports.libc.math import log, log2, sqrt
 from agent.engine.arrays import Array
 
 # The paper leaves the confidence of its bound open; this is the customary one.
-PAPER_DELTA = cython.declare(float, 0.05)
+PAPER_DELTA = cython.declare(cython.float, 0.05)
 
 
 def jensen_shannon(shares: Doubles, counts: Doubles, total: float, cells: Index) -> float:

@@ -28,7 +28,7 @@ from agent.engine.arrays import Array
 from agent.engine.detection.views import Views
 
 # More than the ceiling of a divergence can lose by being worked out in 32 bits.
-ROUNDING = cython.declare(float, 1e-5)
+ROUNDING = cython.declare(cython.float, 1e-5)
 
 
 @cython.final

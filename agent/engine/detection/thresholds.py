@@ -9,10 +9,10 @@ from agent.engine.arrays import Array
 
 # However long a view's memory, a whole window this far from its concept has changed. If chance
 # alone could do that, the column would count as wandering, and its cap follows its least threshold.
-MOST = cython.declare(float, 0.36)
-MOST_OVER_LEAST = cython.declare(float, 1.7)
+MOST = cython.declare(cython.float, 0.36)
+MOST_OVER_LEAST = cython.declare(cython.float, 1.7)
 # A shift is measured with an error, so one just below `min_change` needs this many to be safe.
-SHIFT_ERRORS = cython.declare(float, 3.5)
+SHIFT_ERRORS = cython.declare(cython.float, 3.5)
 
 
 @cython.final

@@ -13,12 +13,12 @@ from cython.cimports.libc.math import NAN, fabs, isnan, sqrt
 from agent.engine.arrays import Array, State
 
 # In squared standard errors. Chance makes a jump one time in 400, and a drift one in 100,000.
-JUMP = cython.declare(float, 9)
-DRIFT = cython.declare(float, 20)
+JUMP = cython.declare(cython.float, 9)
+DRIFT = cython.declare(cython.float, 20)
 # A half window is cut into this many batches. Slower swings than a batch count as movement.
 BATCHES = cython.declare(Index, 8)
 # Strolls are remembered for about 500 windows, so that a quiet weekend does not erase them.
-FADE = cython.declare(float, 0.999)
+FADE = cython.declare(cython.float, 0.999)
 # So many strolls for each comparison are put down to small steps.
 STRAY_RATE = cython.declare(cython.double, 0.002)
 # From this smoothness on, a column wanders even without strolls.
@@ -27,7 +27,7 @@ NOT_NOISE = cython.declare(cython.double, 0.15)
 # A cycle within a half window is smooth too, but it goes nowhere. A column roams when the place of
 # a half window explains this share of its variance.
 ROAMS = cython.declare(cython.double, 0.22)
-GROWTH_RATE = cython.declare(float, 0.1)
+GROWTH_RATE = cython.declare(cython.float, 0.1)
 
 # What is kept for each column.
 LAST_MEAN = cython.declare(Index, 0)

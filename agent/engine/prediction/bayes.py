@@ -15,14 +15,21 @@ from cython.cimports.agent.engine.prediction.bayes_rows import (
     ROWS_PER_COLUMN,
     VARIANCE,
 )
-from cython.cimports.agent.engine.prediction.lanes import exponentiate, fill, normalise
+from cython.cimports.agent.engine.prediction.lanes import (
+    LANES,
+    exponentiate,
+    narrowed,
+    normalise,
+    vector_count,
+    vectors,
+)
 from cython.cimports.agent.engine.prediction.learner import Inputs
 from cython.cimports.libc.math import INFINITY, isnan, log
 
 # A class's variance is never less than this share of its column's...
-LEAST_VARIANCE = cython.declare(float, 1e-4)
+LEAST_VARIANCE = cython.declare(cython.float, 1e-4)
 # ...plus this share, which shrinks as the class is seen more often.
-PRIOR_VARIANCE = cython.declare(float, 0.1)
+PRIOR_VARIANCE = cython.declare(cython.float, 0.1)
 
 
 def table_rows(columns: Index) -> Index:
@@ -52,12 +59,12 @@ def bayes_predict(
     best = -INFINITY
     for label in range(classes):
         best = max(best, scores[label])
-    fill(belief, 0, inputs.classes)
-    for label in range(classes):
-        belief[label] = scores[label] - best
+    # The last lanes may reach into the table's row of counts, but their belief is 0 by then.
+    for index in range(vector_count(classes)):
+        vectors(belief)[index] = narrowed(scores + index * LANES, best)
     exponentiate(belief, 0, classes)
-    for label in range(classes):
-        belief[label] *= table[label]
+    for index in range(vector_count(classes)):
+        vectors(belief)[index] *= narrowed(table + index * LANES, 0)
     normalise(belief, classes)
 
 

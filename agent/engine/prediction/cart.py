@@ -17,7 +17,7 @@ from agent.engine.settings import MAX_MAGNITUDE
 LEAST_EXAMPLES, MOST_EXAMPLES = 128, 2048
 # Smaller nodes are not split, as in the Matlab trees of Jaber et al.
 LEAST_TO_SPLIT = cython.declare(Index, 10)
-GREATEST_CUT = cython.declare(float, MAX_MAGNITUDE)
+GREATEST_CUT = cython.declare(cython.float, MAX_MAGNITUDE)
 
 # A node. CHILD is the number of its left child, which the right one follows; 0 in a leaf.
 LABEL = cython.declare(Index, 0)

@@ -4,7 +4,7 @@
 # it saves. With the lanes spelled out, every processor adds in the same order and gets the same bits.
 # An array that is used this way is padded with zeros to whole lanes.
 
-from agent.engine.native cimport Floats, Index
+from agent.engine.native cimport Doubles, Floats, Index
 
 cdef extern from *:
     """
@@ -25,6 +25,9 @@ cdef extern from *:
     }
     static inline Lanes lane_numbers(void) { return (Lanes){0, 1, 2, 3}; }
 
+    static inline Lanes narrowed(const double* a, double less) {
+        return (Lanes){a[0] - less, a[1] - less, a[2] - less, a[3] - less};
+    }
     static inline Lanes power_of_two(Lanes whole) {
         return (Lanes)((__builtin_convertvector(whole, LaneBits) + 127) << 23);
     }
@@ -43,6 +46,7 @@ cdef extern from *:
     float lane_sum(Lanes a)
     float least_lane(Lanes a)
     Lanes lane_numbers()
+    Lanes narrowed(Doubles a, double less)  # four doubles, each less the same amount
     Lanes power_of_two(Lanes whole)
     # Each lane's last six bits give way to 4 * tag + its number, which tag_of returns.
     Lanes tagged(Lanes a, int tag)

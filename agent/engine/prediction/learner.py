@@ -13,14 +13,14 @@ from cython.cimports.libc.math import INFINITY, NAN, isnan, sqrt
 from agent.engine.arrays import Array, State
 
 # The scale of a column follows about this many labelled readings.
-SCALE_MEMORY = cython.declare(float, 10_000)
+SCALE_MEMORY = cython.declare(cython.float, 10_000)
 # A value counts as no more than this many deviations away, lest one wild one flatten all others.
-WILD = cython.declare(float, 50)
-WAITS_REMEMBERED = cython.declare(float, 16)
+WILD = cython.declare(cython.float, 50)
+WAITS_REMEMBERED = cython.declare(cython.float, 16)
 
 
 def inputs_bytes(columns: int, class_limit: int) -> int:
-    return 48 * columns + 8 * class_limit
+    return 48 * columns + 8 * padded(class_limit)
 
 
 @cython.final
@@ -41,7 +41,7 @@ class Inputs:
         self.count = doubles(self.moments)
         self.mean, self.variance = self.count + self.columns, self.count + 2 * self.columns
         self.wait, self.usual_wait = 0.0, 1.0
-        self.scratch = np.zeros(class_limit)
+        self.scratch = np.zeros(padded(class_limit))
         self.class_scores = doubles(self.scratch)
 
     def state(self) -> State:

@@ -33,7 +33,7 @@ GROUP = cython.declare(Index, TILE * LANES)
 MOST_READINGS, MOST_VALUES = 400, 50_000
 NEAREST = cython.declare(Index, 6)
 # Spread evenly over the classes. The nearest reading's vote weighs 1.
-DOUBT = cython.declare(float, 0.3)
+DOUBT = cython.declare(cython.float, 0.3)
 # Squared distances count as no less than the one, and not at all from the other on.
 CLOSEST = cython.declare(cython.float, 1e-9)
 FARTHEST = cython.declare(cython.float, 1e20)
@@ -171,11 +171,8 @@ class Neighbours(Learner):
         least: Lanes = self.group_least[0]
         for group in range(1, self.groups):
             least = lesser(least, self.group_least[group])
-        tag = tag_of(least_lane(least))
-        first = (tag >> 2) * GROUP + (tag & 3)
-        row, distance = first, FARTHEST
+        first = tag_of(least_lane(least)) // LANES * GROUP
+        least = tagged(spread(FARTHEST), 0)
         for index in range(TILE):
-            other = first + index * LANES
-            row = other if self.distances[other] < distance else row
-            distance = min(distance, self.distances[other])
-        return row
+            least = lesser(tagged(vectors(self.distances + first)[index], index), least)
+        return first + tag_of(least_lane(least))

@@ -23,9 +23,9 @@ from cython.cimports.libc.math import fabs, isnan, sqrt
 from agent.engine.arrays import Array, State
 
 # Standardised values are cut off here, so that an outlier cannot undo what was learned.
-FARTHEST = cython.declare(float, 4)
+FARTHEST = cython.declare(cython.float, 4)
 # A class whose probability is this close to the truth is not worth an update.
-NEGLIGIBLE = cython.declare(float, 1e-3)
+NEGLIGIBLE = cython.declare(cython.float, 1e-3)
 # A network copied for another concept learns as fast again as it did after this many labels.
 REJUVENATED = 200
 

@@ -18,10 +18,10 @@ from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 from agent.engine.arrays import Array, State
 
 # In readings of one class: what its Gaussians remember, and what its share of the labels does.
-CLASS_MEMORY = cython.declare(float, 4)
-SHARE_MEMORY = cython.declare(float, 10)
+CLASS_MEMORY = cython.declare(cython.float, 4)
+SHARE_MEMORY = cython.declare(cython.float, 10)
 # A class that has been away for long keeps this much weight, so that it can be predicted again.
-LEAST_WEIGHT = cython.declare(float, 1e-6)
+LEAST_WEIGHT = cython.declare(cython.float, 1e-6)
 SUCCESSOR_FADE = cython.declare(cython.float, 0.98)
 
 

@@ -28,13 +28,13 @@ from agent.engine.arrays import Array, State
 
 # MOA's defaults, which both papers use.
 GRACE_PERIOD = cython.declare(Index, 200)
-SPLIT_DELTA = cython.declare(float, 1e-7)
-TIE_THRESHOLD = cython.declare(float, 0.05)
+SPLIT_DELTA = cython.declare(cython.float, 1e-7)
+TIE_THRESHOLD = cython.declare(cython.float, 0.05)
 CANDIDATE_CUTS = cython.declare(Index, 10)
-LEAST_BRANCH_SHARE = cython.declare(float, 0.01)
+LEAST_BRANCH_SHARE = cython.declare(cython.float, 0.01)
 
 # A child starts from its parent's Gaussians, which weigh no more than this many readings.
-INHERITED_COUNT = cython.declare(float, 1)
+INHERITED_COUNT = cython.declare(cython.float, 1)
 
 # A record's header. A link above 0 names a split; any other is minus the number of a leaf.
 # The header is followed by each column's least value, each one's greatest, and the Bayes table.

@@ -55,10 +55,10 @@ ATTENDED = cython.declare(Index, 2)
 HEARD = (2, 3, len(VOTERS))
 LABELS_TO_CATCH_UP = cython.declare(Index, 16)
 # Labels have stopped when the wait for one is this many times the usual.
-OVERDUE = cython.declare(float, 4)
+OVERDUE = cython.declare(cython.float, 4)
 
-WEIGHT_RATE = cython.declare(float, 0.03)
-WEIGHT_EAGERNESS = cython.declare(float, 150)
+WEIGHT_RATE = cython.declare(cython.float, 0.03)
+WEIGHT_EAGERNESS = cython.declare(cython.float, 150)
 # Wide streams are told apart well enough by a plane, and a hidden layer would cost the most there.
 MOST_COLUMNS_FOR_HIDDEN = 128
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from agent.replay.report.configuration import Setup
+from agent.replay.report.observer import Observer
 from agent.replay.report.page import render
-from agent.replay.report.recorder import Recorder
 from agent.replay.summary import Tally
 
 __all__ = ["Report", "Setup"]
@@ -13,7 +13,7 @@ __all__ = ["Report", "Setup"]
 class Report:
     def __init__(self, tally: Tally, setup: Setup) -> None:
         self._tally, self._setup = tally, setup
-        self.recorder = Recorder(tally)
+        self.observer = Observer(tally)
 
     def page(self, summary: dict[str, Any]) -> str:
-        return render(summary, self._tally, self.recorder, self._setup)
+        return render(summary, self._tally, self.observer, self._setup)

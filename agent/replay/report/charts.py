@@ -9,8 +9,9 @@ import numpy as np
 
 from agent.engine.arrays import Array
 from agent.replay.bins import Axis, Bins
-from agent.replay.report.recorder import Recording
+from agent.replay.report.observer import Observation
 from agent.replay.wording import value
+from agent.text import DAY
 
 WIDTH, HEIGHT = 2000, 100
 MARGIN = 6
@@ -21,7 +22,6 @@ MOST_NOMINAL_VALUES = 5
 HIGHEST_RATIO = 2
 ACCURACY_POINTS, FEWEST_SCORED = 60, 30
 MOST_TICKS = 7
-DAY = 86400
 TICK_SECONDS = (1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 43200)
 TICK_DAYS = (1, 2, 3, 7, 14, 30, 61, 122, 365, 730, 1826, 3652, 36524)
 
@@ -73,9 +73,9 @@ def _on_the_clock(local: datetime, step: float) -> float:
     return local.timestamp() + -(offset.total_seconds() if offset else 0) % min(step, DAY)
 
 
-def feature_charts(recording: Recording, name: str, axis: Axis) -> Iterator[Chart]:
+def feature_charts(observation: Observation, name: str, axis: Axis) -> Iterator[Chart]:
     """Yield a number's chart, or one for each of a nominal feature's commonest values."""
-    bins, columns = recording.bins, recording.track.engine.columns
+    bins, columns = observation.bins, observation.track.engine.columns
     own = np.flatnonzero(columns.feature == columns.features.index(name))
     totals, counts = bins["total"][:, own], bins["count"][:, own]
     means = totals / np.where(counts, counts, np.nan)

@@ -11,7 +11,9 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
-from agent.config import Config, StreamConfig
+from agent.config.agent import Config
+from agent.config.stream import StreamConfig
+from agent.config.values import SECONDS
 from agent.engine.settings import COMMITTEE_KEYS, Settings
 from agent.logs.names import TOPIC
 from agent.logs.roles import Roles
@@ -81,7 +83,7 @@ def _table(model: Config | StreamConfig) -> Table:
 def _duration(seconds: float) -> str:
     if seconds == math.inf:
         return "never"
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+    for unit, length in reversed(SECONDS.items()):
         if seconds % length == 0:
             return f"{seconds / length:.0f}{unit}"
     return f"{seconds:.9f}".rstrip("0") + "s"

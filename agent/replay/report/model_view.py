@@ -12,7 +12,7 @@ from agent.engine.engine import Concept
 from agent.replay import wording
 from agent.replay.bins import Axis
 from agent.replay.report import charts
-from agent.replay.report.recorder import Recording
+from agent.replay.report.observer import Observation
 
 MOST_FEATURES = 8
 MOST_CARDS = 32
@@ -40,9 +40,9 @@ class Card:
 
 
 class ModelView:
-    def __init__(self, recording: Recording, axis: Axis, zone: tzinfo) -> None:
-        self._recording, self._axis, self._zone = recording, axis, zone
-        self._track = track = recording.track
+    def __init__(self, observation: Observation, axis: Axis, zone: tzinfo) -> None:
+        self._observation, self._axis, self._zone = observation, axis, zone
+        self._track = track = observation.track
         self.device = track.engine.source.device
         self.detects = track.engine.settings.detects
         self.pool = track.concepts()
@@ -83,21 +83,21 @@ class ModelView:
         return sorted({round(100 * place, 1) for place in places.tolist()})
 
     def charts(self) -> Iterator[charts.Chart]:
-        if self._recording.bins:
+        if self._observation.bins:
             for name in self.features:
-                yield from charts.feature_charts(self._recording, name, self._axis)
+                yield from charts.feature_charts(self._observation, name, self._axis)
             if self.detects:
-                yield charts.divergence_chart(self._recording.bins, self._axis)
+                yield charts.divergence_chart(self._observation.bins, self._axis)
 
     def cards(self) -> list[Card]:
         return list(map(self._card, self.pool[:MOST_CARDS]))
 
     def _card(self, concept: Concept) -> Card:
-        recording, typical = self._recording, concept.typical
-        birth, hours = recording.births.get(concept.id), recording.hours.get(concept.id)
+        observation, typical = self._observation, concept.typical
+        birth, hours = observation.births.get(concept.id), observation.hours.get(concept.id)
         # The concept's share of each hour, so that hours that the log has more of count no more.
-        shares = np.zeros(24) if hours is None else hours / np.maximum(recording.all_hours, 1)
-        has_hours = shares.any() and np.count_nonzero(recording.all_hours) >= FEWEST_HOURS
+        shares = np.zeros(24) if hours is None else hours / np.maximum(observation.all_hours, 1)
+        has_hours = shares.any() and np.count_nonzero(observation.all_hours) >= FEWEST_HOURS
         return Card(
             concept,
             self.style(concept.id),

@@ -14,10 +14,10 @@ from agent.replay.advice import advise, naming_command
 from agent.replay.report import charts
 from agent.replay.report.configuration import Setup, configuration
 from agent.replay.report.model_view import ModelView
-from agent.replay.report.recorder import MOST_VERDICTS, Recorder
+from agent.replay.report.observer import MOST_VERDICTS, Observer
 from agent.replay.summary import Tally
 from agent.replay.text import describe_window
-from agent.text import printable
+from agent.text import format_duration, printable
 
 MOST_DEVICES = 100
 # The page stays under 2 MB: once these are spent, quieter devices get only a strip, or nothing.
@@ -25,16 +25,16 @@ MODEL_BYTES, STRIP_BYTES = 1_500_000, 1_000_000
 LONGEST_TEXT = 400
 
 
-def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Setup) -> str:
+def render(summary: dict[str, Any], tally: Tally, observer: Observer, setup: Setup) -> str:
     templates, axis, zone = _templates(), tally.axis(), tally.zone
     has_times = bool(summary["first_time"])
     templates.globals |= {"ticks": charts.ticks(axis, zone if has_times else None), "zone": zone}
-    recordings = [recorder.recordings[device] for device in tally.ranked_tracks()]
-    views = [ModelView(recording, axis, zone) for recording in recordings[:MOST_DEVICES]]
+    observations = [observer.observations[device] for device in tally.ranked_tracks()]
+    views = [ModelView(observation, axis, zone) for observation in observations[:MOST_DEVICES]]
     strips = _drawn(templates.get_template("strip.html"), views, STRIP_BYTES)
     views, room = views[: len(strips)], MODEL_BYTES - sum(len(s.encode()) for s in strips)
     details = _drawn(templates.get_template("model.html"), views, room)
-    binned = [recording.bins for recording in recordings if recording.bins]
+    binned = [observation.bins for observation in observations if observation.bins]
     live = configuration(tally, setup)
     return templates.get_template("page.html").render(
         summary=summary,
@@ -48,15 +48,15 @@ def render(summary: dict[str, Any], tally: Tally, recorder: Recorder, setup: Set
         views=views,
         strips=strips,
         details=details,
-        verdicts=[*recorder.verdicts, *recorder.open_changes.values()][::-1][:MOST_VERDICTS],
+        verdicts=[*observer.verdicts, *observer.open_changes.values()][::-1][:MOST_VERDICTS],
         verdict_count=summary["new_concepts"]
         + summary["recurring_concepts"]
-        + len(recorder.open_changes),
-        sensor_alarms=list(reversed(recorder.sensor_alarms)),
-        sensor_alarm_count=recorder.sensor_alarm_count,
+        + len(observer.open_changes),
+        sensor_alarms=list(reversed(observer.sensor_alarms)),
+        sensor_alarm_count=observer.sensor_alarm_count,
         accuracy=charts.accuracy_chart(binned, axis) if binned else None,
         reasons=EXPLANATIONS,
-        notes=list(_notes(summary, tally, recorder)),
+        notes=list(_notes(summary, tally, observer)),
         toml=escape(live.toml),
         cautions=live.cautions,
         naming=naming_command(tally, setup.state_dir),
@@ -109,7 +109,7 @@ def _headline(summary: dict[str, Any], tally: Tally) -> str:
         seconds = (last - first).total_seconds()
     # The span of a log that is mostly gaps would overstate what was seen.
     if 0 < seconds < 2 * tally.axis().covered:
-        extent = wording.duration(seconds)
+        extent = format_duration(seconds)
     if summary["devices"]:
         extent += f" on {wording.count(len(tally.tracks), 'device')}"
     changes, new = summary["changes"], summary["new_concepts"]
@@ -123,7 +123,7 @@ def _headline(summary: dict[str, Any], tally: Tally) -> str:
     return f"In {extent}, the agent saw {wording.count(changes, 'change')} and {concepts}."
 
 
-def _notes(summary: dict[str, Any], tally: Tally, recorder: Recorder) -> Iterator[str]:
+def _notes(summary: dict[str, Any], tally: Tally, observer: Observer) -> Iterator[str]:
     """Say what the charts leave out."""
     if tally.earlier_readings:
         yield (
@@ -134,7 +134,7 @@ def _notes(summary: dict[str, Any], tally: Tally, recorder: Recorder) -> Iterato
         yield f"Left out, with no readings in this log: {wording.count(unheard, 'device')}."
     if any(len(track.bins) < tally.readings_of(name) for name, track in tally.tracks.items()):
         width = max(track.bins.width for track in tally.tracks.values())
-        step = wording.duration(width) if summary["first_time"] else f"{width:,.0f} readings"
+        step = format_duration(width) if summary["first_time"] else f"{width:,.0f} readings"
         yield (
             f"A point of a chart covers up to {step}, and a shorter visit may not show. The line "
             "is the mean, and the shade runs from least to most. Rare extremes are cut off."
@@ -142,7 +142,7 @@ def _notes(summary: dict[str, Any], tally: Tally, recorder: Recorder) -> Iterato
     if len(tally.axis().parts) > 1:
         shortened = " Long ones are drawn shorter." * tally.axis().is_shortened
         yield f"Blank parts of a chart are gaps with no readings.{shortened}"
-    if untimed := sum(recording.untimed for recording in recorder.recordings.values()):
+    if untimed := sum(observation.untimed for observation in observer.observations.values()):
         yield f"Left out of the charts, for lack of a time: {wording.count(untimed, 'reading')}."
     if summary["out_of_order"]:
         yield f"The log was sorted, as {summary['out_of_order']:,} rows were out of time order."

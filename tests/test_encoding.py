@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import pytest
 
+from agent.encoding import prediction_json
 from agent.events import Prediction
-from agent.replay.lines import prediction_line
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from agent.replay.lines import prediction_line
     ],
 )
 def test_a_prediction_is_spelled_as_json_spells_it(event):
-    assert prediction_line(event) == json.dumps(asdict(event), ensure_ascii=False) + "\n"
+    assert prediction_json(event) == json.dumps(asdict(event), ensure_ascii=False)

@@ -24,7 +24,7 @@ FEWEST_BETWEEN_LOOKS = 16
 QUARTER_HOUR = 900
 
 
-class Recording:
+class Observation:
     """One model's values, divergence and scores along the log, and its concepts' hours."""
 
     def __init__(self, track: Track, zone: tzinfo) -> None:
@@ -88,10 +88,10 @@ class Recording:
         }
 
 
-class Recorder:
+class Observer:
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
-        self.recordings: dict[str | None, Recording] = {}
+        self.observations: dict[str | None, Observation] = {}
         # A verdict tells of its change too, so a change is listed only while it has none.
         self.verdicts: deque[Alarm] = deque(maxlen=MOST_VERDICTS)
         self.open_changes: dict[str | None, Alarm] = {}
@@ -100,9 +100,9 @@ class Recorder:
 
     def around(self, teacher: Teacher) -> Teacher:
         def teach(engine: Engine, readings: Readings) -> Results:
-            if (device := engine.source.device) not in self.recordings:
-                self.recordings[device] = Recording(self._tally.track(device), self._tally.zone)
-            return self.recordings[device].step(teacher, readings)
+            if (device := engine.source.device) not in self.observations:
+                self.observations[device] = Observation(self._tally.track(device), self._tally.zone)
+            return self.observations[device].step(teacher, readings)
 
         return teach
 
