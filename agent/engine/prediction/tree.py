@@ -142,7 +142,9 @@ class HoeffdingTree(Learner):
             side: Index = value > split[CUT]
             if isnan(value):
                 side = cython.cast(Index, split[IF_MISSING])
-            link = cython.cast(Index, split[side])
+            # Both links are fetched while the value is still being compared.
+            left, right = cython.cast(Index, split[LEFT]), cython.cast(Index, split[RIGHT])
+            link = left + side * (right - left)
         return -link
 
     @cython.cfunc
