@@ -68,16 +68,16 @@ class Model:
             _names("features", features),
             _names("watch", watch),
             _names("nominal", nominal),
-            window=window,
-            pool=pool,
+            window=_plain(window),
+            pool=_plain(pool),
             method=method,
-            max_classes=max_classes,
+            max_classes=_plain(max_classes),
             watch_label=watch_label,
             sensitivity=sensitivity,
             min_change=dict(min_change or {}),
-            members=members,
-            maturity=maturity,
-            deletion_size=deletion_size,
+            members=_plain(members),
+            maturity=_plain(maturity),
+            deletion_size=_plain(deletion_size),
             deletion_threshold=deletion_threshold,
         )
         self._engine = Engine(settings, parse_size(memory), Source(secrets.token_hex(8)))
@@ -86,7 +86,9 @@ class Model:
         self, reading: Mapping[str, Any], label: object = None, time: float | None = None
     ) -> Result:
         """Predict, detect, then learn. `time`, in Unix seconds, is only passed on to alarms."""
-        if time is not None and ((time := float(time)) < EARLIEST_TIME or time > LATEST_TIME):
+        if time is not None and (
+            (time := _number("time", time)) > LATEST_TIME or time < EARLIEST_TIME
+        ):
             raise InputError(BAD_TIME)
         values = self._values(reading, learn=True)
         return self._result(*self._engine.step(values, label_text(label), time))
@@ -99,7 +101,7 @@ class Model:
     ) -> Results:
         """Do as `step` does for each row of an array that has a column for each feature."""
         settings = self._engine.settings
-        table = np.asarray(readings, object if settings.nominal else np.float64)
+        table = np.asarray(readings, object) if settings.nominal else _floats(readings)
         if table.ndim != 2 or table.shape[1] != len(settings.features):
             raise InputError(
                 f"readings must have the shape (rows, {len(settings.features)}), not {table.shape}."
@@ -134,7 +136,7 @@ class Model:
 
     def _values(self, reading: Mapping[str, Any], learn: bool) -> list[float]:
         features, nominal = self._engine.settings.features, self._engine.columns.values
-        if reading.keys().isdisjoint(features):
+        if not hasattr(reading, "keys") or not any(map(reading.__contains__, features)):
             raise InputError(f'the reading has none of the features, such as "{features[0]}".')
         values = [math.nan if f in nominal else _number(f, reading.get(f)) for f in features]
         for name, known in nominal.items():
@@ -145,7 +147,7 @@ class Model:
     def _table_values(self, table: Array) -> Array:
         features, nominal = self._engine.settings.features, self._engine.columns.values
         is_nominal = [name in nominal for name in features]
-        values = np.where(is_nominal, 0, table).astype(np.float64) if nominal else table
+        values = _floats(np.where(is_nominal, 0, table)) if nominal else table
         too_large = np.abs(values) > MAX_MAGNITUDE
         if too_large.any():
             row, column = np.argwhere(too_large)[0]
@@ -154,6 +156,10 @@ class Model:
             codes = known.encode(_texts(table[:, features.index(name)]))
             values[:, features.index(name)] = np.where(codes < 0, np.nan, codes)
         return values
+
+
+def _plain(number: Any) -> Any:
+    return number.item() if isinstance(number, np.generic) else number
 
 
 def _names(key: str, names: Sequence[str]) -> tuple[str, ...]:
@@ -172,14 +178,28 @@ def _number(feature: str, value: Any) -> float:
     return number
 
 
+def _floats(numbers: ArrayLike) -> Array:
+    try:
+        return np.asarray(numbers, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"numbers are needed: {error}.") from None
+
+
 def _texts(labels: Iterable[object]) -> list[str | None]:
-    items = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
-    # Spelled once for each value, and for each type of it, because True == 1.
-    return list(map(lru_cache(maxsize=None, typed=True)(label_text), items))
+    # Python's own numbers are quicker to look up, but would give a narrow float more digits.
+    if isinstance(labels, np.ndarray) and labels.dtype not in (np.float16, np.float32):
+        labels = labels.tolist()
+    try:
+        # Spelled once for each value, and for each type of it, because True == 1.
+        return list(map(lru_cache(maxsize=None, typed=True)(label_text), labels))
+    except TypeError:
+        raise InputError("labels must be a flat sequence of texts or numbers.") from None
 
 
 def _times(times: ArrayLike, count: int) -> Array:
-    seconds = np.asarray(times, np.float64)
+    if np.asarray(times).dtype.kind == "M":  # as a number, it would count in its own unit
+        raise InputError(BAD_TIME)
+    seconds = _floats(times)
     if seconds.shape != (count,) or ((seconds < EARLIEST_TIME) | (seconds > LATEST_TIME)).any():
         raise InputError(BAD_TIME)
     return seconds

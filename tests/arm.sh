@@ -4,9 +4,10 @@
 set -eu
 cd "$(dirname "$0")/.."
 
+# The processors are those of the Pi 2 and the Pi 3.
 case "${1:-}" in
-armhf) triplet=arm-linux-gnueabihf qemu=qemu-arm ;;
-arm64) triplet=aarch64-linux-gnu qemu=qemu-aarch64 ;;
+armhf) triplet=arm-linux-gnueabihf qemu=qemu-arm cpu=cortex-a7 ;;
+arm64) triplet=aarch64-linux-gnu qemu=qemu-aarch64 cpu=cortex-a53 ;;
 *) echo "Usage: tests/arm.sh armhf|arm64" >&2 && exit 2 ;;
 esac
 for program in mmdebstrap "$qemu" "$triplet-gcc"; do
@@ -33,7 +34,7 @@ fi
 ln -sfn usr/lib "$root/lib"
 libraries=$root/usr/lib/$triplet
 on_arm() {
-    "$qemu" -L "$root" -E LD_LIBRARY_PATH="$libraries:$libraries/blas:$libraries/lapack" \
+    "$qemu" -cpu "$cpu" -L "$root" -E LD_LIBRARY_PATH="$libraries:$libraries/blas:$libraries/lapack" \
         "$root/usr/bin/python3" "$@"
 }
 

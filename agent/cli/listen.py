@@ -66,7 +66,7 @@ def _describe(message: Message, readers: list[Reader]) -> Iterator[str]:
 
 def _parts(reading: Reading, stream: StreamConfig) -> Iterator[str]:
     if reading.device is not None:
-        yield f'device "{reading.device}"'
+        yield f'device "{reading.device}"' if reading.device else "every device"
     yield f"time {format_time(reading.time)}"
     if any(value == value for value in reading.values):
         screen = Screen([feature.name for feature in stream.features], Rules.of(stream))

@@ -76,6 +76,11 @@ class StreamConfig(Table):
     def topic_of(self, field: FieldConfig) -> str:
         return field.topic or self.topic
 
+    def is_shared(self, topic: str) -> bool:
+        """Return whether a field's own topic has no place for a device, and so is for them all."""
+        by_level = self.device is not None and self.device.level is not None
+        return by_level and topic != self.topic and not {"+", "#"} & set(topic.split("/"))
+
     def settings(self) -> Settings:
         """Return what the engine needs to know, which never includes a path or a topic."""
         return Settings(
@@ -180,7 +185,11 @@ class StreamConfig(Table):
     def _check_device(self) -> None:
         if self.device is None or self.device.level is None:
             return
+        is_late = self.label and (self.label.seq or self.label.time)
         for topic in self.topics:
+            # A late label is for one device's reading.
+            if self.is_shared(topic) and not (is_late and self.label and topic == self.label.topic):
+                continue
             found = self.device.level_in(topic)
             if found is None or (topic == self.topic and found != self.device.level):
                 remedy = 'Put "+" there.' if found is None else f"Did you mean level {found}?"

@@ -15,7 +15,7 @@ from agent.ingest.payloads import decode
 from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.routes import Route, find_route
-from agent.ingest.values import to_device, to_number, to_seq, to_text, to_time
+from agent.ingest.values import EVERY_DEVICE, to_device, to_number, to_seq, to_text, to_time
 from agent.mqtt.message import Message
 
 Value = TypeVar("Value")
@@ -127,8 +127,8 @@ class Reader:
 
     def _device(self, record: Record, route: Route) -> str | None:
         device = self.stream.device
-        if device is None:
-            return None
+        if device is None or route.device == EVERY_DEVICE:
+            return route.device
         return _at(record, device.path, to_device) if device.path else to_device(route.device)
 
     def _to_time(self, value: object) -> float | None:

@@ -7,7 +7,7 @@ from paho.mqtt.client import topic_matches_sub
 
 from agent.config.fields import LabelConfig
 from agent.config.stream import StreamConfig
-from agent.ingest.values import to_nominal, to_number
+from agent.ingest.values import EVERY_DEVICE, to_nominal, to_number
 
 # The topic of a message from a log that keeps none. It may carry every field.
 ANY_TOPIC = ""
@@ -59,6 +59,8 @@ def _lies_within(inner: str, outer: str) -> bool:
 
 
 def _device(stream: StreamConfig, topic_filter: str, topic: str) -> str | None:
+    if topic != ANY_TOPIC and stream.is_shared(topic_filter):
+        return EVERY_DEVICE
     level = stream.device.level_in(topic_filter) if stream.device else None
     levels = topic.split("/")
-    return levels[level] if level is not None and level < len(levels) else None
+    return (levels[level] or None) if level is not None and level < len(levels) else None

@@ -21,6 +21,9 @@ DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 # Labels and nominal values are kept in the model and repeated in payloads.
 MAX_TEXT_CHARACTERS = 256
 
+# In place of a device's name, which is never empty: the row is for all of them.
+EVERY_DEVICE = ""
+
 # The year 5138 in seconds is 1973 in milliseconds, so the size of an epoch time tells its unit.
 MAX_EPOCH_SECONDS = 1e11
 

@@ -113,7 +113,7 @@ def as_column(cells: Sequence[str]) -> Column:
 
 
 def cut_columns(text: str, delimiter: str, width: Index) -> list[Column] | None:
-    """Cut lines that each have `width` cells, not all empty. Return None if any has not."""
+    """Cut lines that each have `width` cells, not all blank. Return None if any has not."""
     ascii = _ascii(text)
     chars: cython.p_uchar = ascii
     mark: cython.int = ord(delimiter)
@@ -133,7 +133,10 @@ def cut_columns(text: str, delimiter: str, width: Index) -> list[Column] | None:
     start = ints(by_column)
     for row in range(lines):
         first, following = cut[row * width], cut[(row + 1) * width]
-        if following - first == width:
+        at = first
+        while at < following and (chars[at] == mark or chars[at] <= ord(" ")):
+            at += 1
+        if at == following:
             return None
         start[row] = first
         for n in range(1, width + 1):

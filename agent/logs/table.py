@@ -95,7 +95,8 @@ class DelimitedTable:
         header = self._shape.header
         # One character is found, or not, many times faster than a word.
         may_hold_header = all(part in piece for part in (*header[0], header[0], header[-1]))
-        if '"' in piece or "#" in piece or may_hold_header or self._is_aligned:
+        may_hold_comment = "#" in piece or ("/" in piece and "//" in piece)
+        if '"' in piece or may_hold_comment or may_hold_header or self._is_aligned:
             return None
         return cut_columns(piece, self._delimiter, len(self.names))
 

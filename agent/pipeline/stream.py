@@ -15,6 +15,7 @@ from agent.engine.engine import Engine, Source
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
+from agent.ingest.values import EVERY_DEVICE
 from agent.pipeline.device import Arrival, Device, Teacher, teach
 from agent.pipeline.outcome import Events
 from agent.pipeline.readings import Readings, Texts
@@ -134,6 +135,9 @@ class Stream:
         """Step each device through its rows. `names` includes the rows that were dropped."""
         if len(rows) < len(names):
             names = [names[row] for row in rows.tolist()]
+        if EVERY_DEVICE in names:
+            picks, names = self._share_out(names, readings.late_rows())
+            readings, rows = readings[picks], rows[picks]
         devices, late, present = self.devices, readings.late_rows(), dict.fromkeys(names)
         # Devices get their room in the order in which they appear, but not for a late label.
         for name in (n for row, n in enumerate(names) if row not in late) if late else present:
@@ -150,6 +154,17 @@ class Stream:
                 events.rejected += Counter(
                     {Reason.UNMATCHED_LABEL: labels, Reason.TOO_MANY_DEVICES: len(own) - labels}
                 )
+
+    def _share_out(self, names: Texts, late: set[int]) -> tuple[Array, Texts]:
+        """Repeat each shared row for the devices known by then. Return the rows and their names."""
+        known, picks, owners = dict.fromkeys(self.devices), [], []
+        for row, name in enumerate(names):
+            if name and row not in late and len(known) < self.room:
+                known[name] = None
+            takers = (list(known) or [None]) if name == EVERY_DEVICE else [name]
+            picks += [row] * len(takers)
+            owners += takers
+        return np.array(picks), owners
 
 
 def _grouped(

@@ -27,7 +27,7 @@ class Advice:
 
 def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
     settings = tally.stream.settings
-    if turned_away := summary["rejected_by_reason"].get(Reason.TOO_MANY_DEVICES):
+    if turned_away := summary["rejects"].get(Reason.TOO_MANY_DEVICES):
         yield Advice(
             f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
             f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."
@@ -49,6 +49,8 @@ def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
             f'"{column}" was taken for a feature, but has few values. Is it a label to predict?',
             _flag("--label", column),
         )
+    if not settings.detects and not settings.labelled:
+        yield Advice(f"The method {settings.method} only predicts, so it needs --label.")
     if summary["surplus_labels"]:
         yield Advice(
             f"{summary['surplus_labels']:,} labels came after the first {settings.class_limit} "

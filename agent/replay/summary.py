@@ -116,7 +116,7 @@ class Tally:
         return {
             **self._counts(engines),
             "rejected": rejected.total(),
-            "rejected_by_reason": dict(rejected.most_common()),
+            "rejects": dict(rejected.most_common()),
             "surplus_labels": sum(e.surplus_labels for e in engines) - self._earlier_surplus,
             "model_bytes": self.pipeline.model_bytes,
             "features": list(self.log.roles.features),

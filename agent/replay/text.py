@@ -109,7 +109,7 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     if tally.earlier_readings:
         readings += f", after {tally.earlier_readings:,} in the stored state"
     yield _entry("Readings", readings)
-    yield describe_rejects(summary["rejected_by_reason"])
+    yield describe_rejects(summary["rejects"])
     if summary["labelled"]:
         accuracy = f"{summary['accuracy']:.1%} of {summary['labelled']:,} labelled readings"
         yield _entry("Accuracy", f"{accuracy}, each predicted before it was learned")

@@ -45,6 +45,21 @@ def test_each_device_has_one_topic_level_up_to_the_cap(
     assert "Küche" in ecd_agent("inspect", tmp_path / "state").stdout
 
 
+def test_topic_without_a_wildcard_is_for_every_device(broker, configure, start_daemon):
+    stream = 'topic = "air/+"\ndevice = { level = 1 }\nfeatures = ["t"]\nlabel = { topic = "mode" }'
+    start_daemon(configure(stream))
+    client = broker.client("ecd/lab/prediction/#")
+    for topic, payload in [
+        ("air/a", "1"),
+        ("air/b", "1"),
+        ("mode", "away"),
+        *[("air/a", "2"), ("air/b", "2")] * 2,
+    ]:
+        client.publish(topic, payload)
+    last = client.payloads("ecd/lab/prediction/#", 6)[4:]
+    assert [(p["device"], p["prediction"]) for p in last] == [("a", "away"), ("b", "away")]
+
+
 def test_timer_makes_readings_of_two_quiet_topics(broker, configure, start_daemon):
     features = '[{ name = "t", topic = "t" }, { name = "h", topic = "h" }]'
     start_daemon(configure(f'features = {features}\nevery = "0.2s"\nlabel = {{ topic = "who" }}'))

@@ -5,6 +5,7 @@ import math
 import re
 import tracemalloc
 from dataclasses import asdict, replace
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -156,6 +157,31 @@ def test_each_change_gets_one_verdict_and_a_return_is_recognised(method):
 def test_bad_reading_is_refused(reading, message):
     with pytest.raises(ValueError, match=message):
         agent.Model(FEATURES).step(reading)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: model.step([1, 2, 3]),
+        lambda model: model.step({"a": 1}, time=datetime(2026, 1, 1)),
+        lambda model: model.step_many(np.ones((2, 3)), np.ones((2, 1))),
+        lambda model: model.step_many(np.ones((1, 3)), times=[datetime(2026, 1, 1)]),
+        lambda model: model.step_many(np.ones((1, 3)), times=[np.datetime64("2026-01-01")]),
+        lambda model: model.step_many([[1, 2, {}]]),
+    ],
+)
+def test_argument_of_the_wrong_kind_is_a_value_error(call):
+    model = agent.Model(FEATURES, window=np.int64(100))
+    with pytest.raises(ValueError, match=r"features|number|time"):
+        call(model)
+    assert model.step_many(np.ones((1, 3))).first_seq == 1
+
+
+def test_narrow_float_is_the_same_label_alone_and_in_an_array():
+    labels, model = np.array([0.1, 0.1], np.float32), agent.Model(FEATURES)
+    model.step({"a": 1}, labels[0])
+    assert model.step_many(np.ones((2, 3)), labels).prediction.tolist() == ["0.1", "0.1"]
+    assert model.predict({"a": 1}).confidence == 1
 
 
 def test_unknown_watched_feature_suggests_the_nearest():

@@ -56,6 +56,14 @@ def test_one_wild_value_does_no_lasting_harm():
     assert accuracy(readings, truth, scored=slice(2000, None)) > 0.96
 
 
+@pytest.mark.parametrize("row", [0, 9, 10, 15, 20])
+def test_wild_value_among_the_first_does_no_lasting_harm(row):
+    readings = np.random.default_rng(0).random((4000, 2))
+    truth = (3 * readings).astype(int).sum(axis=1) % 2
+    readings[row, 0] = 65535
+    assert accuracy(readings, truth, scored=slice(2000, None)) > 0.9
+
+
 def test_units_change_no_prediction():
     readings = np.random.default_rng(0).normal(size=(3000, 2))
     truth = readings.prod(axis=1) > 0

@@ -79,7 +79,7 @@ def test_dotted_key_in_where_is_a_path(path):
         (TOP + STREAM + 'label = { name = "y", seq = "n" }', "Add their topic"),
         (TOP + STREAM + 'label = { topic = "y", seq = "n", hold = "1h" }', "Give only one"),
         (TOP + STREAM + 'label = { topic = "ecd/lab/prediction/motes" }', "own output"),
-        (TOP + STREAM + 'label = { topic = "y" }\ndevice = { level = 1 }', 'of "y", counted'),
+        (TOP + STREAM + 'label = { topic = "y", seq = "n" }\ndevice = { level = 1 }', 'of "y", c'),
         (with_feature("range = [80, -40]"), "the least first"),
         (with_feature("range = [1]"), "is not a range"),
         (with_feature('missing = ["x"]'), "should be a valid number"),

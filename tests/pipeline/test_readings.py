@@ -181,3 +181,17 @@ def test_baselines_of_a_late_label_know_only_what_the_model_knew(bench):
     # Nothing was known at the first reading, and only "dog" at the last three.
     score = b.pipeline.engine("s").score
     assert (score.labelled, score.majority, score.last_label) == (5, 1, 1)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7])
+def test_shared_row_goes_to_the_devices_that_have_room_by_then(bench, size):
+    b = bench(by_device=True, max_devices=2)
+    devices = ["", "a", "", "b", "c", "", "a"]
+    for start in range(0, 7, size):
+        rows = range(7)[start : start + size]
+        b.send(rows, rows, devices=devices[start : start + size])
+    assert [(p.device, p.time[-3:-1]) for p in b.predictions] == [
+        *[("a", "01"), ("a", "02"), ("b", "03")],
+        *[("a", "05"), ("b", "05"), ("a", "06")],
+    ]
+    assert +b.stream.rejected == {"no_device": 1, "too_many_devices": 1}

@@ -23,7 +23,7 @@ def test_summary_accounts_for_every_row(replay, write_log, rows):
     rows[10][1], rows[20], rows[30][4] = "warm", ["cut"], ""
     summary, _, predictions = replay(write_log(rows), *FLAGS)
     assert (summary["readings"], summary["rejected"], summary["labelled"]) == (2998, 2, 2997)
-    assert summary["rejected_by_reason"] == {"bad_value": 1, "malformed": 1}
+    assert summary["rejects"] == {"bad_value": 1, "malformed": 1}
     assert [prediction["seq"] for prediction in predictions] == list(range(1, 2999))
 
 

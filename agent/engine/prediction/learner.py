@@ -16,11 +16,12 @@ from agent.engine.arrays import Array, State
 SCALE_MEMORY = cython.declare(cython.float, 10_000)
 # A value counts as no more than this many deviations away, lest one wild one flatten all others.
 WILD = cython.declare(cython.float, 50)
+FIRST_FEW = cython.declare(cython.double, 10)
 WAITS_REMEMBERED = cython.declare(cython.float, 16)
 
 
 def inputs_bytes(columns: int, class_limit: int) -> int:
-    return 48 * columns + 8 * padded(class_limit)
+    return 56 * columns + 8 * padded(class_limit)
 
 
 @cython.final
@@ -37,7 +38,7 @@ class Inputs:
         self.classes = 0
         self.nominal_flags = is_nominal.astype(np.int32)
         self.is_nominal = ints(self.nominal_flags)
-        self.moments = np.zeros((3, self.columns))
+        self.moments = np.zeros((4, self.columns))
         self.count = doubles(self.moments)
         self.mean, self.variance = self.count + self.columns, self.count + 2 * self.columns
         self.wait, self.usual_wait = 0.0, 1.0
@@ -155,14 +156,22 @@ def _teach(learner: Learner, reading: Doubles, label: Index) -> cython.bint:
 
 
 def follow_moments(moments: Doubles, columns: Index, reading: Doubles, memory: float) -> None:
-    """Update three rows: the count, mean and variance of each column's last `memory` values."""
+    """Update four rows: each column's count, mean, variance and greatest squared gap.
+
+    They follow its last `memory` values. Nothing tells a wild one among the first few, so those
+    only serve until the moments start again, and set the first limit.
+    """
     count, mean, variance = moments, moments + columns, moments + 2 * columns
+    limit = moments + 3 * columns
     for column in range(columns):
         if isnan(reading[column]):
             continue
-        count[column] = min(count[column] + 1, memory)
-        rate, gap = 1 / count[column], reading[column] - mean[column]
-        if count[column] > 20 and 0 < WILD * WILD * variance[column] < gap * gap:
-            gap = WILD * sqrt(variance[column]) * (1 if gap > 0 else -1)
+        count[column] = seen = min(count[column] + 1, FIRST_FEW + memory)
+        rate = 1 / (seen - FIRST_FEW if seen > FIRST_FEW else seen)
+        gap = reading[column] - mean[column]
+        if 0 < limit[column] < gap * gap:
+            gap = sqrt(limit[column]) * (1 if gap > 0 else -1)
         mean[column] += rate * gap
         variance[column] = (1 - rate) * (variance[column] + rate * gap * gap)
+        if seen == FIRST_FEW or seen >= 2 * FIRST_FEW:
+            limit[column] = WILD * WILD * variance[column]

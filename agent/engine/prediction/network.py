@@ -36,7 +36,7 @@ def _weight_count(columns: int, class_limit: int, hidden: int) -> int:
 
 def network_bytes(columns: int, class_limit: int, hidden: int) -> int:
     scratch = padded(hidden + 1 + columns) + padded(class_limit)
-    return 8 * (1 + 4 * columns) + 4 * (_weight_count(columns, class_limit, hidden) + scratch)
+    return 8 * (1 + 5 * columns) + 4 * (_weight_count(columns, class_limit, hidden) + scratch)
 
 
 @cython.final
@@ -72,10 +72,10 @@ class Network(Learner):
         self.columns = columns = inputs.columns
         self.hidden, self.units = hidden, padded(hidden + 1 + columns)
         self.rate, self.eagerness, self.memory = rate, eagerness, memory
-        self.statistics = np.zeros(1 + 4 * columns)
+        self.statistics = np.zeros(1 + 5 * columns)
         self.learned = doubles(self.statistics)
         self.moments = self.learned + 1
-        self.scale = self.moments + 3 * columns
+        self.scale = self.moments + 4 * columns
         self.weights = np.zeros(_weight_count(columns, inputs.class_limit, hidden), np.float32)
         self.first_layer = floats(self.weights)
         self.second_layer = self.first_layer + (1 + columns) * hidden
