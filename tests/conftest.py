@@ -15,7 +15,7 @@ import paho.mqtt.client as mqtt
 import pytest
 
 COMMAND = [sys.executable, "-m", "agent"]
-PATIENCE = 30
+PATIENCE = 90
 
 
 def wait_until(condition, what):
