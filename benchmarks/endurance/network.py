@@ -220,7 +220,7 @@ def main() -> int:
         ("20 restarts", "3.1.1", lambda rig: restarts(rig, 20)),
         ("20 restarts", "5", lambda rig: restarts(rig, 20)),
         ("Frozen for 70 s", "3.1.1", lambda rig: freeze(rig, 150_000, 70)),
-        ("Overload for 60 s", "3.1.1", lambda rig: overload(rig, 60)),
+        ("Overload for 120 s", "3.1.1", lambda rig: overload(rig, 120)),
     ]
     rows, passed = [], True
     for name, protocol, run in runs:
