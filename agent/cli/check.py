@@ -11,7 +11,7 @@ from agent.config.agent import Config, load_config
 from agent.config.fields import FeatureConfig, FieldConfig, LabelConfig
 from agent.config.mqtt import MqttConfig
 from agent.config.stream import StreamConfig
-from agent.engine.engine import least_bytes
+from agent.engine.memory import least_bytes
 from agent.errors import InputError
 from agent.mqtt.client import new_client
 from agent.mqtt.topics import Topics

@@ -22,14 +22,15 @@ from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
 from agent.engine.detection.paper import PaperDetector
 from agent.engine.detection.pool import Entry, Pool
 from agent.engine.labels import Labels, Vocabulary
-from agent.engine.prediction.methods import least_learner_bytes, make_learner
+from agent.engine.memory import fixed_bytes, least_bytes
+from agent.engine.prediction.methods import make_learner
 from agent.engine.scores import Score, ScoreKeeper
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.events import Alarm
 from agent.sizes import format_size
 
-__all__ = ["Concept", "Engine", "Results", "Source", "least_bytes"]
+__all__ = ["Concept", "Engine", "Results", "Source"]
 
 COUNTERS = ("readings", "surplus_labels")
 NO_SOURCE = Source()
@@ -46,22 +47,6 @@ class Results:
     alarms: list[Alarm]
 
 
-def least_bytes(settings: Settings) -> int:
-    """Return the least memory for one model. Only trees make use of more."""
-    learner = least_learner_bytes(settings) if settings.labelled else 0
-    return _fixed_bytes(settings) + learner
-
-
-def _fixed_bytes(settings: Settings) -> int:
-    """Return the size of all but the learner."""
-    columns = Columns(settings)
-    layout = lay_out(settings, columns.is_nominal[columns.watched])
-    classes = settings.class_limit if settings.labelled else 0
-    labels = array_bytes(ScoreKeeper(classes).state()) + 8 * (classes + 1)
-    one_reading = 8 * len(settings.features) + 24
-    return columns.nbytes + labels + one_reading + (layout.nbytes if settings.detects else 0)
-
-
 class Engine:
     def __init__(self, settings: Settings, memory: int, source: Source = NO_SOURCE) -> None:
         if memory < (needed := least_bytes(settings)):
@@ -74,7 +59,7 @@ class Engine:
         self.classes = Vocabulary(settings.class_limit)
         self.detector = self._make_detector() if settings.detects else None
         self.learner = None
-        self._fixed_bytes = _fixed_bytes(settings)
+        self._fixed_bytes = fixed_bytes(settings)
         if settings.labelled:
             spare = memory - self._fixed_bytes
             self.learner = make_learner(settings, self.columns.is_nominal, spare)
@@ -165,7 +150,7 @@ class Engine:
             return
         readings = self.columns.expand(np.ascontiguousarray(values, np.float64))
         classes = self._learnable(labels)
-        ids = [entry.id for entry in self.detector.pool.entries] if self.detector else [0]
+        ids = self.detector.pool.ids if self.detector else [0]
         start = 0
         for concept, run in groupby(concepts):
             rows = slice(start, start := start + len(list(run)))
@@ -188,14 +173,14 @@ class Engine:
 
     def name(self, concept: int, name: str | None) -> None:
         pool = self._pool()
-        pool.entries[_slot_of(pool, concept)].name = name
+        pool.entries[pool.slot_of(concept)].name = name
 
     def forget(self, concept: int) -> None:
         """Drop a concept and its classifier. One that has gone already is no error."""
         pool = self._pool()
-        if 0 <= concept < pool.next_id and pool.slot_of(concept) is None:
+        if 0 <= concept < pool.next_id and concept not in pool.ids:
             return
-        slot = _slot_of(pool, concept)
+        slot = pool.slot_of(concept)
         if slot == pool.slot:
             raise InputError(f"concept {concept} is the current one. Forget it once it has ended.")
         if self.learner:
@@ -352,10 +337,3 @@ class Engine:
 
 def _no_results(count: int) -> tuple[Array, Array, Array]:
     return np.empty(count, np.int32), np.empty(count), np.empty(count, np.int64)
-
-
-def _slot_of(pool: Pool, concept: int) -> int:
-    if (slot := pool.slot_of(concept)) is None:
-        known = ", ".join(map(str, sorted(entry.id for entry in pool.entries)))
-        raise InputError(f"there is no concept {concept}. The pool holds {known}.")
-    return slot

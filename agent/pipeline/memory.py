@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from agent.engine.engine import least_bytes
+from agent.engine.memory import least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline.rules import Rules

@@ -50,7 +50,7 @@ class Track:
     @property
     def pool(self) -> list[int]:
         detector = self.engine.detector
-        return [entry.id for entry in detector.pool.entries] if detector else []
+        return detector.pool.ids if detector else []
 
     def share(self, concept: int) -> float:
         """Return the part of the log's time that a concept of the pool took up."""

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import agent
-from agent.engine.engine import Engine, least_bytes
+from agent.engine.engine import Engine
+from agent.engine.memory import least_bytes
 from agent.engine.settings import Settings
 
 

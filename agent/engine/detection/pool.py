@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from agent.engine.arrays import State
 from agent.engine.detection.sample import Sample
+from agent.errors import InputError
 
 # Use counts halve after this many visits for each place in the pool. If they never faded, old
 # favourites would stay for ever and each newcomer would evict the last.
@@ -37,6 +38,11 @@ class Pool:
     @property
     def current(self) -> Entry:
         return self.entries[self.slot]
+
+    @property
+    def ids(self) -> list[int]:
+        """Return the concept in each slot."""
+        return [entry.id for entry in self.entries]
 
     def visit(self, slot: int) -> None:
         if slot == self.slot and self.current.visits:
@@ -70,8 +76,11 @@ class Pool:
         del self.entries[slot]
         self.slot -= slot < self.slot
 
-    def slot_of(self, concept: int) -> int | None:
-        return next((slot for slot, entry in enumerate(self.entries) if entry.id == concept), None)
+    def slot_of(self, concept: int) -> int:
+        if concept not in self.ids:
+            known = ", ".join(map(str, sorted(self.ids)))
+            raise InputError(f"there is no concept {concept}. The pool holds {known}.")
+        return self.ids.index(concept)
 
     def _least_used(self) -> int:
         """A named concept goes only if all others are named, and the current one last of all."""
