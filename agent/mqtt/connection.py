@@ -113,6 +113,13 @@ class Connection:
             connection = cast(socket.socket, self.client.socket())
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)
 
+    def start_over(self) -> None:
+        """Treat the connection as lost: only on a new one may a packet be sent again."""
+        if client := self.client:
+            self._brief_connections = 0  # this end is our own doing
+            self._on_disconnect(client)
+            client.disconnect()
+
     def _connect(self, timeout: float) -> None:
         if self._opening is None:
             if (pause := self._next_attempt - time.monotonic()) > 0:

@@ -28,6 +28,8 @@ OVERHEAD_BYTES = 170
 CONGESTED_ABOVE = 200
 # Bulk leaves room, so that an alarm need not wait for a receipt.
 IN_FLIGHT, BULK_IN_FLIGHT = 200, 20
+# A broker whose queue for us is full may drop its receipts too.
+RECEIPT_SECONDS = 30.0
 # In one poll, so that a long exchange leaves the caller its turn.
 MAX_READS = 400
 # Well within the 90 seconds that systemd allows, of which the checkpoint needs some.
@@ -56,7 +58,8 @@ class Sender:
         self._status_topic = status_topic
         self._serials = count()
         self._unsent: deque[int] = deque()
-        self._in_flight: dict[int, int] = {}
+        # For each packet id, the message's serial number and when it was sent.
+        self._in_flight: dict[int, tuple[int, float]] = {}
         self._window = IN_FLIGHT
         self._retained: dict[str, Outgoing] = {}
         self._outbox: deque[Outgoing] = deque()
@@ -85,6 +88,9 @@ class Sender:
             self._read()
         self._send()
         self._connection.keep_alive()
+        if self._in_flight and self._has_lost_a_receipt():
+            self._log.warning("the broker does not confirm what we publish. Sending it again.")
+            self._connection.start_over()
 
     def publish(self, message: Outgoing) -> bool:
         """Send ahead of bulk, and return False if the message is dropped.
@@ -189,6 +195,12 @@ class Sender:
             else:
                 return
 
+    def _has_lost_a_receipt(self) -> bool:
+        """One that is late may only be behind a backlog, but no alarm can wait for that."""
+        _, sent_at = next(iter(self._in_flight.values()))
+        is_late = time.monotonic() - sent_at > RECEIPT_SECONDS
+        return is_late and (self._can_read() or len(self._in_flight) >= self._window)
+
     def _has_room_for(self, bulk: Outgoing) -> bool:
         return not bulk.qos or len(self._in_flight) < min(BULK_IN_FLIGHT, self._window / 2)
 
@@ -196,7 +208,7 @@ class Sender:
         sent = _write(client, self.unconfirmed[self._unsent[0]])
         # Writing may reveal a lost connection. QUEUE_SIZE means a packet id that is still in use.
         if self._connection.client and sent.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
-            self._in_flight[sent.mid] = self._unsent.popleft()
+            self._in_flight[sent.mid] = self._unsent.popleft(), time.monotonic()
 
     def _on_accepted(self, client: mqtt.Client, granted: Properties | None) -> None:
         self._window = min(IN_FLIGHT, getattr(granted, "ReceiveMaximum", IN_FLIGHT))
@@ -204,8 +216,9 @@ class Sender:
 
     def _on_receipt(self, packet_id: int, reason: ReasonCode) -> None:
         self._heard += 1
-        if (serial := self._in_flight.pop(packet_id, None)) is None:
+        if packet_id not in self._in_flight:
             return
+        serial, _ = self._in_flight.pop(packet_id)
         message = self.unconfirmed.pop(serial)
         if reason.is_failure:
             # Without the stream and the device, of which there may be thousands.

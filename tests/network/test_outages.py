@@ -33,6 +33,21 @@ def test_broker_restarts_lose_no_alarm(tmp_path, protocol):
     assert outcome.delivered == outcome.raised >= 4
 
 
+def test_alarm_whose_receipt_is_lost_is_sent_again(broker, poll_until, monkeypatch):
+    link, subscriber = link_to(broker), broker.client(ALARM.topic)
+    poll_until(link, lambda: link.online and not link.unconfirmed)
+    with monkeypatch.context() as deaf:
+        deaf.setattr("agent.mqtt.connection.Connection._on_publish", lambda *_: None)
+        link.publish(ALARM)
+        # This comes back behind the receipt.
+        link.publish(Outgoing("in", "echo"))
+        poll_until(link, lambda: link.inbox)
+    monkeypatch.setattr(sender, "RECEIPT_SECONDS", 0.5)
+    poll_until(link, lambda: not link.unconfirmed)
+    subscriber.wait_for(2)
+    assert link.connections >= 2
+
+
 def test_polling_goes_on_while_a_handshake_hangs(poll_until, caplog):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         link = sender_to(mute.getsockname()[1], tls=True)
