@@ -1,6 +1,6 @@
 """Cutting a piece of text in one go gives what splitting each of its lines gives."""
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agent.logs.column import cut_columns
@@ -13,9 +13,10 @@ ROWS = st.lists(st.lists(st.text("1. é温", max_size=3), min_size=1, max_size=3
 
 @seeded
 @given(ROWS, st.sampled_from(",\t"), st.integers(1, 3))
+@example([["", "1"], ["", " "]], ",", 2)
 def test_only_whole_rows_that_are_not_blank_are_cut(rows, delimiter, width):
     columns = cut_columns("".join(delimiter.join(row) + "\n" for row in rows), delimiter, width)
-    if rows and all(len(row) == width and any(row) for row in rows):
+    if rows and all(len(row) == width and "".join(row).strip() for row in rows):
         assert list(map(list, zip(*columns, strict=True))) == rows
     else:
         assert columns is None
