@@ -152,9 +152,9 @@ class Model:
         if too_large.any():
             row, column = np.argwhere(too_large)[0]
             _number(features[column], values[row, column])
-        for name, known in nominal.items():
-            codes = known.encode(_texts(table[:, features.index(name)]))
-            values[:, features.index(name)] = np.where(codes < 0, np.nan, codes)
+        for name in nominal:
+            column = features.index(name)
+            values[:, column] = self._engine.columns.codes(name, _texts(table[:, column]))
         return values
 
 

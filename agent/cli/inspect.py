@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from agent.errors import InputError, did_you_mean
 from agent.pipeline.device import Device
 from agent.pipeline.stream import Stream
 from agent.replay.text import describe_baselines
+from agent.replay.wording import minute
 from agent.sizes import format_size
 from agent.store.directory import SET_ASIDE
 from agent.store.recovery import Recovery, load_checkpoint, recover
@@ -129,7 +131,7 @@ def _model_lines(stream: dict[str, Any]) -> Iterator[str]:
         yield f"  {'concept':>9}  {'visits':>6}  {'readings':>10}  {'last seen (UTC)':<16}  typical"
     for concept in stream["concepts"]:
         number = f"{'now ' if concept['id'] == stream['concept'] else ''}{concept['id']}"
-        seen = (concept["last_seen"] or "-")[:16].replace("T", " ")
+        seen = minute(concept["last_seen"], UTC) if concept["last_seen"] else "-"
         counts = f"{concept['visits']:>6,}  {concept['readings']:>10,}"
         name = f'"{concept["name"]}": ' if concept["name"] else ""
         yield f"  {number:>9}  {counts}  {seen:<16}  {name}{describe_typical(concept['typical'])}"

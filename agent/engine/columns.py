@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.engine.labels import Vocabulary
+from agent.engine.labels import Labels, Vocabulary
 from agent.engine.settings import NOMINAL_VALUES, Settings
 
 
@@ -22,6 +22,11 @@ class Columns:
     @property
     def nbytes(self) -> int:
         return sum(a.nbytes for a in (self.feature, self.code, self.is_nominal, self.watched))
+
+    def codes(self, feature: str, texts: Labels) -> Array:
+        """Return the numbers that stand for a nominal feature's values, and NaN for None."""
+        codes = self.values[feature].encode(texts)
+        return np.where(codes < 0, np.nan, codes)
 
     def expand(self, values: Array) -> Array:
         """Return the columns of readings whose nominal features are given by code."""

@@ -99,10 +99,6 @@ class Engine:
     def warm_up_progress(self) -> float:
         return min(1.0, self.readings / self.settings.warm_up) if self.detector else 1.0
 
-    def code(self, feature: str, text: str) -> float:
-        """Return the number that stands for a nominal feature's value."""
-        return self.columns.values[feature][text]
-
     def step(
         self, values: list[float], label: str | None, time: float | None
     ) -> tuple[str | None, float, list[Alarm]]:

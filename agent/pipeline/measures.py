@@ -20,9 +20,7 @@ class Measures:
         """Change the values in place."""
         values, features = readings.values, self._features
         for name, texts in readings.nominal.items():
-            # Values are numbered as they first appear, just as when they come one at a time.
-            codes = {t: self._engine.code(name, t) for t in dict.fromkeys(texts) if t is not None}
-            values[:, features.index(name)] = [np.nan if t is None else codes[t] for t in texts]
+            values[:, features.index(name)] = self._engine.columns.codes(name, texts)
         for name, counter in self.counters.items():
             column = features.index(name)
             values[:, column] = counter.rates(values[:, column], readings.times)
