@@ -22,7 +22,7 @@ from agent.sizes import format_size
 from agent.store.recovery import recover
 from agent.text import format_duration, printable
 
-Rows = Iterator[tuple[str, str]]
+Lines = Iterator[tuple[str, str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _broker(broker: MqttConfig) -> Rows:
+def _broker(broker: MqttConfig) -> Lines:
     tls = "TLS with a client certificate" if broker.cert_file else "TLS" if broker.tls else "no TLS"
     login = f'as "{broker.username}"' if broker.username else "no login"
     yield "broker", f"{broker.address}, MQTT {broker.protocol}, {tls}, {login}"
@@ -67,7 +67,7 @@ def _broker(broker: MqttConfig) -> Rows:
         yield "warning", str(error)
 
 
-def _agent(config: Config, state_path: Path | None) -> Rows:
+def _agent(config: Config, state_path: Path | None) -> Lines:
     yield from _broker(config.mqtt)
     yield "memory", f"at most {format_size(config.memory)} for all models"
     yield "state", str(state_path or "$STATE_DIRECTORY, which systemd sets; else add state_dir")
@@ -95,7 +95,7 @@ def _learned(stream: Stream) -> str:
     )
 
 
-def _inputs(stream: StreamConfig, room: int) -> Rows:
+def _inputs(stream: StreamConfig, room: int) -> Lines:
     yield "reads", ", ".join(stream.topics)
     if stream.columns:
         yield "columns", ", ".join(stream.columns)
@@ -119,7 +119,7 @@ def _inputs(stream: StreamConfig, room: int) -> Rows:
     yield "faults", f"silent {_fault(stream.silent_after)}; stuck {_fault(stream.stuck_after)}"
 
 
-def _model(stream: StreamConfig, topics: Topics, share: int) -> Rows:
+def _model(stream: StreamConfig, topics: Topics, share: int) -> Lines:
     settings, below = stream.settings(), "/DEVICE" if stream.device else ""
     yield "method", stream.method
     if settings.warm_up:

@@ -8,7 +8,7 @@ from agent.config.fields import FeatureConfig
 from agent.config.mqtt import MqttConfig
 from agent.config.stream import StreamConfig
 from agent.events import format_time
-from agent.ingest.reader import Reader, Reading
+from agent.ingest.reader import Reader, Row
 from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
@@ -64,7 +64,7 @@ def _describe(message: Message, readers: list[Reader]) -> Iterator[str]:
                 yield f"  {stream.name}: {', '.join(_parts(outcome, stream))}"
 
 
-def _parts(reading: Reading, stream: StreamConfig) -> Iterator[str]:
+def _parts(reading: Row, stream: StreamConfig) -> Iterator[str]:
     if reading.device is not None:
         yield f'device "{reading.device}"' if reading.device else "every device"
     yield f"time {format_time(reading.time)}"

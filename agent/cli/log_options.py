@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from agent.engine.labels import label_text
 from agent.errors import InputError, did_you_mean
+from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
-from agent.logs.request import Request
-from agent.logs.table import Layout
 from agent.logs.tables import FORMATS
 from agent.replay.progress import progress_bar
 
@@ -93,7 +92,7 @@ def configured_stream(
 
 def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
     """Open the logs, and put them in time order."""
-    request = Request(
+    hints = RoleHints(
         features={name: name for name in args.features or ()},
         label=args.label,
         time=args.time or (),
@@ -102,16 +101,16 @@ def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
         zone=named_zone(args.timezone) if args.timezone else stream.zone if stream else UTC,
         sentinels=args.missing,
     )
-    layout = Layout(args.format, args.columns or ())
+    format_hints = FormatHints(args.format, args.columns or ())
     if stream:
-        log = Log(args.logs, layout, _configured(request, stream), with_flags(args, stream))
+        log = Log(args.logs, format_hints, _configured(hints, stream), with_flags(args, stream))
         if stream.device and not log.roles.device:
             raise InputError(
                 f'{log.name}: the stream "{stream.name}" takes its device from the topic, '
                 "and a table has none. Name the column of the device with --device."
             )
     else:
-        log = Log(args.logs, layout, request)
+        log = Log(args.logs, format_hints, hints)
     with progress_bar(log) as show:
         log.load(show)
     return log
@@ -139,19 +138,19 @@ def with_flags(args: argparse.Namespace, stream: "StreamConfig") -> "StreamConfi
     return stream.model_copy(update=given)
 
 
-def _configured(request: Request, stream: "StreamConfig") -> Request:
+def _configured(hints: RoleHints, stream: "StreamConfig") -> RoleHints:
     """Say which columns of a table the stream would want."""
     paths = {feature.name: feature.path for feature in stream.features}
-    features = {name: paths.get(name, name) for name in request.features or paths}
+    features = {name: paths.get(name, name) for name in hints.features or paths}
     is_known = features.keys() <= paths.keys()
     return replace(
-        request,
+        hints,
         features=features,
         nominal=frozenset(stream.settings().nominal) if is_known else None,
-        device=request.device or (stream.device.path if stream.device else None),
+        device=hints.device or (stream.device.path if stream.device else None),
         likely_labels=(stream.label.name, stream.label.path) if stream.label else (),
         likely_time=stream.time,
-        sentinels=request.sentinels or (),
+        sentinels=hints.sentinels or (),
         where={path: frozenset(map(label_text, values)) for path, values in stream.where.items()},
         on_grid=stream.every is not None,
     )

@@ -6,10 +6,10 @@ from typing import Any
 from agent.config.agent import Config
 from agent.daemon.reject_log import RejectLog
 from agent.daemon.timer import Timer
-from agent.ingest.reader import Reader, Reading
+from agent.ingest.reader import Reader, Row
 from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
-from agent.pipeline import Events, Readings
+from agent.pipeline import Events, Rows
 from agent.store.entries import Recorder
 
 
@@ -18,7 +18,7 @@ class Intake:
         self._recorder, self._timer = recorder, timer
         stored = recorder.pipeline.daemon_state.get("readers", {})
         self._readers = [Reader(stream, stored.get(stream.name)) for stream in config.stream]
-        self._batches: dict[Reader, list[Reading]] = {}
+        self._batches: dict[Reader, list[Row]] = {}
         self._reject_log = RejectLog()
 
     def read(self, message: Message) -> bool:
@@ -39,7 +39,7 @@ class Intake:
         batches, self._batches = self._batches, {}
         for reader, rows in batches.items():
             name = reader.stream.name
-            readings = Readings.of(reader.stream, rows)
+            readings = Rows.of(reader.stream, rows)
             events = self._recorder.step(name, readings, self._timer.now(name))
             # In one record with their rows: were they alone, a second delivery would be lost.
             if messages := reader.recent.take_new():

@@ -17,7 +17,7 @@ RADIATORS, WALLS, VENTILATION = 15, 360, 15
 
 
 @dataclass(frozen=True)
-class Reading:
+class Conditions:
     time: datetime
     temperature: float
     light: float
@@ -25,7 +25,7 @@ class Reading:
     room: str
 
 
-def simulate(seed: int = 0) -> Iterator[Reading]:
+def simulate(seed: int = 0) -> Iterator[Conditions]:
     """Yield one reading a minute, from START to END."""
     chance = random.Random(seed)
     temperature, co2, people = NIGHT_SETPOINT, 420.0, 0
@@ -45,7 +45,7 @@ def simulate(seed: int = 0) -> Iterator[Reading]:
             temperature += (OUTDOORS - temperature) / WALLS
         co2 += (420 + 150 * people - co2) / VENTILATION
 
-        yield Reading(
+        yield Conditions(
             time,
             temperature=round(chance.gauss(temperature, 0.15), 2),
             light=round(max(0.0, chance.gauss(450, 20) if is_open else chance.gauss(4, 1)), 1),

@@ -58,13 +58,13 @@ class Audience:
     """Publishes the lab's readings and prints what comes back, all from one thread."""
 
     def __init__(self, session: Session) -> None:
-        self.readings: list[lab.Reading] = []
+        self.readings: list[lab.Conditions] = []
         self.answered = self.correct = 0
         self.alarms: Counter[str] = Counter()
         self.status = ""
         self._session = session
 
-    def send(self, reading: lab.Reading) -> None:
+    def send(self, reading: lab.Conditions) -> None:
         self.readings.append(reading)
         payload = json.dumps(asdict(reading) | {"time": reading.time.isoformat()})
         self._session.client.publish("lab/sensors", payload)

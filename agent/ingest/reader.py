@@ -24,7 +24,7 @@ REMEMBERED_TOPICS = 1024
 
 
 @dataclass(slots=True)
-class Reading:
+class Row:
     """`values` follows the stream's features: text for a nominal one, NaN for a missing one.
 
     They are as the device sent them: ranges, sentinels, counters and holds are still to apply.
@@ -49,7 +49,7 @@ class Reader:
         self._zone = stream.zone
         self._missing: list[float | str] = [math.nan] * len(stream.features)
 
-    def read(self, message: Message) -> list[Reading | Reject]:
+    def read(self, message: Message) -> list[Row | Reject]:
         """Return the message's readings, and a Reject for it or for each part that gave none.
 
         The list is empty if the message is not the stream's, by its topic or by `where`.
@@ -62,7 +62,7 @@ class Reader:
             records = [r for r in records if isinstance(r, Reject) or self._wants(r)]
         if records and message.retained:
             return [Reject(Reason.RETAINED, "the broker's stored copy is not new evidence")]
-        readings: list[Reading] = []
+        readings: list[Row] = []
         rejects: list[Reject] = []
         timed = False
         for record in records:
@@ -90,7 +90,7 @@ class Reader:
             for path, wanted in self._where.items()
         )
 
-    def _add(self, readings: list[Reading], record: Record, route: Route, arrival: float) -> bool:
+    def _add(self, readings: list[Row], record: Record, route: Route, arrival: float) -> bool:
         """Add what the record gives, and return whether that has a time of its own."""
         values, label = self._missing.copy(), route.label
         text = (_fill_from_bare if record.is_bare else _fill)(values, record.document, route)
@@ -100,7 +100,7 @@ class Reader:
         path = self.stream.time
         time = _at(record, path, self._to_time) if path else None
         time = record.time if time is None else time
-        reading = Reading(
+        reading = Row(
             values,
             text,
             arrival + record.offset if time is None else time,
@@ -112,9 +112,7 @@ class Reader:
             readings.append(reading)
         return time is not None
 
-    def _with_late_label(
-        self, reading: Reading, record: Record, label: LabelConfig
-    ) -> list[Reading]:
+    def _with_late_label(self, reading: Row, record: Record, label: LabelConfig) -> list[Row]:
         """Part the label from the values, if the record names an earlier reading for it."""
         seq = _at(record, label.seq, to_seq) if label.seq else None
         moment = _at(record, label.time, self._to_time) if label.time else None
@@ -201,11 +199,11 @@ def _unknown_format(value: object) -> Reject:
     return Reject(Reason.MALFORMED, f"{start} is no number, and delimited text needs columns")
 
 
-def _joined(readings: list[Reading]) -> list[Reading]:
+def _joined(readings: list[Row]) -> list[Row]:
     """Make one reading of the records that give different features of one device and moment."""
     if len(readings) == 1:
         return readings
-    joined: list[Reading] = []
+    joined: list[Row] = []
     places: dict[tuple[object, ...], int] = {}
     for new in readings:
         key = (new.device, new.time, new.label_seq, new.label_time)
@@ -217,7 +215,7 @@ def _joined(readings: list[Reading]) -> list[Reading]:
     return joined
 
 
-def _join(old: Reading, new: Reading) -> Reading | None:
+def _join(old: Row, new: Row) -> Row | None:
     pairs = list(zip(old.values, new.values, strict=True))
     if old.label and new.label and old.label != new.label:
         return None

@@ -19,7 +19,7 @@ OWN_TIME = "time"
 # Rarer fields, such as those of a hub's device list, become columns only on request.
 LEAST_SHARE = 0.01
 
-Row = dict[str, str]
+Leaves = dict[str, str]
 
 
 class FieldTable:
@@ -44,7 +44,7 @@ class FieldTable:
             yield {name: [row.get(name, "") for row in self._block] for name in self.names}
             self._block = list(islice(self._rows, SAMPLE_ROWS))
 
-    def _read(self, message: Recorded) -> list[Row]:
+    def _read(self, message: Recorded) -> list[Leaves]:
         if message.retained:
             self._rejected[Reason.RETAINED] += 1
             return []
@@ -78,7 +78,7 @@ def common_filter(topics: Iterable[str]) -> str | None:
     return "/".join(levels) or None
 
 
-def _envelope(message: Recorded) -> Row:
+def _envelope(message: Recorded) -> Leaves:
     return {
         name: text for name, text in ((TOPIC, message.topic), (RECEIVED, message.stamp)) if text
     }
@@ -94,7 +94,7 @@ def _leaves(document: Any, path: str) -> Iterator[tuple[str, str]]:
         yield path, "" if document is None else str(document)
 
 
-def _usual_paths(rows: list[Row], wanted: Collection[str]) -> list[str]:
+def _usual_paths(rows: list[Leaves], wanted: Collection[str]) -> list[str]:
     counts = Counter(chain.from_iterable(rows))
     usual = {path for path, count in counts.items() if count >= LEAST_SHARE * len(rows)}
     # Bare values and documents make no one table, so the commoner of the two is read.

@@ -11,27 +11,26 @@ import numpy as np
 from agent.engine.arrays import Array
 from agent.errors import InputError
 from agent.logs.files import STDIN, LogFile
-from agent.logs.order import Rows, TimeOrder
+from agent.logs.hints import FormatHints, RoleHints
+from agent.logs.order import Block, TimeOrder
 from agent.logs.rate import RATE_CELLS, mean_interval
 from agent.logs.recorded import Recorded, messages
-from agent.logs.request import Request
 from agent.logs.roles import Roles
-from agent.logs.table import Layout
 from agent.logs.table_source import TableSource
 from agent.logs.tables import MESSAGE_FORMATS, Tables, format_of
-from agent.pipeline import Readings
+from agent.pipeline import Rows
 
 if TYPE_CHECKING:
     from agent.config.stream import StreamConfig
 
 
-class Source(Protocol):
+class RowSource(Protocol):
     """Batches of readings, each with the times to order it by."""
 
     roles: Roles
     late: int  # the rows that the source itself has put in order
 
-    def __iter__(self) -> Iterator[tuple[Array | None, Readings]]: ...
+    def __iter__(self) -> Iterator[tuple[Array | None, Rows]]: ...
 
     def no_readings(self, reasons: str) -> str: ...
 
@@ -45,8 +44,8 @@ class Log:
     def __init__(
         self,
         paths: Sequence[str],
-        layout: Layout,
-        request: Request,
+        format_hints: FormatHints,
+        hints: RoleHints,
         stream: "StreamConfig | None" = None,
     ) -> None:
         if paths.count(STDIN) > 1:
@@ -55,20 +54,22 @@ class Log:
         self.out_of_order = 0
         self._files = [LogFile(path) for path in paths]
         self.name = self._files[0].name
-        self._source: Source
-        if stream and format_of(self._files[0], layout) in MESSAGE_FORMATS:
+        self._source: RowSource
+        if stream and format_of(self._files[0], format_hints) in MESSAGE_FORMATS:
             from agent.logs.stream_source import StreamSource
 
-            recorded = chain.from_iterable(self._messages(file, layout) for file in self._files)
-            self._source = StreamSource(recorded, stream, request, self.rejected)
+            recorded = chain.from_iterable(
+                self._messages(file, format_hints) for file in self._files
+            )
+            self._source = StreamSource(recorded, stream, hints, self.rejected)
         else:
-            tables = Tables(self._files, layout, request, self.rejected)
+            tables = Tables(self._files, format_hints, hints, self.rejected)
             if not tables.sample:
                 raise InputError(f"{self.name}: {TableSource.no_readings(self._reasons())}")
-            self._source = TableSource(self.name, tables, request, self.rejected)
+            self._source = TableSource(self.name, tables, hints, self.rejected)
         self.roles = self._source.roles
         self._order: TimeOrder | None = None
-        self._batches: Iterator[Readings] | None = None
+        self._batches: Iterator[Rows] | None = None
         self._given = 0
 
     @property
@@ -81,14 +82,14 @@ class Log:
         read = sum(file.position for file in self._files) / sum(sizes)
         return (read + given) / 2 if self.roles.time else read
 
-    def load(self, on_progress: Callable[[], None] = lambda: None) -> Iterator[Readings]:
+    def load(self, on_progress: Callable[[], None] = lambda: None) -> Iterator[Rows]:
         """Put the log in time order, if it has times. Only its last row can tell that it is."""
         if self._batches is not None:
             return self._batches
         if not self.roles.time:
             self._batches = (batch for _, batch in self._source)
             return self._batches
-        self._order, like = TimeOrder(), Readings(np.empty(0))
+        self._order, like = TimeOrder(), Rows(np.empty(0))
         for keys, like in self._source:
             assert keys is not None
             self._order.add(keys, _to_rows(like))
@@ -97,7 +98,7 @@ class Log:
         self._batches = (_from_rows(rows, like) for rows in self._order)
         return self._batches
 
-    def __iter__(self) -> Iterator[Readings]:
+    def __iter__(self) -> Iterator[Rows]:
         for batch in self.load():
             self._given += len(batch)
             if len(batch):
@@ -107,7 +108,7 @@ class Log:
         """Return the mean seconds from one reading of a model to its next, outages aside."""
         if not self.roles.time:
             return None
-        batches, head = self.load(), list[Readings]()
+        batches, head = self.load(), list[Rows]()
         for batch in batches:
             head.append(batch)
             if sum(batch.values.size for batch in head) >= RATE_CELLS:
@@ -121,8 +122,8 @@ class Log:
     def _reasons(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.rejected.items())
 
-    def _messages(self, file: LogFile, layout: Layout) -> Iterator[Recorded]:
-        if (format := format_of(file, layout)) not in MESSAGE_FORMATS:
+    def _messages(self, file: LogFile, format_hints: FormatHints) -> Iterator[Recorded]:
+        if (format := format_of(file, format_hints)) not in MESSAGE_FORMATS:
             raise InputError(
                 f"{file.name}: this is a table, and {self.name} holds messages. "
                 "Replay them one after the other, with --state-dir."
@@ -130,19 +131,19 @@ class Log:
         return messages(file, format, self.rejected)
 
 
-def _plain_columns(batch: Readings) -> list[str]:
+def _plain_columns(batch: Rows) -> list[str]:
     names = (column.name for column in fields(batch) if column.name != "nominal")
     return [name for name in names if getattr(batch, name) is not None]
 
 
-def _to_rows(batch: Readings) -> Rows:
+def _to_rows(batch: Rows) -> Block:
     columns = [*(getattr(batch, name) for name in _plain_columns(batch)), *batch.nominal.values()]
     return [c if isinstance(c, np.ndarray) else np.array(c, object) for c in columns]
 
 
-def _from_rows(rows: Rows, like: Readings) -> Readings:
+def _from_rows(rows: Block, like: Rows) -> Rows:
     columns: Iterator[Any] = (
         column.tolist() if column.dtype == object else column for column in rows
     )
     plain: dict[str, Any] = dict(zip(_plain_columns(like), columns, strict=False))
-    return Readings(**plain, nominal=dict(zip(like.nominal, columns, strict=True)))
+    return Rows(**plain, nominal=dict(zip(like.nominal, columns, strict=True)))

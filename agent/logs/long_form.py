@@ -15,9 +15,9 @@ import numpy as np
 from agent.errors import InputError
 from agent.logs import times
 from agent.logs.contents import is_text
+from agent.logs.hints import RoleHints
 from agent.logs.names import words
 from agent.logs.order import TimeOrder
-from agent.logs.request import Request
 from agent.logs.roles import is_measurement
 from agent.logs.table import SAMPLE_ROWS, Columns, length
 from agent.logs.tables import Tables
@@ -43,18 +43,18 @@ class LongForm:
     device: str | None
 
 
-def find_long_form(sample: Columns, request: Request) -> LongForm | None:
+def find_long_form(sample: Columns, hints: RoleHints) -> LongForm | None:
     """A table is taken as it is once the user names its value, entity or label column."""
-    asked = request.columns - {request.device, *request.time, request.likely_time}
-    free = [name for name in sample if name != request.device]
+    asked = hints.columns - {hints.device, *hints.time, hints.likely_time}
+    free = [name for name in sample if name != hints.device]
     values = [name for name in free if VALUE_NAME.fullmatch(words(name))]
     entity = [n for n in free if ENTITY_NAME.fullmatch(words(n)) and is_text(sample[n])]
     if len(values) != 1 or not entity or not asked.isdisjoint(sample):
         return None
-    time = find_time(sample, request, {*values, *entity})
+    time = find_time(sample, hints, {*values, *entity})
     if any(is_measurement(name, sample[name]) for name in free if name not in (*values, *time)):
         return None
-    return LongForm(tuple(entity), values[0], time, request.device)
+    return LongForm(tuple(entity), values[0], time, hints.device)
 
 
 class WideTable:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from agent.errors import InputError
 
 # Equally long arrays, each with an entry for each row.
-Rows = list[NDArray[Any]]
+Block = list[NDArray[Any]]
 # For each block, its first time, its first row's number and its place in the file.
 Index = NDArray[np.float64]
 
@@ -36,13 +36,13 @@ class TimeOrder:
     def __init__(self) -> None:
         self.rows = self.late = 0
         self._latest = self._previous = -np.inf
-        self._run: list[Rows] = []
+        self._run: list[Block] = []
         self._run_cells = 0
         self._block_rows = 0
         self._runs: list[Index] = []
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
-    def add(self, times: NDArray[np.float64], rows: Rows) -> None:
+    def add(self, times: NDArray[np.float64], rows: Block) -> None:
         if not len(times):
             return
         keys = np.concatenate([[self._previous], times])
@@ -56,7 +56,7 @@ class TimeOrder:
         if self._run_cells >= RUN_CELLS:
             self._store_run()
 
-    def __iter__(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[Block]:
         with self._file:
             self._store_run()
             runs = self._runs
@@ -64,10 +64,10 @@ class TimeOrder:
                 runs = [*runs[MAX_RUNS:], self._store(self._merged(runs[:MAX_RUNS]))]
             yield from (rows[2:] for rows in self._merged(runs))
 
-    def _merged(self, runs: list[Index]) -> Iterator[Rows]:
+    def _merged(self, runs: list[Index]) -> Iterator[Block]:
         index = np.concatenate([np.empty((0, 3)), *runs])
         index = index[np.lexsort((index[:, 1], index[:, 0]))]
-        waiting: list[Rows] = []
+        waiting: list[Block] = []
         for position, place in enumerate(index[:, 2], 1):
             self._file.seek(int(place))
             waiting.append(pickle.load(self._file))
@@ -89,7 +89,7 @@ class TimeOrder:
             self._block_rows = self._block_rows or max(16, len(rows[0]) // BLOCKS_IN_RUN)
             self._runs.append(self._store([rows]))
 
-    def _store(self, run: Iterable[Rows]) -> Index:
+    def _store(self, run: Iterable[Block]) -> Index:
         index, size = array("d"), self._block_rows
         try:
             for rows in run:
@@ -106,7 +106,7 @@ class TimeOrder:
         return np.array(index).reshape(-1, 3)
 
 
-def _sorted(blocks: Sequence[Rows]) -> Rows:
+def _sorted(blocks: Sequence[Block]) -> Block:
     keys, numbers, *_ = rows = [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
     if (keys[1:] > keys[:-1]).all():
         return rows

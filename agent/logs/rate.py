@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.pipeline import Readings
+from agent.pipeline import Rows
 
 # The log's rate is that of its first so many values.
 RATE_CELLS = 2**19
@@ -15,9 +15,9 @@ OUTAGE = 10
 MOST_OUTAGES = 100
 
 
-def mean_interval(batches: Sequence[Readings]) -> float | None:
+def mean_interval(batches: Sequence[Rows]) -> float | None:
     """Return the mean seconds from one reading of a model to its next, outages aside."""
-    gaps = _gaps(Readings.join(batches)) if batches else np.empty(0)
+    gaps = _gaps(Rows.join(batches)) if batches else np.empty(0)
     if not (gaps > 0).any():
         return None
     pauses = np.sort(gaps[gaps > 0])
@@ -25,7 +25,7 @@ def mean_interval(batches: Sequence[Readings]) -> float | None:
     return float(gaps[gaps <= OUTAGE * ordinary].mean())
 
 
-def _gaps(rows: Readings) -> Array:
+def _gaps(rows: Rows) -> Array:
     assert rows.times is not None
     models = np.zeros(len(rows), np.int32)
     if rows.devices is not None:

@@ -18,6 +18,7 @@ from agent.logs.contents import (
     median,
     present,
 )
+from agent.logs.hints import RoleHints
 from agent.logs.names import (
     COUNTER_NAME,
     DEVICE_NAME,
@@ -29,7 +30,6 @@ from agent.logs.names import (
     listed,
     words,
 )
-from agent.logs.request import Request
 from agent.logs.sentinels import find_sentinels
 from agent.logs.table import Columns
 from agent.logs.time_columns import find_time
@@ -68,7 +68,7 @@ class Roles:
 
 def assign_roles(
     sample: Columns,
-    request: Request,
+    hints: RoleHints,
     declared: Mapping[str, Sequence[str]] | None = None,
     has_time: bool = True,
 ) -> Roles:
@@ -76,15 +76,15 @@ def assign_roles(
     declared = declared or {}
     features = {
         name: known(other if other in sample and name not in sample else name, sample)
-        for name, other in request.features.items()
+        for name, other in hints.features.items()
     }
-    label = request.label or next((c for c in request.likely_labels if c in sample), None)
+    label = hints.label or next((c for c in hints.likely_labels if c in sample), None)
     if label and known(label, sample) in features.values():
         raise InputError(f'the label "{label}" is also a feature. Remove it from --features.')
-    device = request.device and known(request.device, sample)
+    device = hints.device and known(hints.device, sample)
     if device and device in (label, *features.values()):
         raise InputError(f'"{device}" is the same for all of a device. Give it only to --device.')
-    time = find_time(sample, request, {label, device, *features.values()}) if has_time else ()
+    time = find_time(sample, hints, {label, device, *features.values()}) if has_time else ()
     left_out = {}
     if not features:
         others = [name for name in sample if name not in (label, device, *time)]
@@ -111,7 +111,7 @@ def assign_roles(
                 f'column "{column}": a comma in a number could mark decimals or thousands. '
                 "Save the log with decimal points, or with semicolons between its fields."
             )
-    nominal = request.nominal
+    nominal = hints.nominal
     if nominal is None:
         nominal = frozenset(
             name
@@ -119,17 +119,17 @@ def assign_roles(
             if _is_nominal(sample[column], declared.get(column))
         )
     numeric = {name: sample[column] for name, column in features.items() if name not in nominal}
-    if request.sentinels is None:
+    if hints.sentinels is None:
         sentinels = find_sentinels(numeric)
     else:
-        sentinels = dict.fromkeys(numeric if request.sentinels else (), request.sentinels)
+        sentinels = dict.fromkeys(numeric if hints.sentinels else (), hints.sentinels)
     unused = [name for name in sample if name not in (label, *features.values())]
     likely_device = (
         None if device else next((n for n in unused if _are_devices(n, sample[n])), None)
     )
     in_order = tuple(name for name in features if name in nominal)
     roles = Roles(features, in_order, label, time, device, left_out, sentinels, likely_device)
-    if label or request.features or LIKELY_LABEL in left_out.values():
+    if label or hints.features or LIKELY_LABEL in left_out.values():
         return roles
     return replace(roles, likely_label=_likely_label(sample, list(features), nominal))
 

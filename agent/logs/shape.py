@@ -22,19 +22,19 @@ DELIMITERS = ("\t", ";", ",", "|", " ")
 VALUE = re.compile(rf"[-+]?[.,]?\d[-+\d.,:/ eETZ]*|({DATE.pattern}).*|{CLOCK.pattern}")
 COMMENT = re.compile(r"(#+|//)( |[^\W\d]{2}|$)")
 
-Row = list[str]
+Cells = list[str]
 
 
 @dataclass(frozen=True)
 class Shape:
     delimiter: str
     names: list[str]
-    header: Row  # as it is written, and may be written again further down
+    header: Cells  # as it is written, and may be written again further down
     start: int  # the first line that may be a row
     fewest_fields: int
 
 
-def split(line: str, delimiter: str) -> Row:
+def split(line: str, delimiter: str) -> Cells:
     """Cut one line. Spaces after a delimiter are skipped, so a run of spaces is one delimiter."""
     line = line.strip() if delimiter == " " else line
     try:
@@ -107,12 +107,12 @@ class _Cut:
             return self.width == len(columns), self.is_regular
         return self.is_regular, self.header is not None, self.is_even or bool(self.numeric)
 
-    def _is_row(self, row: Row) -> bool:
+    def _is_row(self, row: Cells) -> bool:
         if (row is self.rows[0] and self._is_numbered(row)) or 2 * len(row) <= self.width:
             return False
         return _are_values([row[n] for n in self.numeric if n < len(row)])
 
-    def _is_numbered(self, row: Row) -> bool:
+    def _is_numbered(self, row: Cells) -> bool:
         """Columns may go by their numbers: 0,1,2 as pandas writes them, or 1,2,3,class."""
         numbers = [cell for cell in row if cell.isdecimal()]
         if len(row) > 1 and row in (_count(0, row), ["", *_count(0, row[1:])]):
@@ -120,7 +120,7 @@ class _Cut:
         has_name = any(n < len(row) and row[n][:1].isalpha() for n in self.numeric)
         return has_name and len(numbers) > 1 and numbers in (_count(0, numbers), _count(1, numbers))
 
-    def _names_in(self, row: Row) -> int:
+    def _names_in(self, row: Cells) -> int:
         # Campbell Scientific's first line describes the logger, in eight cells.
         if row[0] == "TOA5":
             return 0
@@ -128,7 +128,7 @@ class _Cut:
         return min(len(names), self.width)
 
 
-def _count(first: int, cells: Row) -> Row:
+def _count(first: int, cells: Cells) -> Cells:
     return [str(first + n) for n in range(len(cells))]
 
 
@@ -143,11 +143,11 @@ def _is_one_column(lines: Sequence[str]) -> bool:
     return bool(is_name) and all(re.fullmatch(r"-?\d*,?\d*", line) for line in lines[1:])
 
 
-def _trimmed(row: Row) -> Row:
+def _trimmed(row: Cells) -> Cells:
     return row[: max((n for n, cell in enumerate(row, 1) if cell), default=0)]
 
 
-def _completed(names: Row, body: list[Row], delimiter: str) -> Row:
+def _completed(names: Cells, body: list[Cells], delimiter: str) -> Cells:
     """Name the columns that most rows have and the header lacks."""
     widths = sorted(len(_trimmed(row)) for row in body) or [0]
     width = widths[(len(widths) - 1) // 2]
@@ -167,7 +167,7 @@ def _completed(names: Row, body: list[Row], delimiter: str) -> Row:
     return [*names, *(f"{names[-1]} {n}" for n in range(2, width - len(names) + 2))]
 
 
-def _starts_with_row_numbers(names: Row, body: list[Row]) -> bool:
+def _starts_with_row_numbers(names: Cells, body: list[Cells]) -> bool:
     """R writes each row's number first, and no name above it."""
     numbers = [int(row[0]) for row in body if re.fullmatch(r"\d{1,8}", row[0])]
     is_named = re.fullmatch(r"(?i)#|n|no|id|index|row|record|seq|t|ms|millis|time", names[0])

@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 from agent.config.stream import StreamConfig
 from agent.errors import InputError
 from agent.ingest.payloads import decode
-from agent.ingest.reader import Reader, Reading
+from agent.ingest.reader import Reader, Row
 from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reject
 from agent.ingest.routes import ANY_TOPIC
 from agent.logs.fields import FieldTable
+from agent.logs.hints import RoleHints
 from agent.logs.names import RECEIVED
 from agent.logs.recorded import Recorded
-from agent.logs.request import Request
 from agent.logs.roles import Roles
 from agent.logs.table import SAMPLE_ROWS
 from agent.logs.time_columns import find_time
 from agent.logs.times import Spelling, day_comes_first, doubtful, joined, own_zone
 from agent.mqtt.message import Message
-from agent.pipeline import Readings
+from agent.pipeline import Rows
 
 
 class StreamSource:
@@ -34,7 +34,7 @@ class StreamSource:
         self,
         messages: Iterator[Recorded],
         stream: StreamConfig,
-        request: Request,
+        hints: RoleHints,
         rejected: Counter[str],
     ) -> None:
         self.late = self._ignored = 0
@@ -43,14 +43,14 @@ class StreamSource:
         self._messages = chain(head, messages)
         # Where a log did not stamp its messages, a time within them stands for their arrival.
         sample = next(iter(FieldTable(head, Counter())), {})
-        self._arrival = find_time(sample, Request(time_format=request.time_format), set())
+        self._arrival = find_time(sample, RoleHints(time_format=hints.time_format), set())
         texts = joined([sample[name] for name in self._arrival] or [[]])
         day_first = day_comes_first(texts)
-        if day_first is None and not request.time_format and (example := doubtful(texts)):
+        if day_first is None and not hints.time_format and (example := doubtful(texts)):
             raise InputError(
                 f"{example} could start with the day or the month. Pass --time-format."
             )
-        self._spelling = Spelling(request.time_format, stream.zone, day_first is not False)
+        self._spelling = Spelling(hints.time_format, stream.zone, day_first is not False)
         device = stream.device
         self.roles = Roles(
             features={feature.name: feature.path for feature in stream.features},
@@ -61,7 +61,7 @@ class StreamSource:
             zone=own_zone((), texts, stream.zone),
         )
 
-    def __iter__(self) -> Iterator[tuple[NDArray[np.float64], Readings]]:
+    def __iter__(self) -> Iterator[tuple[NDArray[np.float64], Rows]]:
         """Yield readings with the times to order them by: the daemon takes them as they arrive."""
         while block := list(islice(self._messages, SAMPLE_ROWS)):
             arrivals, _ = self._spelling.seconds(list(map(self._stamp, block)))
@@ -93,8 +93,8 @@ class StreamSource:
         document = next(records, Record(None)).document
         return " ".join(str(look_up(document, path) or "") for path in self._arrival)
 
-    def _batch(self, readings: Sequence[Reading]) -> Readings:
-        batch, label = Readings.of(self._reader.stream, readings), self._reader.stream.label
+    def _batch(self, readings: Sequence[Row]) -> Rows:
+        batch, label = Rows.of(self._reader.stream, readings), self._reader.stream.label
         # Unlike live messages, a log may have no times. What it lacks is not worth sorting either.
         return replace(
             batch,

@@ -3,7 +3,6 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Protocol
 
@@ -11,6 +10,7 @@ from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs.column import cut_columns
 from agent.logs.files import LogFile
+from agent.logs.hints import FormatHints
 from agent.logs.notation import Rewrite, find_rewrites, has_marks
 from agent.logs.shape import COMMENT, Shape, find_shape, split
 
@@ -20,21 +20,13 @@ Columns = dict[str, Sequence[str]]
 SAMPLE_ROWS = 1000
 
 
-class Table(Protocol):
+class TextTable(Protocol):
     """Rows of text in blocks of named columns, whatever the format of their file."""
 
     names: list[str]
     declared: dict[str, list[str]]  # a column's possible values, where the format lists them
 
     def __iter__(self) -> Iterator[Columns]: ...
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a file does not say about itself."""
-
-    format: str | None = None
-    columns: tuple[str, ...] = ()
 
 
 INTEL_COLUMNS = ["date", "time", "epoch", "moteid", "temperature", "humidity", "light", "voltage"]
@@ -53,13 +45,13 @@ def first_rows(blocks: Sequence[Columns]) -> Columns:
 class DelimitedTable:
     """The rows of one file, a few thousand at a time."""
 
-    def __init__(self, file: LogFile, layout: Layout, rejected: Counter[str]) -> None:
+    def __init__(self, file: LogFile, format_hints: FormatHints, rejected: Counter[str]) -> None:
         self.declared: dict[str, list[str]] = {}
         self._file = file
         self._rejected = rejected
         try:
-            is_intel = layout.format == "intel" and not layout.columns
-            self._shape = INTEL if is_intel else find_shape(file.first_lines, layout.columns)
+            is_intel = format_hints.format == "intel" and not format_hints.columns
+            self._shape = INTEL if is_intel else find_shape(file.first_lines, format_hints.columns)
         except InputError as error:
             raise InputError(f"{file.name}: {error}") from None
         self.names, self._delimiter = self._shape.names, self._shape.delimiter

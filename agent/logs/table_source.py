@@ -12,45 +12,45 @@ from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs import cells, long_form, times
 from agent.logs.fields import common_filter
+from agent.logs.hints import RoleHints
 from agent.logs.names import TOPIC
-from agent.logs.request import Request
 from agent.logs.roles import Roles, assign_roles
 from agent.logs.table import Columns, length
 from agent.logs.tables import Tables
-from agent.pipeline import Readings
+from agent.pipeline import Rows
 
 
 class TableSource:
     """`late` counts the rows that a table in long form had out of time order."""
 
-    def __init__(self, name: str, tables: Tables, request: Request, rejected: Counter[str]) -> None:
+    def __init__(self, name: str, tables: Tables, hints: RoleHints, rejected: Counter[str]) -> None:
         self.late = 0
-        self._where = request.where
+        self._where = hints.where
         self._rejected = rejected
         self._blocks: Iterable[Columns] = tables
         try:
-            form = long_form.find_long_form(tables.sample, request)
+            form = long_form.find_long_form(tables.sample, hints)
             if form is None:
-                self.roles = assign_roles(tables.sample, request, tables.declared)
+                self.roles = assign_roles(tables.sample, hints, tables.declared)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         if form is None:
             self._time = self.roles.time
             self._spelling = tables.spelling(self._time)
             tables.needed = self.roles.columns
-            self.roles = _located(self.roles, tables.sample, request)
+            self.roles = _located(self.roles, tables.sample, hints)
             return
-        self._blocks = wide = long_form.WideTable(tables, form, not request.on_grid, rejected)
+        self._blocks = wide = long_form.WideTable(tables, form, not hints.on_grid, rejected)
         self._time, self._spelling = (long_form.TIME,) if form.time else (), times.Spelling()
         self.late = wide.order.late
         try:
-            roles = assign_roles(wide.sample, request, has_time=False)
+            roles = assign_roles(wide.sample, hints, has_time=False)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         roles = replace(roles, time=form.time, entity=form.entity)
-        self.roles = _located(roles, tables.sample, request)
+        self.roles = _located(roles, tables.sample, hints)
 
-    def __iter__(self) -> Iterator[tuple[Array | None, Readings]]:
+    def __iter__(self) -> Iterator[tuple[Array | None, Rows]]:
         for columns in self._blocks:
             if length(columns := self._wanted(columns)):
                 readings = self._readings(columns)
@@ -72,7 +72,7 @@ class TableSource:
             columns = {name: list(map(list(c).__getitem__, keep)) for name, c in columns.items()}
         return columns
 
-    def _readings(self, columns: Columns) -> Readings:
+    def _readings(self, columns: Columns) -> Rows:
         roles = self.roles
         values = np.empty((length(columns), len(roles.features)))
         # A row counts under the first of its faults.
@@ -101,12 +101,12 @@ class TableSource:
             faults = found | faults
         faults = dict.fromkeys(np.flatnonzero(is_empty).tolist(), Reason.NO_FEATURES) | faults
         self._rejected.update(faults.values())
-        readings = Readings(values, labels, seconds, devices, nominal)
+        readings = Rows(values, labels, seconds, devices, nominal)
         return readings[np.delete(np.arange(len(values)), list(faults))] if faults else readings
 
 
-def _located(roles: Roles, sample: Columns, request: Request) -> Roles:
+def _located(roles: Roles, sample: Columns, hints: RoleHints) -> Roles:
     """Add where the log comes from: its time zone and its topic."""
     stamps = times.joined([sample[name] for name in roles.time] or [[]])
-    zone = times.own_zone(roles.time, stamps, request.zone)
+    zone = times.own_zone(roles.time, stamps, hints.zone)
     return replace(roles, zone=zone, topic=common_filter(sample.get(TOPIC, ())))

@@ -10,18 +10,18 @@ from agent.logs import times
 from agent.logs.arff import SUFFIXES, ArffTable
 from agent.logs.fields import FieldTable
 from agent.logs.files import LogFile
+from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.recorded import message_format, messages
-from agent.logs.request import Request
-from agent.logs.table import SAMPLE_ROWS, Columns, DelimitedTable, Layout, Table, first_rows, length
+from agent.logs.table import SAMPLE_ROWS, Columns, DelimitedTable, TextTable, first_rows, length
 
 MESSAGE_FORMATS = ("jsonl", "influx", "mqtt")
 FORMATS = ("csv", "arff", "intel", *MESSAGE_FORMATS)
 
 
-def format_of(file: LogFile, layout: Layout) -> str:
+def format_of(file: LogFile, format_hints: FormatHints) -> str:
     """Return the format that was asked for, or else the one that the first lines are in."""
-    if layout.format:
-        return layout.format
+    if format_hints.format:
+        return format_hints.format
     text = "\n".join(file.first_lines)
     if file.name.lower().endswith(SUFFIXES) or re.search(r"(?im)^@(attribute|relation)\s", text):
         return "arff"
@@ -30,19 +30,23 @@ def format_of(file: LogFile, layout: Layout) -> str:
             f"{file.name}: this JSON is not one message on each line. "
             "Pipe it through jq -c '.[]' if it is an array, or else through jq -c."
         )
-    return (None if layout.columns else message_format(file.first_lines)) or "csv"
+    return (None if format_hints.columns else message_format(file.first_lines)) or "csv"
 
 
 class Tables:
     """`sample` has the first rows of the first file that has any, and is empty if none has."""
 
     def __init__(
-        self, files: Sequence[LogFile], layout: Layout, request: Request, rejected: Counter[str]
+        self,
+        files: Sequence[LogFile],
+        format_hints: FormatHints,
+        hints: RoleHints,
+        rejected: Counter[str],
     ) -> None:
         self.sample: Columns = {}
         self.needed: Sequence[str] = ()  # the columns that later files must have too
         self._files, self._unopened = files, list(files)
-        self._layout, self._request, self._rejected = layout, request, rejected
+        self._format_hints, self._hints, self._rejected = format_hints, hints, rejected
         self._head: list[Columns] = []
         while self._unopened and not self._head:
             table = self._open(self._unopened.pop(0))
@@ -68,10 +72,10 @@ class Tables:
 
     def spelling(self, time: Sequence[str]) -> times.Spelling:
         """Settle how the time is written. To tell day from month, look as far ahead as it takes."""
-        request = self._request
-        zone = times.zone_in(" ".join(time)) or request.zone
-        if request.time_format or not time:
-            return times.Spelling(request.time_format, zone)
+        hints = self._hints
+        zone = times.zone_in(" ".join(time)) or hints.zone
+        if hints.time_format or not time:
+            return times.Spelling(hints.time_format, zone)
         doubtful = None
         for columns in chain([self.sample], self._read_again(time)):
             texts = times.joined([columns[name] for name in time])
@@ -91,17 +95,17 @@ class Tables:
     def _read_again(self, needed: Sequence[str]) -> Iterator[Columns]:
         if all(file.size for file in self._files):
             files = [LogFile(file.name) for file in self._files]
-            again = Tables(files, self._layout, self._request, Counter())
+            again = Tables(files, self._format_hints, self._hints, Counter())
             again.needed = needed
             yield from again
 
-    def _open(self, file: LogFile) -> Table:
-        format = format_of(file, self._layout)
+    def _open(self, file: LogFile) -> TextTable:
+        format = format_of(file, self._format_hints)
         if format in ("csv", "intel"):
-            return DelimitedTable(file, self._layout, self._rejected)
-        if self._layout.columns:
+            return DelimitedTable(file, self._format_hints, self._rejected)
+        if self._format_hints.columns:
             raise InputError(f"{file.name}: {format} names its own columns. Drop --columns.")
         if format == "arff":
             return ArffTable(file, self._rejected)
         recorded = messages(file, format, self._rejected)
-        return FieldTable(recorded, self._rejected, self._request.columns, list(self.sample))
+        return FieldTable(recorded, self._rejected, self._hints.columns, list(self.sample))

@@ -9,17 +9,17 @@ from itertools import takewhile
 from agent.errors import InputError
 from agent.logs import times
 from agent.logs.contents import finite_numbers, is_clock, is_dated, median, mostly
+from agent.logs.hints import RoleHints
 from agent.logs.names import RECEIVED, TIME_NAME, TIME_PARTS, TOPIC, known, words
-from agent.logs.request import Request
 from agent.logs.table import Columns
 
 # A column that was not asked for counts as Unix time only from the year 2001 on.
 EARLIEST_UNIX_TIME = 1e9
 
 
-def find_time(sample: Columns, request: Request, taken: set[str | None]) -> tuple[str, ...]:
-    if len(request.time) > 1:
-        return _readable(tuple(known(name, sample) for name in request.time), sample, request)
+def find_time(sample: Columns, hints: RoleHints, taken: set[str | None]) -> tuple[str, ...]:
+    if len(hints.time) > 1:
+        return _readable(tuple(known(name, sample) for name in hints.time), sample, hints)
     free = [name for name in sample if name not in taken]
     dates = [name for name in free if mostly(times.DATE, sample[name])]
     clocks = [name for name in free if is_clock(sample[name])]
@@ -28,26 +28,26 @@ def find_time(sample: Columns, request: Request, taken: set[str | None]) -> tupl
     def completed(name: str) -> tuple[str, ...]:
         return pair if name in pair else (name,)
 
-    if request.time:
-        return _readable(completed(known(request.time[0], sample)), sample, request)
-    if request.likely_time in sample:
-        return _readable(completed(str(request.likely_time)), sample, request)
+    if hints.time:
+        return _readable(completed(known(hints.time[0], sample)), sample, hints)
+    if hints.likely_time in sample:
+        return _readable(completed(str(hints.likely_time)), sample, hints)
     candidates: list[tuple[str, ...]] = [(RECEIVED,)] if {RECEIVED, TOPIC} <= sample.keys() else []
     candidates += [completed(name) for name in free if is_dated(sample[name])]
-    candidates += [(name,) for name in free if _is_unix_time(name, sample[name], request)]
+    candidates += [(name,) for name in free if _is_unix_time(name, sample[name], hints)]
     parts = (next((n for n in free if re.fullmatch(p, words(n))), "") for p in TIME_PARTS)
     if len(in_parts := tuple(takewhile(bool, parts))) > 2:
         candidates.append(in_parts)
-    readable = next((c for c in candidates if _holds_times(c, sample, request)), ())
-    if request.time_format and not readable:
+    readable = next((c for c in candidates if _holds_times(c, sample, hints)), ())
+    if hints.time_format and not readable:
         if not candidates:
             raise InputError("--time-format has no column to apply to. Name one with --time.")
-        return _readable(candidates[0], sample, request)
+        return _readable(candidates[0], sample, hints)
     return readable
 
 
-def _readable(names: tuple[str, ...], sample: Columns, request: Request) -> tuple[str, ...]:
-    if not _holds_times(names, sample, request):
+def _readable(names: tuple[str, ...], sample: Columns, hints: RoleHints) -> tuple[str, ...]:
+    if not _holds_times(names, sample, hints):
         example = next(filter(None, times.joined([sample[name] for name in names])), "")
         raise InputError(
             f'column "{",".join(names)}": cannot read "{example[:60]}" as a time. '
@@ -56,14 +56,14 @@ def _readable(names: tuple[str, ...], sample: Columns, request: Request) -> tupl
     return names
 
 
-def _holds_times(names: tuple[str, ...], sample: Columns, request: Request) -> bool:
+def _holds_times(names: tuple[str, ...], sample: Columns, hints: RoleHints) -> bool:
     texts = times.joined([sample[name] for name in names])
-    spelling = times.Spelling(request.time_format, UTC, times.day_comes_first(texts) is not False)
+    spelling = times.Spelling(hints.time_format, UTC, times.day_comes_first(texts) is not False)
     seconds, faults = spelling.seconds(texts[:100])
     return sum(map(math.isfinite, seconds)) > len(faults)
 
 
-def _is_unix_time(name: str, column: Sequence[str], request: Request) -> bool:
+def _is_unix_time(name: str, column: Sequence[str], hints: RoleHints) -> bool:
     if not TIME_NAME.fullmatch(words(name)):
         return False
-    return bool(request.time_format) or median(finite_numbers(column)) > EARLIEST_UNIX_TIME
+    return bool(hints.time_format) or median(finite_numbers(column)) > EARLIEST_UNIX_TIME

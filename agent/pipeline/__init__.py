@@ -11,14 +11,14 @@ cut into batches. It does no I/O and reads no clock.
 from agent.pipeline.memory import count_devices, share_memory
 from agent.pipeline.misfits import find_misfits
 from agent.pipeline.outcome import Events
-from agent.pipeline.readings import Readings
+from agent.pipeline.rows import Rows
 from agent.pipeline.rules import Rules, rules_of
 from agent.pipeline.streams import Pipeline
 
 __all__ = [
     "Events",
     "Pipeline",
-    "Readings",
+    "Rows",
     "Rules",
     "count_devices",
     "find_misfits",

@@ -20,14 +20,14 @@ from agent.pipeline.grid import Grid
 from agent.pipeline.label_state import LabelState
 from agent.pipeline.measures import Measures
 from agent.pipeline.outcome import NO_ROW, Events, Outcome, PlacedAlarm, Stretch
-from agent.pipeline.readings import Readings
+from agent.pipeline.rows import Rows
 from agent.pipeline.rules import Rules
 from agent.pipeline.screen import bare_rows
 from agent.pipeline.sensors import Sensors
 from agent.pipeline.waiting import Waiting, waiting_bytes
 
 # Steps an engine through finished readings. Replay has one that holds labels back.
-Teacher = Callable[[Engine, Readings], Results]
+Teacher = Callable[[Engine, Rows], Results]
 # When a batch came, or each of its rows, by the clock that gives the ticks.
 Arrival = float | Array | None
 
@@ -35,7 +35,7 @@ Arrival = float | Array | None
 CLOCK_SLACK_SECONDS = 2.0
 
 
-def teach(engine: Engine, readings: Readings) -> Results:
+def teach(engine: Engine, readings: Rows) -> Results:
     return engine.step_many(readings.values, readings.labels, readings.times)
 
 
@@ -64,7 +64,7 @@ class Device:
     def time(self) -> float:
         return self._clock.time
 
-    def step(self, readings: Readings, rows: Array, now: Arrival, events: Events) -> None:
+    def step(self, readings: Rows, rows: Array, now: Arrival, events: Events) -> None:
         """Add what comes of this device's `rows` of a batch to `events`. Values change in place."""
         events.outcomes.append(outcome := Outcome([], []))
         late = readings.late_rows()
@@ -102,7 +102,7 @@ class Device:
         if is_eventful or self._grid:
             events.outcomes.append(outcome := Outcome([], []))
             if is_eventful or (self._grid and not self._grid.pass_idly(moment)):
-                nothing = Readings(np.full((1, len(self.engine.settings.features)), np.nan), [None])
+                nothing = Rows(np.full((1, len(self.engine.settings.features)), np.nan), [None])
                 self._advance(nothing, np.array([moment]), np.array([NO_ROW]), outcome)
 
     def resume(self, now: float) -> None:
@@ -139,7 +139,7 @@ class Device:
         } | {f"counter {name}": counter for name, counter in self._measures.counters.items()}
 
     def _follow(
-        self, readings: Readings, rows: Array, late: set[int], now: Arrival
+        self, readings: Rows, rows: Array, late: set[int], now: Arrival
     ) -> tuple[Array, list[int]]:
         """Return the moment of each row, and the rows at which time starts again further back."""
         clock, times = self._clock, readings.times
@@ -172,7 +172,7 @@ class Device:
             if self._grid and listening - self._grid.closed > self._clock.tolerance:
                 self._grid.skip_to(listening)
 
-    def _advance(self, part: Readings, moments: Array, rows: Array, outcome: Outcome) -> None:
+    def _advance(self, part: Rows, moments: Array, rows: Array, outcome: Outcome) -> None:
         if self._listening is not None:
             self._pass_over_gap(self._listening, moments)
         faults = self.sensors.watchers.step(part.values, moments)
@@ -194,13 +194,11 @@ class Device:
         if alarms:
             outcome.alarms += sorted(alarms, key=lambda placed: (placed[1].seq, placed[0]))
 
-    def _make_readings(
-        self, part: Readings, moments: Array, rows: Array
-    ) -> tuple[Readings, Array, Array]:
+    def _make_readings(self, part: Rows, moments: Array, rows: Array) -> tuple[Rows, Array, Array]:
         """Return the readings that the rows give, with the moment and the row of each."""
         if self._grid:
             values, at, before = self._grid.step(part.values, moments)
-            readings, places = Readings(values, part.labels, at), np.full(len(at), NO_ROW)
+            readings, places = Rows(values, part.labels, at), np.full(len(at), NO_ROW)
         elif (bare := bare_rows(part.values)) or self._label:
             kept = np.delete(np.arange(len(part)), bare)
             readings, at, places, before = part[kept], moments[kept], rows[kept], kept + 1
@@ -231,7 +229,7 @@ class Device:
             place = fault.time, row if is_cause else NO_ROW, self.engine.source.device or ""
             yield place, self.sensors.announce(fault, seq + int(earlier))
 
-    def _learn_late(self, row: Readings) -> bool:
+    def _learn_late(self, row: Rows) -> bool:
         latest = self._time + self._clock.tolerance
         return self._waiting is not None and self._waiting.learn(row, latest)
 

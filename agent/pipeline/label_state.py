@@ -6,7 +6,7 @@ import numpy as np
 
 from agent.engine.arrays import Array
 from agent.pipeline.arrays import Stateful, carry
-from agent.pipeline.readings import Texts
+from agent.pipeline.rows import Texts
 
 
 class LabelState(Stateful):

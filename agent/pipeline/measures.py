@@ -8,7 +8,7 @@ from agent.engine.arrays import Array
 from agent.engine.engine import Engine
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.pipeline.arrays import Stateful
-from agent.pipeline.readings import Readings
+from agent.pipeline.rows import Rows
 
 
 class Measures:
@@ -16,7 +16,7 @@ class Measures:
         self._engine, self._features = engine, engine.settings.features
         self.counters = {name: Rate() for name in self._features if name in counters}
 
-    def convert(self, readings: Readings) -> None:
+    def convert(self, readings: Rows) -> None:
         """Change the values in place."""
         values, features = readings.values, self._features
         for name, texts in readings.nominal.items():

@@ -11,7 +11,7 @@ from cython.cimports.libc.math import INFINITY, NAN, fabs, isnan
 from agent.engine.arrays import Array
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.ingest.rejects import Reason
-from agent.pipeline.readings import Readings
+from agent.pipeline.rows import Rows
 from agent.pipeline.rules import Rules
 
 
@@ -49,14 +49,14 @@ class Screen:
         limits = self.limits + column * self.width
         return value < limits[0] or value > limits[1]
 
-    def usable(self, readings: Readings, rejected: Counter[str]) -> tuple[Readings, Array]:
+    def usable(self, readings: Rows, rejected: Counter[str]) -> tuple[Rows, Array]:
         """Return the rows that are left, and their numbers.
 
         They have a copy of the values, with NaN for what counts as missing, and no devices.
         """
         values, times = np.array(readings.values, np.float64, order="C"), readings.times
         late_labels = readings.label_seqs, readings.label_times
-        readings = Readings(values, readings.labels, times, None, readings.nominal, *late_labels)
+        readings = Rows(values, readings.labels, times, None, readings.nominal, *late_labels)
         count = len(values)
         # The compiled loops from here on trust these sizes.
         if count and (
@@ -91,14 +91,14 @@ class Screen:
                 left += 1
         return (readings, rows) if left == count else (readings[rows[:left]], rows[:left])
 
-    def _is_label(self, readings: Readings, row: int, late: set[int]) -> bool:
+    def _is_label(self, readings: Rows, row: int, late: set[int]) -> bool:
         """Return whether a row without values has a label that can be used by itself."""
         if readings.labels is None:
             return False
         holds = self.rules.label_hold or self.rules.every
         return row in late or bool(holds and readings.labels[row] is not None)
 
-    def _untimed(self, readings: Readings) -> set[int]:
+    def _untimed(self, readings: Rows) -> set[int]:
         if readings.times is None:
             return set(range(len(readings)))
         return set(np.isnan(readings.times).nonzero()[0].tolist())

@@ -18,7 +18,7 @@ from agent.ingest.rejects import Reason
 from agent.ingest.values import EVERY_DEVICE
 from agent.pipeline.device import Arrival, Device, Teacher, teach
 from agent.pipeline.outcome import Events
-from agent.pipeline.readings import Readings, Texts
+from agent.pipeline.rows import Rows, Texts
 from agent.pipeline.rules import Rules
 from agent.pipeline.screen import Screen
 from agent.sizes import format_size
@@ -46,7 +46,7 @@ class Stream:
         for device in self.devices.values():
             device.teacher = teacher
 
-    def step(self, readings: Readings, now: Arrival) -> Events:
+    def step(self, readings: Rows, now: Arrival) -> Events:
         events = Events()
         usable, rows = self._screen.usable(readings, events.rejected)
         if len(rows) and self.rules.by_device:
@@ -130,7 +130,7 @@ class Stream:
         return Device(Engine(self.settings, self.share, source), self.rules, self._teacher)
 
     def _distribute(
-        self, readings: Readings, rows: Array, names: Texts, now: Arrival, events: Events
+        self, readings: Rows, rows: Array, names: Texts, now: Arrival, events: Events
     ) -> None:
         """Step each device through its rows. `names` includes the rows that were dropped."""
         if len(rows) < len(names):
@@ -168,8 +168,8 @@ class Stream:
 
 
 def _grouped(
-    readings: Readings, rows: Array, names: Texts, present: Collection[str | None]
-) -> Iterator[tuple[Readings, Array]]:
+    readings: Rows, rows: Array, names: Texts, present: Collection[str | None]
+) -> Iterator[tuple[Rows, Array]]:
     """Yield the readings and the rows of each name that is present."""
     numbers = {name: number for number, name in enumerate(present)}
     # Small integers sort in linear time.

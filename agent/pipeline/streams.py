@@ -10,7 +10,7 @@ from agent.pipeline.device import Arrival, Device
 from agent.pipeline.memory import count_devices, share_memory
 from agent.pipeline.misfits import find_misfits
 from agent.pipeline.outcome import Events
-from agent.pipeline.readings import Readings
+from agent.pipeline.rows import Rows
 from agent.pipeline.rules import Rules
 from agent.pipeline.stream import Stream
 
@@ -59,7 +59,7 @@ class Pipeline:
         if count:
             self.streams[stream].rejected[str(reason)] += count
 
-    def step(self, stream: str, readings: Readings, now: Arrival = None) -> Events:
+    def step(self, stream: str, readings: Rows, now: Arrival = None) -> Events:
         """Make readings of rows; predict, detect and learn.
 
         `now` is when the rows came by the clock that gives the ticks, if that is not their own.

@@ -7,7 +7,7 @@ import numpy as np
 from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Results
 from agent.pipeline.arrays import Stateful
-from agent.pipeline.readings import Readings
+from agent.pipeline.rows import Rows
 
 # Nearly three days at one reading a minute. Wide streams keep fewer, to stay near 1 MiB.
 MAX_READINGS, LEAST_READINGS, MAX_VALUES = 4096, 64, 128 * 1024
@@ -37,7 +37,7 @@ class Waiting(Stateful):
         # What the baselines guessed when the prediction was made.
         self.guesses = np.zeros((size, 2), np.int32)
 
-    def baseline_guesses(self, readings: Readings) -> Array:
+    def baseline_guesses(self, readings: Rows) -> Array:
         """Return what the baselines will guess for readings that the model is about to take."""
         engine, unlabelled = self._engine, _unlabelled(readings)
         guesses = np.tile(engine.scores.guesses, (len(readings), 1))
@@ -51,7 +51,7 @@ class Waiting(Stateful):
                 scores.learn(labels[row : row + 1])
         return guesses
 
-    def add(self, readings: Readings, results: Results, guesses: Array) -> None:
+    def add(self, readings: Rows, results: Results, guesses: Array) -> None:
         seqs, size = results.first_seq + np.arange(len(readings), dtype=np.int64), len(self.seqs)
         places = seqs[-size:] % size
         for ring, column in (
@@ -65,7 +65,7 @@ class Waiting(Stateful):
         ):
             ring[places] = column[-size:]
 
-    def learn(self, row: Readings, now: float) -> bool:
+    def learn(self, row: Rows, now: float) -> bool:
         """Score the prediction that a reading got, then learn its label, if the reading waits."""
         label = row.labels[0] if row.labels else None
         seq, time = (np.nan if a is None else a.item(0) for a in (row.label_seqs, row.label_times))
@@ -90,6 +90,6 @@ class Waiting(Stateful):
         return place if fits[place] and self.unlabelled[place] else None
 
 
-def _unlabelled(readings: Readings) -> Array:
+def _unlabelled(readings: Rows) -> Array:
     labels = [None] * len(readings) if readings.labels is None else readings.labels
     return np.array([label is None for label in labels], np.bool_)

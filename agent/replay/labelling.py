@@ -9,7 +9,7 @@ import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Results
-from agent.pipeline import Readings
+from agent.pipeline import Rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Labelling:
         self._every, self._delay = every, delay
         self._waiting: dict[Engine, deque[LateLabel]] = defaultdict(deque)
 
-    def __call__(self, engine: Engine, readings: Readings) -> Results:
+    def __call__(self, engine: Engine, readings: Rows) -> Results:
         values, labels, times = readings.values, readings.labels, readings.times
         if labels is None or (self._every, self._delay) == (1, 0):
             return engine.step_many(values, labels, times)
@@ -55,7 +55,7 @@ class Labelling:
                 self._deliver(engine)
 
     def _step_delayed(
-        self, engine: Engine, readings: Readings, is_given: list[bool]
+        self, engine: Engine, readings: Rows, is_given: list[bool]
     ) -> Iterator[Results]:
         """Cut the batch wherever a label arrives."""
         count, before, labels = len(readings), engine.readings, readings.labels or ()

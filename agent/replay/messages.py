@@ -10,7 +10,7 @@ from urllib.parse import quote
 from agent.config.stream import StreamConfig
 from agent.events import format_time
 from agent.logs.log import Log
-from agent.pipeline import Readings
+from agent.pipeline import Rows
 
 # Two rows of a log may be equal, time and all. Numbered, they are no duplicates to the daemon.
 NUMBER_FIELD = "_n"
@@ -67,7 +67,7 @@ class Messages:
         return concrete_topic(topic, level, device), json.dumps(fields, separators=(",", ":"))
 
     def _rows(
-        self, batch: Readings
+        self, batch: Rows
     ) -> Iterator[tuple[list[tuple[str, Fields]], str | None, str | None]]:
         columns = [
             batch.nominal.get(name, values)
@@ -86,7 +86,7 @@ class Messages:
     def _labelled(
         self,
         by_topic: dict[str, Fields],
-        batch: Readings,
+        batch: Rows,
         row: int,
         time: str | None,
         device: str | None,

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from agent.logs.log import Log
-from agent.pipeline import Events, Pipeline, Readings
+from agent.pipeline import Events, Pipeline, Rows
 from agent.pipeline.device import Teacher
 from agent.replay.labelling import Labelling
 
@@ -53,19 +53,19 @@ def replay(
         pipeline.reject(stream, reason, count)
 
 
-def _gathered(batches: Iterable[Readings]) -> Iterator[Readings]:
-    gathered: list[Readings] = []
+def _gathered(batches: Iterable[Rows]) -> Iterator[Rows]:
+    gathered: list[Rows] = []
     values = 0
     for batch in batches:
         gathered.append(batch)
         if (values := values + batch.values.size) >= SHARED_BATCH_VALUES:
-            yield Readings.join(gathered)
+            yield Rows.join(gathered)
             gathered, values = [], 0
     if gathered:
-        yield Readings.join(gathered)
+        yield Rows.join(gathered)
 
 
-def _in_spans(batches: Iterable[Readings], every: float | None) -> Iterator[Readings]:
+def _in_spans(batches: Iterable[Rows], every: float | None) -> Iterator[Rows]:
     for batch in batches:
         if every is None or batch.times is None:
             yield batch

@@ -38,7 +38,7 @@ class StateDirectory:
     def __init__(self, path: str | Path, if_in_use: str = "choose another directory") -> None:
         self.path, self._if_in_use = Path(path), if_in_use
         # Open only while the files hold all that has happened.
-        self._journal: journal.Writer | None = None
+        self._journal: journal.JournalWriter | None = None
         self._generation = 0
         self._journal_limit: float = LEAST_JOURNAL_BYTES
         # What must be set aside before anything is replaced: each file, and from which byte on.
@@ -115,7 +115,7 @@ class StateDirectory:
         if found.is_regular and found.pipeline is pipeline and not self._to_keep:
             # If it cannot be opened, the checkpoint that is then due will say why.
             with contextlib.suppress(OSError):
-                self._carry_on(journal.Writer(self.path / JOURNAL), found.generation)
+                self._carry_on(journal.JournalWriter(self.path / JOURNAL), found.generation)
                 if found.entries:  # so that the next start need not go through them again
                     self._journal_limit = 0
         return [
@@ -171,9 +171,9 @@ class StateDirectory:
         checkpoint.sync_directory(self.path)
         with contextlib.suppress(FileNotFoundError):
             (self.path / JOURNAL).replace(self.path / PREVIOUS_JOURNAL)
-        self._carry_on(journal.Writer.create(self.path / JOURNAL, generation), generation)
+        self._carry_on(journal.JournalWriter.create(self.path / JOURNAL, generation), generation)
 
-    def _carry_on(self, writer: journal.Writer, generation: int) -> None:
+    def _carry_on(self, writer: journal.JournalWriter, generation: int) -> None:
         self._journal, self._generation = writer, generation
         size = (self.path / CHECKPOINT).stat().st_size
         self._journal_limit = max(LEAST_JOURNAL_BYTES, JOURNAL_SHARE * size)

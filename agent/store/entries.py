@@ -6,7 +6,7 @@ clock and draws no lots, so the same calls give the same state and the same alar
 
 from typing import Any
 
-from agent.pipeline import Events, Pipeline, Readings
+from agent.pipeline import Events, Pipeline, Rows
 from agent.store.journal import Entry
 
 
@@ -24,7 +24,7 @@ class Recorder:
         entries, self._entries = self._entries, []
         return entries
 
-    def step(self, stream: str, readings: Readings, now: float) -> Events:
+    def step(self, stream: str, readings: Rows, now: float) -> Events:
         events = self.pipeline.step(stream, readings, now)
         self._note("step", stream, now, *_columns(readings))
         return events
@@ -82,7 +82,7 @@ class Recorder:
         self._entries.append([call, stream, *arguments])
 
 
-def _columns(readings: Readings) -> list[Any]:
+def _columns(readings: Rows) -> list[Any]:
     times = None if readings.times is None else readings.times.tolist()
     columns = [readings.values.tolist(), times, readings.labels, readings.devices, readings.nominal]
     if readings.late_rows():

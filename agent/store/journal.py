@@ -26,7 +26,7 @@ FRAME = struct.Struct("<II")
 Entry = list[Any]
 
 
-class Writer:
+class JournalWriter:
     """Nothing is buffered here, so what `append` has taken outlives the process."""
 
     def __init__(self, path: Path) -> None:
@@ -57,7 +57,7 @@ class Writer:
         self._file.close()
 
 
-class Reader:
+class JournalReader:
     """Reads up to the first record that does not check out. `end` is where that one starts."""
 
     def __init__(self, file: BinaryIO) -> None:

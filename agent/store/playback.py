@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from agent.ingest.duplicates import REMEMBERED
-from agent.pipeline import Pipeline, Readings
+from agent.pipeline import Pipeline, Rows
 from agent.store.journal import Entry
 
 # Enough to spread the cost of a step over many devices, and still small as Python objects.
@@ -63,7 +63,7 @@ class Run:
             values = np.array(self._values, np.float64).reshape(len(self._arrivals), -1)
             times, labels, devices, nominal, *late = self._columns
             times, *late = (None if c is None else np.array(c, np.float64) for c in (times, *late))
-            readings = Readings(values, labels, times, devices, nominal, *late)
+            readings = Rows(values, labels, times, devices, nominal, *late)
             self._pipeline.step(self._stream, readings, np.array(self._arrivals))
         self._arrivals, self._values, self._columns = [], [], []
 

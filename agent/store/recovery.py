@@ -72,7 +72,7 @@ def load_checkpoint(path: Path, fresh: Pipeline | None = None) -> tuple[Pipeline
 def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
     """Apply a journal if it is of the expected generation, and return the one to expect next."""
     with path.open("rb") as file, checkpoint.expecting_shape(path):
-        reader = journal.Reader(file)
+        reader = journal.JournalReader(file)
         if found.pipeline is None or expected is None or reader.generation != expected:
             if not _is_spent(path, reader, found):
                 found.unusable[path] = 0
@@ -92,7 +92,7 @@ def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
     return None
 
 
-def _is_spent(path: Path, reader: journal.Reader, found: Recovery) -> bool:
+def _is_spent(path: Path, reader: journal.JournalReader, found: Recovery) -> bool:
     """Return whether a journal that does not apply has gone into the checkpoint in hand."""
     is_newest = found.sources == [path.with_name(CHECKPOINT)]
     is_readable = reader.generation is not None

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from agent.config.agent import load_config
-from agent.pipeline import Pipeline, Readings, rules_of
+from agent.pipeline import Pipeline, Rows, rules_of
 from agent.store import checkpoint
 from benchmarks.endurance import PAGE
 from benchmarks.processes import resident_bytes
@@ -66,7 +66,7 @@ def soak_pipeline(readings: int, directory: Path) -> Iterator[Sample]:
     for number, (values, lots, labels) in enumerate(_enough(readings)):
         table = np.column_stack([values, np.full(len(values), np.nan)])
         times = engine.readings + np.arange(len(values), dtype=np.float64)
-        pipeline.step("plant", Readings(table, labels, times, nominal={"lot": lots}))
+        pipeline.step("plant", Rows(table, labels, times, nominal={"lot": lots}))
         if number % CHECKPOINT_CONCEPTS == 0:
             checkpoint.write(directory / "checkpoint", pipeline.state())
         yield Sample(engine.readings, engine.concept + 1, resident_bytes(os.getpid()))

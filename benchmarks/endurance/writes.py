@@ -17,7 +17,7 @@ import numpy as np
 from agent.daemon.keeper import Keeper
 from agent.daemon.status import Vitals
 from agent.engine.settings import Settings
-from agent.pipeline import Pipeline, Readings, Rules
+from agent.pipeline import Pipeline, Rows, Rules
 from agent.sizes import DEFAULT_MEMORY, parse_size
 from agent.store.directory import StateDirectory
 from agent.store.recovery import CHECKPOINT, recover
@@ -53,14 +53,14 @@ def run_for(seconds: int, directory: Path) -> Outcome:
     for device in range(DEVICES):
         values = rng.normal(size=(EARLIER_READINGS, len(FEATURES)))
         values += 10 * (np.arange(EARLIER_READINGS) // CONCEPT_READINGS)[:, None]
-        pipeline.step("lab", Readings(values, devices=[str(device)] * len(values)))
+        pipeline.step("lab", Rows(values, devices=[str(device)] * len(values)))
     with StateDirectory(directory) as store:
         keeper = Keeper(store, pipeline, dict, SYNC_SECONDS, Vitals(started=0))
         keeper.checkpoint()
         before, began, checkpoints, last = written_bytes(), time.process_time(), 0, 0
         for second in range(seconds):
             now, values = 1.7e9 + second, rng.normal(size=(1, len(FEATURES)))
-            row = Readings(values, None, np.array([now]), [str(second % DEVICES)])
+            row = Rows(values, None, np.array([now]), [str(second % DEVICES)])
             events = keeper.recorder.step("lab", row, now)
             keeper.recorder.seen("lab", [(bytes(8), now)])
             keeper.commit(sync=bool(events.alarms))

@@ -11,7 +11,7 @@ import pytest
 
 from agent.cli import main
 from agent.config.agent import load_config
-from agent.pipeline import Pipeline, Readings, rules_of
+from agent.pipeline import Pipeline, Rows, rules_of
 from agent.store.directory import StateDirectory
 from agent.store.recovery import recover
 
@@ -36,7 +36,7 @@ class Lab:
         config, values = load_config(self.config), levels(0, 20, 40)[:, None]
         pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
         for room in ("hall", "a/b") if stream else (None,):
-            pipeline.step("s", Readings(values, devices=room and [room] * len(values)))
+            pipeline.step("s", Rows(values, devices=room and [room] * len(values)))
         with StateDirectory(self.state) as store:
             store.save(pipeline)
 

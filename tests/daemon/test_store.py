@@ -5,7 +5,7 @@ import pytest
 
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.pipeline import Pipeline, Readings
+from agent.pipeline import Pipeline, Rows
 from agent.store import checkpoint
 from agent.store.directory import StateDirectory
 
@@ -21,7 +21,7 @@ def path(tmp_path):
 def trained(streams, directory):
     pipeline = Pipeline(streams, MEMORY)
     for name in streams:
-        pipeline.step(name, Readings(np.random.default_rng(0).normal(size=(10, 2)), ["x"] * 10))
+        pipeline.step(name, Rows(np.random.default_rng(0).normal(size=(10, 2)), ["x"] * 10))
     directory.save(pipeline)
 
 

@@ -1,8 +1,7 @@
 import pytest
 
+from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
-from agent.logs.request import Request
-from agent.logs.table import Layout
 
 
 @pytest.fixture
@@ -11,7 +10,9 @@ def open_text(tmp_path):
         paths = [tmp_path / f"{number}.log" for number in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):
             path.write_text(text, encoding="utf-8")
-        return Log(list(map(str, paths)), Layout(columns=columns), Request(**request), stream)
+        return Log(
+            list(map(str, paths)), FormatHints(columns=columns), RoleHints(**request), stream
+        )
 
     return open_text
 

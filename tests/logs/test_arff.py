@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from agent.errors import InputError
+from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
-from agent.logs.request import Request
-from agent.logs.table import Layout
 
 HEADER = """% Rooms
 @RELATION 'two rooms'
@@ -37,7 +36,7 @@ def log_of(tmp_path):
     def log_of(text, name="log.arff", label="room"):
         data = text.encode()
         (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-        return Log([str(tmp_path / name)], Layout(), Request(label=label))
+        return Log([str(tmp_path / name)], FormatHints(), RoleHints(label=label))
 
     return log_of
 

@@ -9,9 +9,8 @@ import pytest
 
 from agent.errors import InputError
 from agent.logs import files, order
+from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
-from agent.logs.request import Request
-from agent.logs.table import Layout
 
 CLEAN = "time,heat,light,room\n2024-01-01 00:00:00,19.5,3,a\n2024-01-01 00:01:00,20.25,,b\n"
 NEW_YEAR = 1704067200
@@ -32,7 +31,9 @@ def log_of(tmp_path):
         paths = [tmp_path / f"{number}.{suffix}" for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Log(list(map(str, paths)), layout or Layout(), Request(label=label, **request))
+        return Log(
+            list(map(str, paths)), layout or FormatHints(), RoleHints(label=label, **request)
+        )
 
     return log_of
 
@@ -75,7 +76,7 @@ def test_later_files_may_order_their_columns_differently(log_of):
 
 
 def test_columns_names_a_file_with_no_header(log_of):
-    layout = Layout(columns=("time", "heat", "light", "room"))
+    layout = FormatHints(columns=("time", "heat", "light", "room"))
     assert read(log_of(CLEAN.partition("\n")[2], layout=layout)) == READINGS
 
 
@@ -92,7 +93,7 @@ def test_intel_rows_keep_their_missing_fields_in_place(log_of):
         "2024-01-01 00:00:02 4 7.0 19.9\n"
         "2024-01-01 00:00:03 5 19\n"
     )
-    log = log_of(text, layout=Layout("intel"), label="moteid")
+    log = log_of(text, layout=FormatHints("intel"), label="moteid")
     assert read(log) == [
         (NEW_YEAR + 0.5, [19.7, 37.1, None, 2.69], "19"),
         (NEW_YEAR + 1, [19.8, 37.2, 71.7, 2.68], None),
@@ -123,7 +124,7 @@ def test_bad_row_is_counted_once_and_spares_its_neighbours(log_of, row, reason):
 
 
 def test_short_row_and_long_row_do_not_make_up_for_each_other(log_of):
-    layout = Layout(columns=("time", "heat", "room"))
+    layout = FormatHints(columns=("time", "heat", "room"))
     log = log_of(f"{NEW_YEAR},1,a\n{NEW_YEAR},2\n{NEW_YEAR},3,4,a\n", layout=layout)
     assert read(log) == [(NEW_YEAR, [1], "a")]
     assert log.rejected == {"malformed": 2}

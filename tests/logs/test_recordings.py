@@ -6,9 +6,8 @@ from itertools import islice
 import pytest
 
 from agent.events import format_time
+from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
-from agent.logs.request import Request
-from agent.logs.table import Layout
 
 # The readings, the rejects, the number of features, and how the first reading starts.
 EXPECTED = {
@@ -28,7 +27,7 @@ EXPECTED = {
 @pytest.mark.parametrize("name", EXPECTED)
 def test_recording_is_read_with_no_flags(ecd_data, rows_of, name):
     count, rejected, features, time, *values = EXPECTED[name]
-    log = Log([str(ecd_data / "logs" / name)], Layout(), Request())
+    log = Log([str(ecd_data / "logs" / name)], FormatHints(), RoleHints())
     rows = rows_of(log)
     assert (len(rows), log.rejected, len(log.roles.features)) == (count, rejected, features)
     assert (format_time(rows[0][0])[:19], *rows[0][1 : 1 + len(values)]) == (time, *values)
@@ -41,7 +40,8 @@ def test_intel_grouped_by_mote_gives_the_readings_of_the_sorted_log(ecd_data, ro
     (tmp_path / "sorted").write_text("".join(lines))
     (tmp_path / "grouped").write_text("".join(sorted(lines, key=lambda row: row.split(" ")[3])))
     ordered, grouped = (
-        Log([str(tmp_path / name)], Layout("intel"), Request()) for name in ("sorted", "grouped")
+        Log([str(tmp_path / name)], FormatHints("intel"), RoleHints())
+        for name in ("sorted", "grouped")
     )
     assert rows_of(grouped) == rows_of(ordered)
     assert ordered.out_of_order == 0 < grouped.out_of_order

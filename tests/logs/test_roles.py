@@ -1,6 +1,6 @@
 import pytest
 
-from agent.logs.request import Request
+from agent.logs.hints import RoleHints
 from agent.logs.roles import assign_roles
 
 ROWS = range(30)
@@ -9,7 +9,7 @@ SMALL_WHOLE = [str(row * 7 % 11) for row in ROWS]
 
 
 def roles_with(name, column, **request):
-    return assign_roles({"heat": MEASURED, name: column}, Request(**request))
+    return assign_roles({"heat": MEASURED, name: column}, RoleHints(**request))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_total_and_count_that_restarts_are_counters(name, column):
 
 def test_id_among_many_columns_of_0_and_1_is_a_word():
     sample = {word: ["0", "1"] * 15 for word in ["id", "time", *(f"w{n}" for n in range(60))]}
-    assert list(assign_roles(sample, Request()).features) == list(sample)
+    assert list(assign_roles(sample, RoleHints()).features) == list(sample)
 
 
 def test_id_with_several_values_is_offered_as_the_device():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from agent.engine.settings import Settings
-from agent.pipeline import Pipeline, Readings, Rules
+from agent.pipeline import Pipeline, Rows, Rules
 
 
 class Bench:
@@ -25,7 +25,7 @@ class Bench:
         values = np.array(values, float).reshape(len(times), -1)
         for key in columns.keys() & {"label_seqs", "label_times"}:
             columns[key] = np.array(columns[key], float)
-        return self.step(Readings(values, times=np.array(times, float), **columns), now)
+        return self.step(Rows(values, times=np.array(times, float), **columns), now)
 
     def step(self, readings, now=None):
         return self._keep(self.pipeline.step("s", readings, now))

@@ -4,7 +4,7 @@ import pytest
 from agent.engine.memory import least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.pipeline import Pipeline, Readings, Rules, find_misfits, share_memory
+from agent.pipeline import Pipeline, Rows, Rules, find_misfits, share_memory
 
 LABELLED = Settings(features=("a", "b"), window=50)
 UNLABELLED = Settings(features=("a", "b"), window=50, labelled=False)
@@ -29,7 +29,7 @@ def test_one_byte_too_little_is_refused():
 def test_unusable_readings_are_counted_and_take_no_seq():
     pipeline = Pipeline(STREAMS, NEEDED)
     values = np.array([[1, 2], [np.nan, np.nan], [np.inf, 0], [3, np.nan]])
-    events = pipeline.step("one", Readings(values, list("xyzx"), np.arange(4.0)))
+    events = pipeline.step("one", Rows(values, list("xyzx"), np.arange(4.0)))
     assert pipeline.rejected["one"] == {"no_features": 1, "out_of_range": 1}
     assert [(p.seq, p.time, p.prediction) for p in events.predictions()] == [
         (1, "1970-01-01T00:00:00Z", None),

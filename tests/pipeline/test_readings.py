@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from agent.pipeline import Readings
+from agent.pipeline import Rows
 from agent.pipeline.waiting import MAX_READINGS
 from agent.store import checkpoint
 
@@ -134,7 +134,7 @@ def troubled_rows(count=1500):
     values[200:600, 0], values[700:1000, 1] = 0.5, NAN
     values[noise.random((count, 3)) < 0.1] = NAN
     late = noise.random(count) < 0.05
-    return Readings(
+    return Rows(
         values,
         labels=[noise.choice(["p", "q"]).item() if is_late else None for is_late in late],
         times=times,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from agent.engine.settings import Settings
-from agent.pipeline import Pipeline, Readings
+from agent.pipeline import Pipeline, Rows
 from agent.replay.labelling import Labelling
 
 FLAGS = ["--label", "room", "--window", 100]
@@ -40,9 +40,7 @@ def test_batch_size_changes_no_prediction(every, delay):
     def run(batch):
         pipeline = Pipeline({"s": Settings(("x",))}, 2**22)
         pipeline.streams["s"].teach_with(Labelling(every, delay))
-        batches = (
-            Readings(values[n : n + batch], labels[n : n + batch]) for n in range(0, 400, batch)
-        )
+        batches = (Rows(values[n : n + batch], labels[n : n + batch]) for n in range(0, 400, batch))
         lines = [p for b in batches for p in pipeline.step("s", b).predictions()]
         return lines, pipeline.engine("s").score
 

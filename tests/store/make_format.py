@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 from agent.engine.settings import Settings
-from agent.pipeline import Pipeline, Readings
+from agent.pipeline import Pipeline, Rows
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
 from benchmarks.endurance.kills import reading
@@ -17,7 +17,7 @@ from benchmarks.endurance.kills import reading
 
 def rows(start, end):
     messages = [json.loads(reading(number)) for number in range(start, end)]
-    return Readings(
+    return Rows(
         np.array([[message["a"], message["b"]] for message in messages]),
         [json.dumps(message["grade"]) for message in messages],
         np.array([message["t"] for message in messages]),

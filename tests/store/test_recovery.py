@@ -13,7 +13,7 @@ from agent.daemon.status import Vitals
 from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.pipeline import Pipeline, Readings, Rules, stream
+from agent.pipeline import Pipeline, Rows, Rules, stream
 from agent.store import checkpoint, journal
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
@@ -32,7 +32,7 @@ def learn(store, pipeline, *levels, count=10):
     recorder, alarms = Recorder(pipeline), []
     for level in levels:
         values = np.random.default_rng(pipeline.engine("s").readings).normal(level, 1, (count, 1))
-        alarms += recorder.step("s", Readings(values), 0.0).alarms
+        alarms += recorder.step("s", Rows(values), 0.0).alarms
         store.append(recorder.take())
     return alarms
 
@@ -95,7 +95,7 @@ def test_recovery_gives_the_very_same_state_and_alarm_ids(tmp_path, rules):
                 store.compact(pipeline)
             for earlier in (3, 2):
                 kinds |= {alarm.event_type for alarm in recorder.tick("s", now - earlier).alarms}
-            row = Readings(
+            row = Rows(
                 np.array([[noise.normal(30 * (turn > 400)), turn, np.nan]]),
                 [noise.choice(["on", "off", None])],
                 np.array([now - 20 * noise.random()]),
@@ -112,7 +112,7 @@ def test_recovery_gives_the_very_same_state_and_alarm_ids(tmp_path, rules):
 
 def test_ticks_that_bring_nothing_about_write_nothing():
     recorder = Recorder(plain())
-    recorder.step("s", Readings(np.ones((1, 1)), times=np.zeros(1)), 0.0)
+    recorder.step("s", Rows(np.ones((1, 1)), times=np.zeros(1)), 0.0)
     recorder.take()
     for second in range(1, 100):
         recorder.tick("s", second)
@@ -122,7 +122,7 @@ def test_ticks_that_bring_nothing_about_write_nothing():
 def test_journal_cut_or_flipped_anywhere_gives_its_whole_records_before_that(state):
     whole = (state / "journal").read_bytes()
     with (state / "journal").open("rb") as file:
-        start = journal.Reader(file).end
+        start = journal.JournalReader(file).end
     record = (len(whole) - start) // 3
     for place in range(0, len(whole), 5):
         for content in (whole[:place], flip(whole, place), whole[:place] + bytes(4096)):
@@ -223,7 +223,7 @@ def test_newer_format_is_refused_untouched(state, monkeypatch, name):
     with monkeypatch.context() as later_release:
         later_release.setattr(checkpoint, "VERSION", 2)
         if name == "journal":
-            journal.Writer.create(state / name, 0).close()
+            journal.JournalWriter.create(state / name, 0).close()
         else:
             checkpoint.write(state / name, {})
     before = files(state)
@@ -240,7 +240,7 @@ def test_sound_checkpoint_of_another_shape_is_refused_in_words(state, stored):
 
 
 def test_journal_entry_of_an_unknown_kind_is_refused_in_words(state):
-    writer = journal.Writer(state / "journal")
+    writer = journal.JournalWriter(state / "journal")
     writer.append([["dance"]])
     writer.close()
     with pytest.raises(InputError, match=r"journal: undamaged, but .*dance"):
@@ -280,7 +280,7 @@ def test_joined_steps_give_the_very_same_state(tmp_path):
         for turn in range(3000):
             now = 60.0 * turn + 5000 * (turn > 700)
             kinds |= {alarm.event_type for alarm in recorder.tick("s", now - 1).alarms}
-            row = Readings(
+            row = Rows(
                 np.array([[noise.normal(30 * (turn // 500 % 2)), turn, np.nan]]),
                 [noise.choice(["on", "off", None])],
                 # The sensors' clock is set back once, and the last rows have no time.
@@ -298,7 +298,7 @@ def test_tick_that_changes_nothing_is_not_noted_before_the_next_step():
     recorder = Recorder(plain())
     for second in range(3):
         recorder.tick("s", second - 0.5)
-        recorder.step("s", Readings(np.ones((1, 1)), times=np.full(1, second)), second)
+        recorder.step("s", Rows(np.ones((1, 1)), times=np.full(1, second)), second)
     assert [entry[0] for entry in recorder.take()] == ["step"] * 3
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Results
 from agent.events import Alarm, SensorAlarm
-from agent.pipeline import Events, Readings
+from agent.pipeline import Events, Rows
 from agent.pipeline.device import Teacher
 from agent.replay.bins import Bins
 from agent.replay.labelling import joined
@@ -41,7 +41,7 @@ class Observation:
         self._readings = 0
         self._score = np.array(astuple(track.engine.score))
 
-    def step(self, teacher: Teacher, readings: Readings) -> Results:
+    def step(self, teacher: Teacher, readings: Rows) -> Results:
         """Pause now and then to look at the model. How readings are batched changes no result."""
         engine, count = self.track.engine, len(readings)
         self._readings += count
@@ -99,7 +99,7 @@ class Observer:
         self.sensor_alarm_count = 0
 
     def around(self, teacher: Teacher) -> Teacher:
-        def teach(engine: Engine, readings: Readings) -> Results:
+        def teach(engine: Engine, readings: Rows) -> Results:
             if (device := engine.source.device) not in self.observations:
                 self.observations[device] = Observation(self._tally.track(device), self._tally.zone)
             return self.observations[device].step(teacher, readings)

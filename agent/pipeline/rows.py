@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from agent.config.stream import StreamConfig
-    from agent.ingest.reader import Reading
+    from agent.ingest.reader import Row
 
 
 Texts = Sequence[str | None]
 
 
 @dataclass(slots=True)
-class Readings:
+class Rows:
     """Rows of one stream in the order they came, as their sensors sent them.
 
     `values` has a column for each feature, with NaN for what a row lacks. A row may hold only
@@ -35,7 +35,7 @@ class Readings:
     label_times: NDArray[np.float64] | None = None
 
     @classmethod
-    def of(cls, stream: "StreamConfig", rows: Sequence["Reading"]) -> Self:
+    def of(cls, stream: "StreamConfig", rows: Sequence["Row"]) -> Self:
         """Gather what a reader has made of messages."""
         values: list[list[Any]] = [row.values for row in rows]
         nominal = {

@@ -1,4 +1,4 @@
-"""What the user says about a log's columns."""
+"""What the user says about a log, where the file cannot tell or is not to decide."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,8 +6,14 @@ from datetime import UTC, tzinfo
 
 
 @dataclass(frozen=True)
-class Request:
-    """What the user asked for. Anything that is left open is chosen from the rows."""
+class FormatHints:
+    format: str | None = None
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RoleHints:
+    """Which column is what. Anything that is left open is chosen from the rows."""
 
     # Each feature's name, and another name that its column may go by.
     features: Mapping[str, str] = field(default_factory=dict)
