@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from inspect import Parameter, Signature, signature
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -16,10 +17,11 @@ from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Results, Source
 from agent.engine.labels import label_text
 from agent.engine.settings import MAX_MAGNITUDE, Settings
-from agent.errors import InputError
+from agent.errors import InputError, did_you_mean
 from agent.events import Alarm
-from agent.sizes import DEFAULT_MEMORY, parse_size
+from agent.setting import declared
 from agent.store import checkpoint
+from agent.units import DEFAULT_MEMORY, parse_size
 
 __all__ = ["Model", "Result", "Results"]
 
@@ -38,6 +40,14 @@ class Result:
     alarms: list[Alarm]
 
 
+def _with_settings(open_ended: Signature) -> Signature:
+    """Spell out `**settings`, for `help` and for editors."""
+    *named, _ = open_ended.parameters.values()
+    for key, setting in declared(Settings).items():
+        named.append(Parameter(key, Parameter.KEYWORD_ONLY, default=setting.default))
+    return open_ended.replace(parameters=named)
+
+
 class Model:
     """Detects changes in a stream of readings without labels, and predicts labels if given some.
 
@@ -49,38 +59,17 @@ class Model:
         self,
         features: Sequence[str],
         *,
-        watch: Sequence[str] = (),
         nominal: Sequence[str] = (),
-        window: int = Settings.window,
-        pool: int = Settings.pool,
         memory: int | str = DEFAULT_MEMORY,
-        method: str = Settings.method,
-        max_classes: int | None = None,
-        watch_label: bool = False,
-        sensitivity: str = Settings.sensitivity,
-        min_change: Mapping[str, float] | None = None,
-        members: int | None = None,
-        maturity: int | None = None,
-        deletion_size: int | None = None,
-        deletion_threshold: float | None = None,
+        **settings: Any,
     ) -> None:
-        settings = Settings(
-            _names("features", features),
-            _names("watch", watch),
-            _names("nominal", nominal),
-            window=_plain(window),
-            pool=_plain(pool),
-            method=method,
-            max_classes=_plain(max_classes),
-            watch_label=watch_label,
-            sensitivity=sensitivity,
-            min_change=dict(min_change or {}),
-            members=_plain(members),
-            maturity=_plain(maturity),
-            deletion_size=_plain(deletion_size),
-            deletion_threshold=deletion_threshold,
-        )
-        self._engine = Engine(settings, parse_size(memory), Source(secrets.token_hex(8)))
+        if unknown := [key for key in settings if key not in declared(Settings)]:
+            hint = did_you_mean(unknown[0], declared(Settings))
+            raise TypeError(f'Model() has no argument "{unknown[0]}".{hint}')
+        given: dict[str, Any] = {"features": features, "nominal": nominal, **settings}
+        self._engine = Engine(Settings(**given), parse_size(memory), Source(secrets.token_hex(8)))
+
+    __init__.__signature__ = _with_settings(signature(__init__))  # type: ignore[attr-defined]
 
     def step(
         self, reading: Mapping[str, Any], label: object = None, time: float | None = None
@@ -156,16 +145,6 @@ class Model:
             column = features.index(name)
             values[:, column] = self._engine.columns.codes(name, _texts(table[:, column]))
         return values
-
-
-def _plain(number: Any) -> Any:
-    return number.item() if isinstance(number, np.generic) else number
-
-
-def _names(key: str, names: Sequence[str]) -> tuple[str, ...]:
-    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"{key} must be a list of names, not {names!r}.")
-    return tuple(map(str, names))
 
 
 def _number(feature: str, value: Any) -> float:

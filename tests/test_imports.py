@@ -16,7 +16,8 @@ ROWS = [
     "mqtt steering",
     "config",
     "engine encoding ticker",
-    "sizes",
+    "setting",
+    "units",
     "errors events text notify",
 ]
 HEIGHTS = {part: -row for row, parts in enumerate(ROWS) for part in parts.split()}

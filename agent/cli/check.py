@@ -15,12 +15,12 @@ from agent.engine.memory import least_bytes
 from agent.errors import InputError
 from agent.mqtt.client import new_client
 from agent.mqtt.topics import Topics
-from agent.pipeline import count_devices, find_misfits, rules_of, share_memory
+from agent.pipeline import count_devices, find_misfits, share_memory
 from agent.pipeline.grid import default_hold
 from agent.pipeline.stream import Stream
-from agent.sizes import format_size
 from agent.store.recovery import recover
 from agent.text import format_duration, printable
+from agent.units import format_size
 
 Lines = Iterator[tuple[str, str]]
 
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
-    plan = config.settings(), config.memory, rules_of(config)
+    plan = config.settings(), config.memory, config.rules()
     try:
         shares, rooms = share_memory(*plan), count_devices(*plan)
     except InputError as error:
@@ -80,7 +80,7 @@ def _agent(config: Config, state_path: Path | None) -> Lines:
         yield from (("stored", _learned(stream)) for stream in found.pipeline.streams.values())
         stored = found.pipeline.state()
         yield from (("warning", problem) for problem in found.problems)
-        for misfit in find_misfits(stored, config.settings(), rules_of(config)).values():
+        for misfit in find_misfits(stored, config.settings(), config.rules()).values():
             yield "warning", f"{misfit}. What it has learned will be set aside."
     elif state_path:
         yield "stored", "nothing, so it starts afresh"
@@ -96,6 +96,7 @@ def _learned(stream: Stream) -> str:
 
 
 def _inputs(stream: StreamConfig, room: int) -> Lines:
+    rules = stream.rules()
     yield "reads", ", ".join(stream.topics)
     if stream.columns:
         yield "columns", ", ".join(stream.columns)
@@ -103,29 +104,29 @@ def _inputs(stream: StreamConfig, room: int) -> Lines:
         wanted = " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
         yield "where", f"{path} is {wanted}"
     if device := stream.device:
-        key = device.path or f"level {device.level} of the topic"
+        key = device.path or ("the topic" if device.topic else f"level {device.level} of the topic")
         yield "devices", f"a model for each value of {key}, up to {room:,}"
     for number, feature in enumerate(stream.features):
-        yield "" if number else "features", ", ".join(_feature(feature, stream))
+        yield "" if number else "features", ", ".join(_feature(feature, rules.every))
     own_time = f"{stream.time} ({stream.timezone} if it has no zone)"
     yield "time", own_time if stream.time else "arrival, unless the format carries one"
-    if stream.every:
-        yield "grid", f"one reading every {format_duration(stream.every)}"
+    if rules.every:
+        yield "grid", f"one reading every {format_duration(rules.every)}"
     if stream.drop_repeats:
         yield (
             "repeats",
             f"dropped within {format_duration(stream.drop_repeats)}, if they have no time",
         )
-    yield "faults", f"silent {_fault(stream.silent_after)}; stuck {_fault(stream.stuck_after)}"
+    yield "faults", f"silent {_fault(rules.silent_after)}; stuck {_fault(rules.stuck_after)}"
 
 
 def _model(stream: StreamConfig, topics: Topics, share: int) -> Lines:
     settings, below = stream.settings(), "/DEVICE" if stream.device else ""
-    yield "method", stream.method
+    yield "method", settings.method
     if settings.warm_up:
-        watched = ", ".join(stream.watch) if stream.watch else "all features"
-        yield "watches", f"{watched}; window {stream.window:,}, up to {stream.pool} concepts"
-        yield "warm-up", _warm_up(settings.warm_up, stream.every)
+        watched = ", ".join(settings.watch) if settings.watch else "all features"
+        yield "watches", f"{watched}; window {settings.window:,}, up to {settings.pool} concepts"
+        yield "warm-up", _warm_up(settings.warm_up, stream.rules().every)
     only = "" if settings.warm_up else ", only of sensor faults with this method"
     yield "alarms", f"{topics.alarm(stream.name)}{below}{only}"
     if label := stream.label:
@@ -145,7 +146,7 @@ def _field(field: FieldConfig) -> str:
     return f"{named} on {field.topic}" if field.topic else named
 
 
-def _feature(feature: FeatureConfig, stream: StreamConfig) -> Iterator[str]:
+def _feature(feature: FeatureConfig, every: float | None) -> Iterator[str]:
     yield _field(feature)
     if feature.kind != "number":
         yield "nominal" if feature.kind == "nominal" else "a counter, as its rate per second"
@@ -153,8 +154,8 @@ def _feature(feature: FeatureConfig, stream: StreamConfig) -> Iterator[str]:
         yield f"valid from {feature.range[0]:g} to {feature.range[1]:g}"
     if feature.missing:
         yield f"missing at {' or '.join(f'{sentinel:.10g}' for sentinel in feature.missing)}"
-    if stream.every:
-        hold = max(stream.every, feature.hold or default_hold(stream.every))
+    if every:
+        hold = max(every, feature.hold or default_hold(every))
         yield f"held for {format_duration(hold)}"
 
 

@@ -16,10 +16,10 @@ from agent.pipeline.device import Device
 from agent.pipeline.stream import Stream
 from agent.replay.text import describe_baselines
 from agent.replay.wording import minute
-from agent.sizes import format_size
 from agent.store.directory import SET_ASIDE
 from agent.store.recovery import Recovery, load_checkpoint, recover
 from agent.text import printable
+from agent.units import format_size
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,6 @@ from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
 from agent.mqtt.topics import Topics, matches, without_overlaps
-from agent.pipeline import Rules
 from agent.pipeline.screen import Screen
 from agent.text import printable
 
@@ -69,7 +68,7 @@ def _parts(reading: Row, stream: StreamConfig) -> Iterator[str]:
         yield f'device "{reading.device}"' if reading.device else "every device"
     yield f"time {format_time(reading.time)}"
     if any(value == value for value in reading.values):
-        screen = Screen([feature.name for feature in stream.features], Rules.of(stream))
+        screen = Screen([feature.name for feature in stream.features], stream.rules())
         for column, feature in enumerate(stream.features):
             yield f"{feature.name} {_value(reading.values[column], feature, screen, column)}"
     if reading.label is not None:

@@ -4,32 +4,27 @@ The configuration takes long to import, so only the flags that need it do so.
 """
 
 import argparse
-import csv
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, tzinfo
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from agent.cli.flags import flag_type, with_flags
 from agent.engine.labels import label_text
 from agent.errors import InputError, did_you_mean
 from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
+from agent.logs.names import TOPIC
 from agent.logs.tables import FORMATS
 from agent.replay.progress import progress_bar
+from agent.setting import Names
 
 if TYPE_CHECKING:
     from agent.config.agent import Config
     from agent.config.stream import StreamConfig
 
 
-def names(text: str) -> tuple[str, ...]:
-    """Split a list of names. One that holds a comma goes in double quotes, as in CSV."""
-    (row,) = csv.reader([" ".join(text.splitlines())], skipinitialspace=True)
-    if not row or not all(name.strip() for name in row):
-        raise argparse.ArgumentTypeError("a name is empty; write the list like a,b,c")
-    if len(set(row)) < len(row):
-        raise argparse.ArgumentTypeError("a name appears twice")
-    return tuple(name.strip() for name in row)
+names = flag_type(Names())
 
 
 def _sentinels(text: str) -> tuple[float, ...]:
@@ -92,67 +87,46 @@ def configured_stream(
 
 def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
     """Open the logs, and put them in time order."""
+    format_hints = FormatHints(args.format, args.columns or ())
     hints = RoleHints(
         features={name: name for name in args.features or ()},
         label=args.label,
         time=args.time or (),
         device=args.device,
         time_format=args.time_format,
-        zone=named_zone(args.timezone) if args.timezone else stream.zone if stream else UTC,
+        zone=named_zone(args.timezone) if args.timezone else UTC,
         sentinels=args.missing,
     )
-    format_hints = FormatHints(args.format, args.columns or ())
     if stream:
-        log = Log(args.logs, format_hints, _configured(hints, stream), with_flags(args, stream))
-        if stream.device and not log.roles.device:
-            raise InputError(
-                f'{log.name}: the stream "{stream.name}" takes its device from the topic, '
-                "and a table has none. Name the column of the device with --device."
-            )
-    else:
-        log = Log(args.logs, format_hints, hints)
+        is_known = hints.features.keys() <= {feature.name for feature in stream.features}
+        stream = with_flags(args, stream)
+        hints = _configured(hints, stream, is_known)
+    log = Log(args.logs, format_hints, hints, stream)
+    if stream and stream.device and not log.roles.device:
+        raise InputError(
+            f'{log.name}: the stream "{stream.name}" takes its device from the topic, '
+            "and a table has none. Name the column of the device with --device."
+        )
     with progress_bar(log) as show:
         log.load(show)
     return log
 
 
-def with_flags(args: argparse.Namespace, stream: "StreamConfig") -> "StreamConfig":
-    """Return the stream as the flags for reading a log override it."""
-    from agent.config.fields import DeviceConfig, FeatureConfig, LabelConfig
-
-    known = {feature.name: feature for feature in stream.features}
-    features = [known.get(n) or FeatureConfig(name=n, path=n) for n in args.features or known]
-    if args.missing is not None:
-        missing = {"missing": list(args.missing)}
-        features = [f if f.kind == "nominal" else f.model_copy(update=missing) for f in features]
-    is_new_label = args.label and args.label != (stream.label and stream.label.name)
-    flags: dict[str, Any] = {
-        "features": features,
-        "watch": [name for name in stream.watch or () if name in (args.features or known)],
-        "label": is_new_label and LabelConfig(name=args.label, path=args.label),
-        "time": args.time and args.time[0],
-        "device": args.device and DeviceConfig(path=args.device),
-        "timezone": args.timezone,
-    }
-    given = {key: value for key, value in flags.items() if value or key == "watch"}
-    return stream.model_copy(update=given)
-
-
-def _configured(hints: RoleHints, stream: "StreamConfig") -> RoleHints:
-    """Say which columns of a table the stream would want."""
-    paths = {feature.name: feature.path for feature in stream.features}
-    features = {name: paths.get(name, name) for name in hints.features or paths}
-    is_known = features.keys() <= paths.keys()
+def _configured(hints: RoleHints, stream: "StreamConfig", is_known: bool) -> RoleHints:
+    """Say which columns of a table the stream wants. Unless `is_known`, a flag added a feature."""
+    rules, device = stream.rules(), stream.device
     return replace(
         hints,
-        features=features,
-        nominal=frozenset(stream.settings().nominal) if is_known else None,
-        device=hints.device or (stream.device.path if stream.device else None),
+        features={feature.name: feature.path for feature in stream.features},
+        nominal=frozenset(stream.features_of_kind("nominal")) if is_known else None,
+        device=(TOPIC if device.topic else device.path) if device else None,
         likely_labels=(stream.label.name, stream.label.path) if stream.label else (),
         likely_time=stream.time,
+        zone=stream.zone,
         sentinels=hints.sentinels or (),
         where={path: frozenset(map(label_text, values)) for path, values in stream.where.items()},
-        on_grid=stream.every is not None,
+        on_grid=rules.every is not None,
+        label_holds=rules.label_hold is not None,
     )
 
 

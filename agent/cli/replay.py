@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import TYPE_CHECKING, TextIO
 
+from agent.cli.flags import with_flags
 from agent.cli.log_options import (
     add_log_arguments,
     configured_stream,
@@ -17,7 +18,6 @@ from agent.cli.log_options import (
     describe_reading,
     named_zone,
     open_log,
-    with_flags,
 )
 from agent.cli.model_options import add_model_arguments, build_pipeline
 from agent.cli.output_options import add_output_arguments, check_outputs, create_output

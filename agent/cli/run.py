@@ -8,7 +8,7 @@ from agent.cli.process import log_to_stderr, stop_on_signals
 from agent.config.agent import load_config
 from agent.daemon.loop import Daemon
 from agent.errors import InputError
-from agent.pipeline import Pipeline, rules_of
+from agent.pipeline import Pipeline
 from agent.store.directory import StateDirectory
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
             'Add state_dir = "state" at the top, or set $STATE_DIRECTORY.'
         )
     try:
-        pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
+        pipeline = Pipeline(config.settings(), config.memory, config.rules())
     except InputError as error:
         raise InputError(f"{args.config}: {error}") from None
     log_to_stderr()

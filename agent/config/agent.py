@@ -9,11 +9,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from agent.config.file import load_table
 from agent.config.mqtt import MqttConfig
+from agent.config.rules import Rules
 from agent.config.stream import StreamConfig
 from agent.config.values import Duration, Name, Table, Text, repeated
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.sizes import DEFAULT_MEMORY, parse_size
+from agent.units import DEFAULT_MEMORY, parse_size
 
 
 def _check_prefix(switch: object) -> object:
@@ -55,6 +56,10 @@ class Config(Table):
     def settings(self) -> dict[str, Settings]:
         """Return each stream's settings by its name."""
         return {stream.name: stream.settings() for stream in self.stream}
+
+    def rules(self) -> dict[str, Rules]:
+        """Return each stream's rules by its name."""
+        return {stream.name: stream.rules() for stream in self.stream}
 
     def state_path(self, config_path: Path) -> Path | None:
         """Return the state directory. A relative one lies beside the configuration file."""

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from agent.config.values import Duration, Table, Text, TopicFilter
+from agent.config.values import Duration, Table, Text, TopicFilter, with_settings
+from agent.engine.settings import Settings
 from agent.errors import InputError
 
 
@@ -28,9 +29,9 @@ class FieldConfig(Table):
         return field
 
 
+@with_settings(Settings, per_feature=True)
 class FeatureConfig(FieldConfig):
     kind: Literal["number", "nominal", "counter"] = "number"
-    min_change: float | None = None
     range: tuple[float, float] | None = None
     # Sentinels: what a sensor sends in place of a value, such as -127.
     missing: list[float] = Field(default_factory=list)
@@ -80,10 +81,11 @@ class LabelConfig(FieldConfig):
 
 
 class DeviceConfig(Table):
-    """What names a device: a level of the topic, or else a field. A plain string is a path."""
+    """What names a device: a field, a level of the topic, or all of it. A string is a path."""
 
     level: Annotated[int, Field(ge=0)] | None = None
     path: Text | None = None
+    topic: Literal[True] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -94,8 +96,11 @@ class DeviceConfig(Table):
 
     @model_validator(mode="after")
     def _check_as_a_whole(self) -> Self:
-        if (self.level is None) == (self.path is None):
-            raise InputError('give a topic level, as in { level = 1 }, or a field, as in "id".')
+        if sum(key is not None for key in (self.level, self.path, self.topic)) != 1:
+            raise InputError(
+                'give a topic level, as in { level = 1 }, or a field, as in "id", '
+                "or { topic = true } for the whole topic."
+            )
         return self
 
     def level_in(self, topic_filter: str) -> int | None:

@@ -2,17 +2,15 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
-from agent.config.values import Table
+from agent.config.values import AnyTable
 from agent.errors import InputError
 
-Kind = TypeVar("Kind", bound=Table)
 
-
-def load_table(path: str | Path, kind: type[Kind]) -> Kind:
+def load_table(path: str | Path, kind: type[AnyTable]) -> AnyTable:
     """Read and validate a TOML file, or raise an InputError about its first fault."""
     try:
         document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -28,7 +26,7 @@ def load_table(path: str | Path, kind: type[Kind]) -> Kind:
         raise InputError(f"{path}: {error}") from None
 
 
-def validate(document: dict[str, Any], kind: type[Kind], **context: object) -> Kind:
+def validate(document: dict[str, Any], kind: type[AnyTable], **context: object) -> AnyTable:
     try:
         return kind.model_validate(document, context=context)
     except ValidationError as error:

@@ -1,43 +1,39 @@
 """The [[stream]] table."""
 
+import math
 from datetime import tzinfo
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from agent.config.fields import DeviceConfig, FeatureConfig, FieldConfig, LabelConfig
+from agent.config.rules import Rules
 from agent.config.values import (
     Duration,
-    Limit,
     Name,
     Table,
     Text,
     Timezone,
     TopicFilter,
-    parse_duration,
+    with_settings,
     zone,
 )
 from agent.engine.settings import MAX_WINDOW, MIN_WINDOW, Settings
 from agent.errors import InputError, did_you_mean
-from agent.sizes import DEFAULT_MAX_DEVICES
-
-# Ten times the nodes of a large Zigbee or LoRaWAN site. Memory usually sets a lower limit.
-MAX_DEVICES = 10_000
-# A finer grid than this would outrun the daemon's timer.
-MIN_EVERY_SECONDS = 0.1
+from agent.setting import declared
+from agent.units import parse_duration
 
 Scalar = str | bool | int | float
 
 
+@with_settings(Rules, Settings)
 class StreamConfig(Table):
     place = "under [[stream]]"
 
     name: Name
     topic: TopicFilter
     features: Annotated[list[FeatureConfig], Field(min_length=1)]
-    watch: Annotated[list[Text], Field(min_length=1)] | None = None
     label: LabelConfig | None = None
-    watch_label: bool = False
     time: Text | None = None
     timezone: Timezone = "UTC"
     # The names of the cells of delimited text.
@@ -46,21 +42,6 @@ class StreamConfig(Table):
     where: dict[str, list[Scalar]] = Field(default_factory=dict)
     drop_repeats: Duration | None = None
     device: DeviceConfig | None = None
-    max_devices: Annotated[int, Field(ge=1, le=MAX_DEVICES)] = DEFAULT_MAX_DEVICES
-    every: Duration | None = None
-    # None leaves it to what is usual for the sensor.
-    silent_after: Limit | None = None
-    stuck_after: Limit | None = None
-    # Always in readings: a duration has been divided by `every`.
-    window: int = Settings.window
-    pool: int = Settings.pool
-    method: str = Settings.method
-    sensitivity: str = Settings.sensitivity
-    max_classes: int | None = None
-    members: int | None = None
-    maturity: int | None = None
-    deletion_size: int | None = None
-    deletion_threshold: float | None = None
     prediction_qos: Annotated[int, Field(ge=0, le=1)] = 0
 
     @property
@@ -83,23 +64,44 @@ class StreamConfig(Table):
 
     def settings(self) -> Settings:
         """Return what the engine needs to know, which never includes a path or a topic."""
-        return Settings(
-            features=tuple(feature.name for feature in self.features),
-            watch=tuple(self.watch or ()),
-            nominal=tuple(feature.name for feature in self.features if feature.kind == "nominal"),
-            window=self.window,
-            pool=self.pool,
-            method=self.method,
-            max_classes=self.max_classes,
-            labelled=self.label is not None,
-            watch_label=self.watch_label,
-            sensitivity=self.sensitivity,
-            min_change={f.name: f.min_change for f in self.features if f.min_change is not None},
-            members=self.members,
-            maturity=self.maturity,
-            deletion_size=self.deletion_size,
-            deletion_threshold=self.deletion_threshold,
+        return Settings(**self.model_keys())
+
+    def model_keys(self) -> dict[str, Any]:
+        """Return the arguments of `Settings`, unchecked."""
+        return self._given(Settings) | {
+            "features": tuple(feature.name for feature in self.features),
+            "nominal": self.features_of_kind("nominal"),
+            "labelled": self.label is not None,
+        }
+
+    def rules(self) -> Rules:
+        features, label = self.features, self.label
+        is_late = bool(label and (label.seq or label.time))
+        is_state = label and label.topic and not is_late
+        return Rules(
+            by_device=self.device is not None,
+            ranges={f.name: f.range for f in features if f.range},
+            sentinels={f.name: tuple(f.missing) for f in features if f.missing},
+            counters=self.features_of_kind("counter"),
+            holds={f.name: f.hold for f in features if f.hold},
+            label_hold=(label.hold if label else None) or (math.inf if is_state else None),
+            late_labels=is_late,
+            **self._given(Rules),
         )
+
+    def features_of_kind(self, kind: str) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features if feature.kind == kind)
+
+    def _given(self, owner: type) -> dict[str, Any]:
+        """Return the values of those settings of a class that are not left out."""
+        given: dict[str, Any] = {}
+        for key, setting in declared(owner).items():
+            if setting.is_per_feature:
+                values = {feature.name: getattr(feature, key) for feature in self.features}
+                given[key] = {name: each for name, each in values.items() if each is not None}
+            elif (value := getattr(self, key)) is not None:
+                given[key] = value
+        return given
 
     @model_validator(mode="before")
     @classmethod
@@ -172,9 +174,7 @@ class StreamConfig(Table):
             )
 
     def _check_grid(self) -> None:
-        if self.every is not None:
-            if self.every < MIN_EVERY_SECONDS:
-                raise InputError(f'every must be at least "{MIN_EVERY_SECONDS}s".')
+        if self.rules().every is not None:
             return
         remedy = 'a time grid. Add one, such as every = "1m".'
         if len(set(map(self.topic_of, self.features))) > 1:
@@ -183,6 +183,11 @@ class StreamConfig(Table):
             raise InputError(f'"{held.name}" has a hold, which needs {remedy}')
 
     def _check_device(self) -> None:
+        if self.device and self.device.topic and len(self.topics) > 1:
+            raise InputError(
+                "device: the whole topic cannot join what comes on several topics. "
+                "Give a level, as in { level = 1 }."
+            )
         if self.device is None or self.device.level is None:
             return
         is_late = self.label and (self.label.seq or self.label.time)

@@ -1,11 +1,10 @@
 """The kinds of value that keys take, and the table that holds them."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, tzinfo
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -14,33 +13,16 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     WithJsonSchema,
+    create_model,
     model_validator,
 )
 
 from agent.errors import InputError, did_you_mean
+from agent.setting import Names, Seconds, Setting, declared
 
-SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-DURATION = r"(\d{1,9}(?:\.\d+)?) *([smhd])"
 TOPIC_FILTER = r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)"
-
-
-def parse_duration(duration: object) -> float:
-    """Return the seconds in a duration such as "15m"."""
-    match = re.fullmatch(DURATION, str(duration).strip())
-    if match is None:
-        raise InputError(f'"{duration}" is not a duration. Write it like "30s", "15m" or "2h".')
-    return float(match[1]) * SECONDS[match[2]]
-
-
-def _positive_duration(duration: object) -> float:
-    if not (seconds := parse_duration(duration)):
-        raise InputError(f'"{duration}" is no time at all. Give a longer duration.')
-    return seconds
-
-
-def _limit(duration: object) -> float:
-    return math.inf if duration == "never" else _positive_duration(duration)
 
 
 def check_name(name: str) -> str:
@@ -92,9 +74,18 @@ Name = Annotated[
 ]
 TopicFilter = Annotated[Text, AfterValidator(_check_filter), _written(TOPIC_FILTER)]
 Timezone = Annotated[str, AfterValidator(_check_timezone)]
-# Both in seconds. A limit may also be "never", which is infinity.
-Duration = Annotated[float, BeforeValidator(_positive_duration), _written(f" *{DURATION} *")]
-Limit = Annotated[float, BeforeValidator(_limit), _written(f"(never| *{DURATION} *)")]
+
+
+def _seconds(kind: Seconds) -> Any:
+    read, spell = BeforeValidator(kind.parse), PlainSerializer(kind.spell)
+    return Annotated[float, read, spell, WithJsonSchema(kind.schema)]
+
+
+if TYPE_CHECKING:
+    Duration = float
+    Limit = float
+else:
+    Duration, Limit = _seconds(Seconds()), _seconds(Seconds(may_be_never=True))
 
 
 class Table(BaseModel):
@@ -117,8 +108,43 @@ class Table(BaseModel):
 
     @classmethod
     def _advice_on(cls, key: str) -> str:
-        for table in Table.__subclasses__() if cls.in_a_file else ():
+        for table in _descendants(Table) if cls.in_a_file else ():
             if table.place and key in table.model_fields:
                 return f" It belongs {table.place}."
         keys = cls.model_fields
         return did_you_mean(key, keys) or f" The keys here are {', '.join(keys)}."
+
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+def with_settings(
+    *owners: type, per_feature: bool = False
+) -> Callable[[type[AnyTable]], type[AnyTable]]:
+    """Give a table a key for each setting that these classes declare for a stream or a feature."""
+    keys: dict[str, Any] = {
+        key: _key(setting)
+        for owner in owners
+        for key, setting in declared(owner).items()
+        if setting.is_per_feature == per_feature
+    }
+    return lambda table: create_model(
+        table.__name__, __base__=table, __module__=table.__module__, **keys
+    )
+
+
+def _key(setting: Setting) -> tuple[Any, Any]:
+    """Return a type and a field for pydantic. The limits are left to the setting's own check."""
+    kind, default, annotation = setting.kind, setting.default, setting.kind.type
+    if isinstance(kind, Seconds):
+        annotation = _seconds(kind)
+    elif isinstance(kind, Names):
+        annotation, default = Annotated[list[Text], Field(min_length=1)], None
+    field = Field(default, description=setting.description, json_schema_extra=kind.schema)
+    return annotation | None if default is None else annotation, field
+
+
+def _descendants(table: type[Table]) -> Iterator[type[Table]]:
+    for child in table.__subclasses__():
+        yield child
+        yield from _descendants(child)

@@ -22,10 +22,10 @@ class Timer:
         # A sensor's own time takes no part in the steps of this machine's clock.
         self._steady = {stream.name for stream in config.stream if stream.time}
         self._periods = {
-            s.name: min(
-                LONGEST_PERIOD_SECONDS, min(s.every or math.inf, s.silent_after or math.inf) / 2
+            name: min(
+                LONGEST_PERIOD_SECONDS, min(r.every or math.inf, r.silent_after or math.inf) / 2
             )
-            for s in config.stream
+            for name, r in config.rules().items()
         }
         self._due = dict.fromkeys(self._periods, 0.0)
         self._first_offset = self._offset = time.time() - time.monotonic()

@@ -28,7 +28,7 @@ from agent.engine.scores import Score, ScoreKeeper
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.events import Alarm
-from agent.sizes import format_size
+from agent.units import format_size
 
 __all__ = ["Concept", "Engine", "Results", "Source"]
 
@@ -224,7 +224,7 @@ class Engine:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        settings = Settings.from_state(state["settings"])
+        settings = Settings(**state["settings"])
         engine = cls(settings, state["memory"], Source(**state["source"]))
         engine.restore(state)
         return engine

@@ -1,12 +1,26 @@
 """What a model is asked to do. Kept free of numpy, so that checking a configuration is cheap."""
 
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
 
 from agent.errors import InputError, did_you_mean
+from agent.setting import (
+    Accuracy,
+    Amounts,
+    Choice,
+    Names,
+    OnChange,
+    Span,
+    Switch,
+    Whole,
+    check_settings,
+    declared,
+    setting,
+)
 
 METHODS = ("ecd", "ecd-paper", "dacc", "cdc", "ht")
-SENSITIVITIES = ("low", "normal", "high")
 
 # Squares of values up to this size, summed over a year of readings, stay finite.
 MAX_MAGNITUDE = 1e30
@@ -21,13 +35,9 @@ NOMINAL_VALUES = 16
 # Time grows with the members. The paper goes up to 30 of them, and to a maturity of 20.
 MAX_MEMBERS, MAX_MATURITY = 256, 10_000
 
-# The settings that only some methods have, and those methods.
-COMMITTEE_KEYS = {
-    "members": ("dacc", "cdc"),
-    "maturity": ("dacc", "cdc"),
-    "deletion_size": ("dacc",),
-    "deletion_threshold": ("dacc", "cdc"),
-}
+# Features in their order, each by its name and with its kind: "number", "nominal" or "rate".
+# Stored state knows a feature by the two together.
+Features = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -42,54 +52,107 @@ class Committee:
 
 @dataclass(frozen=True)
 class Settings:
+    """Each `setting` here is a key of [[stream]], a flag of replay and an argument of `Model`."""
+
     features: tuple[str, ...]
-    watch: tuple[str, ...] = ()
     nominal: tuple[str, ...] = ()
-    window: int = 1000
-    pool: int = 15
-    method: str = "ecd"
-    max_classes: int | None = None
+    # The features that a stage has made of counts.
+    rates: tuple[str, ...] = ()
     labelled: bool = True
-    watch_label: bool = False
     # Voters that the default method goes without, so that a benchmark can tell what each is worth.
     without: tuple[str, ...] = ()
-    sensitivity: str = "normal"
-    min_change: dict[str, float] = field(default_factory=dict)
-    members: int | None = None
-    maturity: int | None = None
-    deletion_size: int | None = None
-    deletion_threshold: float | None = None
+
+    watch: tuple[str, ...] = setting(
+        (), Names(), "The features that the detector looks at. Default: all", OnChange.KEEP
+    )
+    watch_label: bool = setting(
+        False, Switch(), "Also detect changes in the labelling", OnChange.START_AFRESH
+    )
+    window: int = setting(
+        1000,
+        Span(MIN_WINDOW, MAX_WINDOW),
+        'How many readings the detector compares, or at a known rate a duration such as "4h"',
+        OnChange.KEEP,
+    )
+    pool: int = setting(15, Whole(1, MAX_POOL), "How many concepts are remembered", OnChange.KEEP)
+    method: str = setting(
+        "ecd",
+        Choice(METHODS),
+        "How changes are detected and labels predicted",
+        OnChange.START_AFRESH,
+    )
+    sensitivity: str = setting(
+        "normal", Choice(("low", "normal", "high")), "How readily an alarm is raised", OnChange.KEEP
+    )
+    min_change: dict[str, float] = setting(
+        None,
+        Amounts(MAX_MAGNITUDE),
+        "A shift that is too small to matter, in the feature's own units",
+        OnChange.KEEP,
+    )
+    max_classes: int | None = setting(
+        None,
+        Whole(2, MAX_CLASSES),
+        "How many different labels are learned. Default: 64, fewer in wide streams",
+        OnChange.KEEP,
+    )
+    members: int | None = setting(
+        None,
+        Whole(1, MAX_MEMBERS),
+        f"The size of the committee. Default: {Committee.members}",
+        OnChange.START_AFRESH,
+        methods=("dacc", "cdc"),
+    )
+    maturity: int | None = setting(
+        None,
+        Whole(1, MAX_MATURITY),
+        f"The age of maturity and the evaluation window, in labels. Default: {Committee.maturity}",
+        OnChange.START_AFRESH,
+        methods=("dacc", "cdc"),
+    )
+    deletion_size: int | None = setting(
+        None,
+        Whole(1, MAX_MEMBERS),
+        "From how many of the worst members one is picked to be replaced. Default: half of all",
+        OnChange.START_AFRESH,
+        methods=("dacc",),
+    )
+    deletion_threshold: float | None = setting(
+        None,
+        Accuracy(),
+        f"A member below this accuracy is replaced. Default in cdc: {Committee.deletion_threshold}",
+        OnChange.START_AFRESH,
+        methods=("dacc", "cdc"),
+    )
 
     def __post_init__(self) -> None:
-        _check_range("the number of features", len(self.features), 1, MAX_FEATURES)
-        _check_range("window", self.window, MIN_WINDOW, MAX_WINDOW)
-        _check_range("pool", self.pool, 1, MAX_POOL)
-        if self.max_classes is not None:
-            _check_range("max_classes", self.max_classes, 2, MAX_CLASSES)
-        if len(set(self.features)) < len(self.features):
+        for key in ("features", "nominal", "rates", "without"):
+            object.__setattr__(self, key, Names().check(key, getattr(self, key)))
+        Whole(1, MAX_FEATURES).check("the number of features", len(self.features))
+        if len(self.kinds) < len(self.features):
             twice = next(name for name in self.features if self.features.count(name) > 1)
             raise InputError(f'features names "{twice}" twice.')
-        self._check_features("watch", self.watch)
-        self._check_features("nominal", self.nominal)
-        _check_choice("method", self.method, METHODS)
-        _check_choice("sensitivity", self.sensitivity, SENSITIVITIES)
-        self._check_committee()
-        if self.watch_label and not self.labelled:
-            raise InputError("the label is to be watched, but there is none. Name a label.")
-        self._check_features("min_change", tuple(self.min_change))
-        for name, least in self.min_change.items():
-            if name in self.nominal:
-                raise InputError(f'"{name}" is nominal, so it cannot have a min_change.')
-            if not isinstance(least, int | float) or not 0 <= least <= MAX_MAGNITUDE:
-                raise InputError(f'min_change of "{name}" must be 0 or more, not {least!r}.')
+        check_features("nominal", self.nominal, self.kinds)
+        check_settings(self)
+        for key, declaration in declared(Settings).items():
+            value, methods = getattr(self, key), declaration.methods
+            check_features(key, declaration.kind.features(value), self.kinds)
+            if methods and self.method not in methods and value != declaration.default:
+                raise InputError(
+                    f'{key} does not apply to the method "{self.method}". '
+                    f"Leave it out, or choose {' or '.join(methods)}."
+                )
+        self._check_together()
 
-    @classmethod
-    def from_state(cls, stored: dict[str, Any]) -> Self:
-        """Undo `asdict` and a checkpoint, which between them turn tuples into lists."""
-        fields: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
-        }
-        return cls(**fields)
+    @cached_property
+    def kinds(self) -> Features:
+        special = dict.fromkeys(self.rates, "rate") | dict.fromkeys(self.nominal, "nominal")
+        return {name: special.get(name, "number") for name in self.features}
+
+    @cached_property
+    def watched(self) -> Features:
+        names = set(self.watch or self.features)
+        return {name: kind for name, kind in self.kinds.items() if name in names}
 
     @property
     def detects(self) -> bool:
@@ -112,47 +175,32 @@ class Settings:
     @property
     def committee(self) -> Committee:
         """Return the settings of dacc or cdc, with the paper's where none are given."""
-        given = {key: value for key in COMMITTEE_KEYS if (value := getattr(self, key)) is not None}
+        keys = asdict(Committee())
+        given = {key: value for key in keys if (value := getattr(self, key)) is not None}
         if self.method == "dacc" and self.deletion_threshold is None:
             given.setdefault("deletion_size", max(1, (self.members or Committee.members) // 2))
         return Committee(**given)
 
-    def _check_committee(self) -> None:
-        for key, methods in COMMITTEE_KEYS.items():
-            if getattr(self, key) is not None and self.method not in methods:
-                raise InputError(
-                    f'{key} does not apply to the method "{self.method}". '
-                    f"Leave it out, or choose {' or '.join(methods)}."
-                )
-        if self.members is not None:
-            _check_range("members", self.members, 1, MAX_MEMBERS)
-        if self.maturity is not None:
-            _check_range("maturity", self.maturity, 1, MAX_MATURITY)
+    def in_effect(self) -> dict[str, Any]:
+        """Return the fields with the committee's defaults spelled out."""
+        return asdict(self) | asdict(self.committee)
+
+    def _check_together(self) -> None:
+        if self.watch_label and not self.labelled:
+            raise InputError("the label is to be watched, but there is none. Name a label.")
+        for name in self.min_change:
+            if name in self.nominal:
+                raise InputError(f'"{name}" is nominal, so it cannot have a min_change.')
         if self.deletion_size is not None:
-            _check_range("deletion_size", self.deletion_size, 1, self.committee.members)
-        if (threshold := self.deletion_threshold) is not None:
-            if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
-                raise InputError(
-                    f"deletion_threshold must be an accuracy from 0 to 1, not {threshold!r}."
-                )
-            if self.deletion_size is not None:
+            Whole(1, self.committee.members).check("deletion_size", self.deletion_size)
+            if self.deletion_threshold is not None:
                 raise InputError(
                     "deletion_size and deletion_threshold are two ways to delete. Give only one."
                 )
 
-    def _check_features(self, key: str, names: tuple[str, ...]) -> None:
-        known = set(self.features)
-        for name in names:
-            if name not in known:
-                hint = did_you_mean(name, self.features)
-                raise InputError(f'{key} names "{name}", which is not a feature.{hint}')
 
-
-def _check_range(key: str, value: int, least: int, most: int) -> None:
-    if not isinstance(value, int) or not least <= value <= most:
-        raise InputError(f"{key} must be a whole number from {least} to {most}, not {value!r}.")
-
-
-def _check_choice(key: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f'{key} must be one of {", ".join(choices)}, not "{value}".')
+def check_features(key: str, names: Iterable[str], features: Collection[str]) -> None:
+    for name in names:
+        if name not in features:
+            hint = did_you_mean(name, features)
+            raise InputError(f'{key} names "{name}", which is not a feature.{hint}')

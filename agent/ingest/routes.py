@@ -61,6 +61,8 @@ def _lies_within(inner: str, outer: str) -> bool:
 def _device(stream: StreamConfig, topic_filter: str, topic: str) -> str | None:
     if topic != ANY_TOPIC and stream.is_shared(topic_filter):
         return EVERY_DEVICE
+    if stream.device and stream.device.topic:
+        return topic or None
     level = stream.device.level_in(topic_filter) if stream.device else None
     levels = topic.split("/")
     return (levels[level] or None) if level is not None and level < len(levels) else None

@@ -29,6 +29,8 @@ class RoleHints:
     sentinels: tuple[float, ...] | None = None
     where: Mapping[str, frozenset[str | None]] = field(default_factory=dict)
     on_grid: bool = False
+    # The label is a state, so a row may set it without being a reading.
+    label_holds: bool = False
 
     @property
     def columns(self) -> set[str]:

@@ -8,6 +8,7 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
+from agent.config.fields import DeviceConfig
 from agent.config.stream import StreamConfig
 from agent.errors import InputError
 from agent.ingest.payloads import decode
@@ -17,7 +18,7 @@ from agent.ingest.rejects import Reject
 from agent.ingest.routes import ANY_TOPIC
 from agent.logs.fields import FieldTable
 from agent.logs.hints import RoleHints
-from agent.logs.names import RECEIVED
+from agent.logs.names import RECEIVED, TOPIC
 from agent.logs.recorded import Recorded
 from agent.logs.roles import Roles
 from agent.logs.table import SAMPLE_ROWS
@@ -51,13 +52,12 @@ class StreamSource:
                 f"{example} could start with the day or the month. Pass --time-format."
             )
         self._spelling = Spelling(hints.time_format, stream.zone, day_first is not False)
-        device = stream.device
         self.roles = Roles(
             features={feature.name: feature.path for feature in stream.features},
-            nominal=stream.settings().nominal,
+            nominal=stream.features_of_kind("nominal"),
             label=stream.label.name if stream.label else None,
             time=(stream.time,) if stream.time else self._arrival,
-            device=(device.path or f"topic level {device.level}") if device else None,
+            device=_device_role(stream.device) if stream.device else None,
             zone=own_zone((), texts, stream.zone),
         )
 
@@ -102,3 +102,7 @@ class StreamSource:
             label_seqs=batch.label_seqs if label and label.seq else None,
             label_times=batch.label_times if label and label.time else None,
         )
+
+
+def _device_role(device: DeviceConfig) -> str:
+    return device.path or (TOPIC if device.topic else f"topic level {device.level}")

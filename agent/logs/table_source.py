@@ -25,7 +25,7 @@ class TableSource:
 
     def __init__(self, name: str, tables: Tables, hints: RoleHints, rejected: Counter[str]) -> None:
         self.late = 0
-        self._where = hints.where
+        self._where, self._label_holds = hints.where, hints.label_holds
         self._rejected = rejected
         self._blocks: Iterable[Columns] = tables
         try:
@@ -93,6 +93,8 @@ class TableSource:
         if roles.label:
             labels, found = cells.labels(columns[roles.label])
             faults = found | faults
+            if self._label_holds:
+                is_empty &= [label is None for label in labels]
         if self._time:
             seconds, found = self._spelling.seconds(times.joined([columns[n] for n in self._time]))
             faults = found | faults

@@ -3,16 +3,16 @@
 The daemon and replay both drive this, so the same rows give the same events, however they are
 cut into batches. It does no I/O and reads no clock.
 
-    pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
+    pipeline = Pipeline(config.settings(), config.memory, config.rules())
     events = pipeline.step("rooms", Readings(values, labels, times, devices))
     events.alarms, events.predictions()
 """
 
+from agent.config.rules import Rules
 from agent.pipeline.memory import count_devices, share_memory
 from agent.pipeline.misfits import find_misfits
 from agent.pipeline.outcome import Events
 from agent.pipeline.rows import Rows
-from agent.pipeline.rules import Rules, rules_of
 from agent.pipeline.streams import Pipeline
 
 __all__ = [
@@ -22,6 +22,5 @@ __all__ = [
     "Rules",
     "count_devices",
     "find_misfits",
-    "rules_of",
     "share_memory",
 ]

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from agent.config.rules import Rules
 from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Results
 from agent.ingest.rejects import Reason
@@ -21,7 +22,6 @@ from agent.pipeline.label_state import LabelState
 from agent.pipeline.measures import Measures
 from agent.pipeline.outcome import NO_ROW, Events, Outcome, PlacedAlarm, Stretch
 from agent.pipeline.rows import Rows
-from agent.pipeline.rules import Rules
 from agent.pipeline.screen import bare_rows
 from agent.pipeline.sensors import Sensors
 from agent.pipeline.waiting import Waiting, waiting_bytes

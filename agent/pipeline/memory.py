@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from agent.config.rules import DEFAULT_MAX_DEVICES, Rules
 from agent.engine.memory import least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.pipeline.rules import Rules
 from agent.pipeline.waiting import waiting_bytes
-from agent.sizes import DEFAULT_MAX_DEVICES, format_size
+from agent.units import format_size
 
 # Where the number of devices is left open, a model with a label keeps room for its trees to grow.
 GROWTH = 1.5

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from agent.config.rules import Rules
 from agent.engine.settings import Settings
-from agent.pipeline.rules import Rules
 
 
 def find_misfits(
@@ -19,7 +19,7 @@ def find_misfits(
             misfits[name] = f'stream "{name}" is stored, but no longer configured'
             continue
         stored_rules = Rules.from_state(stored["rules"])
-        before = _meaning(Settings.from_state(stored["settings"]), stored_rules)
+        before = _meaning(Settings(**stored["settings"]), stored_rules)
         now = _meaning(streams[name], (rules or {}).get(name, Rules()))
         if key := next((key for key in before if before[key] != now[key]), None):
             was, is_now = (json.dumps(s[key], ensure_ascii=False) for s in (before, now))

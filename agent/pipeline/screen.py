@@ -8,11 +8,11 @@ import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Index, doubles, ints
 from cython.cimports.libc.math import INFINITY, NAN, fabs, isnan
 
+from agent.config.rules import Rules
 from agent.engine.arrays import Array
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.ingest.rejects import Reason
 from agent.pipeline.rows import Rows
-from agent.pipeline.rules import Rules
 
 
 @cython.final

@@ -4,11 +4,11 @@ import hashlib
 from dataclasses import asdict
 from typing import Any
 
+from agent.config.rules import Rules
 from agent.engine.engine import Source
 from agent.engine.settings import Settings
 from agent.events import SensorAlarm, format_time
 from agent.pipeline.faults import Fault, Watchers
-from agent.pipeline.rules import Rules
 from agent.text import format_duration
 
 

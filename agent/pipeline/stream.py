@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from agent.config.rules import Rules
 from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Source
 from agent.engine.settings import Settings
@@ -19,9 +20,8 @@ from agent.ingest.values import EVERY_DEVICE
 from agent.pipeline.device import Arrival, Device, Teacher, teach
 from agent.pipeline.outcome import Events
 from agent.pipeline.rows import Rows, Texts
-from agent.pipeline.rules import Rules
 from agent.pipeline.screen import Screen
-from agent.sizes import format_size
+from agent.units import format_size
 
 
 class Stream:
@@ -82,7 +82,7 @@ class Stream:
     @classmethod
     def as_configured(cls, name: str, state: dict[str, Any]) -> Self:
         """Return a fresh stream with the configuration that the stored one had."""
-        settings, rules = Settings.from_state(state["settings"]), Rules.from_state(state["rules"])
+        settings, rules = Settings(**state["settings"]), Rules.from_state(state["rules"])
         return cls(name, settings, rules, state["memory"], state["room"])
 
     def restore(self, state: dict[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Self
 
+from agent.config.rules import Rules
 from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from agent.pipeline.device import Arrival, Device
@@ -11,7 +12,6 @@ from agent.pipeline.memory import count_devices, share_memory
 from agent.pipeline.misfits import find_misfits
 from agent.pipeline.outcome import Events
 from agent.pipeline.rows import Rows
-from agent.pipeline.rules import Rules
 from agent.pipeline.stream import Stream
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from agent.config.rules import DEFAULT_MAX_DEVICES
 from agent.engine.settings import MAX_POOL, MIN_WINDOW
 from agent.ingest.rejects import Reason
 from agent.replay.summary import Tally
 from agent.replay.wording import count
-from agent.sizes import DEFAULT_MAX_DEVICES
 from agent.text import DAY, format_duration
 
 # Most of what sensors measure follows the day. A window of a twelfth of it tells its parts apart,

@@ -25,8 +25,12 @@ def concrete_topic(topic_filter: str, level: int | None = None, device: str | No
     levels = [WILDCARD_LEVEL if part in ("+", "#") else part for part in topic_filter.split("/")]
     if level is not None and device is not None:
         levels += [WILDCARD_LEVEL] * (level + 1 - len(levels))
-        levels[level] = re.sub(r"[/+#\x00-\x1f\x7f-\x9f]", lambda m: quote(m[0], safe=""), device)
+        levels[level] = _without_wildcards(device).replace("/", "%2F")
     return "/".join(levels)
+
+
+def _without_wildcards(text: str) -> str:
+    return re.sub(r"[+#\x00-\x1f\x7f-\x9f]", lambda match: quote(match[0]), text)
 
 
 class Messages:
@@ -63,8 +67,11 @@ class Messages:
     def _message(self, topic: str, fields: Fields, device: str | None) -> tuple[str, str]:
         if self._stream and topic == self._topic:
             fields = {path: values[0] for path, values in self._stream.where.items()} | fields
+        payload = json.dumps(fields, separators=(",", ":"))
+        if self._device and self._device.topic and device:
+            return _without_wildcards(device), payload
         level = self._device.level_in(topic) if self._device else None
-        return concrete_topic(topic, level, device), json.dumps(fields, separators=(",", ":"))
+        return concrete_topic(topic, level, device), payload
 
     def _rows(
         self, batch: Rows

@@ -13,8 +13,8 @@ from agent.replay.advice import advise, naming_command
 from agent.replay.bins import Axis
 from agent.replay.summary import Tally
 from agent.replay.track import Track
-from agent.sizes import format_size
 from agent.text import format_duration, printable
+from agent.units import format_size
 
 MOST_NAMES = 12
 MOST_CONCEPTS = 20

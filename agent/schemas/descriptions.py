@@ -1,4 +1,7 @@
-"""A line about each field, by the name of its class. They live here to cost the daemon nothing."""
+"""A line about each field, by the name of its class. They live here to cost the daemon nothing.
+
+Settings and commands bring their own.
+"""
 
 MODEL = {
     "stream": "The stream's name",
@@ -44,35 +47,19 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "name": "STREAM in topics",
         "topic": "A topic filter. Optional if every feature has its own",
         "features": "The inputs, each a path or a table",
-        "watch": "The names of the features that the detector looks at. Default: all",
         "label": "The field to predict: a path or a table",
-        "watch_label": "Also detect changes in the labelling",
         "time": "The path of the message's own time. Default: its arrival",
         "timezone": 'For times that carry no zone, such as "Europe/Berlin"',
         "columns": "The names of the cells of delimited text",
         "where": "Read only messages that have these values, or one of a list, at these paths",
         "drop_repeats": "A duration within which a repeat with no time of its own is a duplicate",
-        "device": "One model for each value of a field or a topic level",
-        "max_devices": "How many devices get a model. Default: 64, or as many as memory holds",
-        "every": 'Make readings on a time grid with this step, such as "1m"',
-        "silent_after": 'How long a sensor may be silent, or "never". Default: by its habits',
-        "stuck_after": 'How long a value may repeat, or "never". Default: by its habits',
-        "window": 'How many readings the detector compares, or with every a duration such as "4h"',
-        "pool": "How many concepts are remembered",
-        "method": "How changes are detected and labels predicted",
-        "sensitivity": "How readily an alarm is raised",
-        "max_classes": "How many different labels are learned. Default: 64, fewer in wide streams",
-        "members": "dacc and cdc: the size of the committee",
-        "maturity": "dacc and cdc: the age of maturity and the evaluation window, in labels",
-        "deletion_size": "dacc: from how many of the worst members it picks one to replace",
-        "deletion_threshold": "dacc and cdc: the accuracy below which a member is replaced",
+        "device": "One model for each value of a field, of a topic level or of the topic",
         "prediction_qos": "The MQTT QoS of predictions",
     },
     "FeatureConfig": FIELD
     | {
         "hold": "How long a value stays on the time grid when no new one comes",
         "kind": "nominal is text such as a mode. A counter is seen as its rate per second",
-        "min_change": "A shift that is too small to matter, in the feature's own units",
         "range": "The least and the greatest valid value. Any other is missing",
         "missing": "Sentinels: the numbers that the sensor sends when it has no value",
     },
@@ -85,6 +72,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
     "DeviceConfig": {
         "level": "The level of the topic that names the device, from 0",
         "path": "The field that names the device",
+        "topic": "The whole topic names the device",
     },
     "BridgeConfig": {
         "name": "The MQTT client id, and NAME in topics. It must differ from every agent's",

@@ -5,17 +5,15 @@ Each function takes the name of a class and its schema.
 
 from typing import Any
 
-from agent.config.values import DURATION
 from agent.engine import settings
-from agent.sizes import DEFAULT_MEMORY
 from agent.steering import MAX_NAME_LENGTH, REQUESTS
+from agent.units import DEFAULT_MEMORY, spell_duration
 
 Schema = dict[str, Any]
 
 TEXT = {"type": "string", "minLength": 1}
 SCALAR = {"type": ["boolean", "number", "string"]}
 SIZE = r"^ *\d{1,15}(\.\d+)? *([kmgKMG][iI]?[bB]|[bB])? *$"
-READINGS = {"type": "integer", "minimum": settings.MIN_WINDOW, "maximum": settings.MAX_WINDOW}
 
 # For each table, the keywords to set on its keys. None takes one away.
 KEYS: dict[str, dict[str, Schema]] = {
@@ -40,22 +38,8 @@ KEYS: dict[str, dict[str, Schema]] = {
                 ]
             }
         },
-        "window": {
-            "type": None,
-            "anyOf": [READINGS, {"type": "string", "pattern": f"^ *{DURATION} *$"}],
-        },
-        # A stated number must fit in memory, which the default need not.
-        "max_devices": {"default": None},
-        "pool": {"minimum": 1, "maximum": settings.MAX_POOL},
-        "method": {"enum": list(settings.METHODS)},
-        "sensitivity": {"enum": list(settings.SENSITIVITIES)},
-        "max_classes": {"minimum": 2, "maximum": settings.MAX_CLASSES},
-        "members": {"minimum": 1, "maximum": settings.MAX_MEMBERS},
-        "maturity": {"minimum": 1, "maximum": settings.MAX_MATURITY},
-        "deletion_size": {"minimum": 1, "maximum": settings.MAX_MEMBERS},
-        "deletion_threshold": {"minimum": 0, "maximum": 1},
     },
-    "FeatureConfig": {"range": {"items": {"type": "number"}}, "min_change": {"minimum": 0}},
+    "FeatureConfig": {"range": {"items": {"type": "number"}}},
     "PortConfig": {"device": {"pattern": "^/"}, "topic": {"pattern": "^[^$+#][^+#]*$"}},
 }
 
@@ -70,7 +54,9 @@ TABLES: dict[str, Schema] = {
     },
     "FeatureConfig": {"required": None, "anyOf": [{"required": ["name"]}, {"required": ["path"]}]},
     "LabelConfig": {"required": None},
-    "DeviceConfig": {"oneOf": [{"required": ["level"]}, {"required": ["path"]}]},
+    "DeviceConfig": {
+        "oneOf": [{"required": ["level"]}, {"required": ["path"]}, {"required": ["topic"]}]
+    },
 }
 
 ALSO_TEXT = ("FeatureConfig", "LabelConfig", "DeviceConfig")
@@ -91,7 +77,7 @@ def _as_in_toml(value: Schema) -> Schema:
             # TOML has no null: the key is left out.
             return {**given, **rest}
         case {"type": "string", "default": float(seconds)}:
-            return value | {"default": f"{seconds:g}s"}
+            return value | {"default": spell_duration(seconds)}
     return value
 
 

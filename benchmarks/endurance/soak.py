@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from agent.config.agent import load_config
-from agent.pipeline import Pipeline, Rows, rules_of
+from agent.pipeline import Pipeline, Rows
 from agent.store import checkpoint
 from benchmarks.endurance import PAGE
 from benchmarks.processes import resident_bytes
@@ -61,7 +61,7 @@ def concepts() -> Iterator[tuple[np.ndarray, list[str], list[str]]]:
 def soak_pipeline(readings: int, directory: Path) -> Iterator[Sample]:
     """Drive the pipeline in this process, with checkpoints."""
     config = load_config(write_config(directory, "soak", STREAM))
-    pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
+    pipeline = Pipeline(config.settings(), config.memory, config.rules())
     engine = pipeline.engine("plant")
     for number, (values, lots, labels) in enumerate(_enough(readings)):
         table = np.column_stack([values, np.full(len(values), np.nan)])

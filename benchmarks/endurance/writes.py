@@ -18,9 +18,9 @@ from agent.daemon.keeper import Keeper
 from agent.daemon.status import Vitals
 from agent.engine.settings import Settings
 from agent.pipeline import Pipeline, Rows, Rules
-from agent.sizes import DEFAULT_MEMORY, parse_size
 from agent.store.directory import StateDirectory
 from agent.store.recovery import CHECKPOINT, recover
+from agent.units import DEFAULT_MEMORY, parse_size
 from benchmarks.endurance import PAGE
 
 DAY = 86_400

@@ -6,7 +6,7 @@ from agent.config.agent import Config
 from agent.daemon.intake import Intake
 from agent.daemon.timer import Timer
 from agent.mqtt.message import Message
-from agent.pipeline import Pipeline, rules_of
+from agent.pipeline import Pipeline
 from agent.store.entries import Recorder
 from agent.store.playback import play
 
@@ -15,7 +15,7 @@ CONFIG = Config.model_validate({"name": "lab", "stream": [STREAM]})
 
 
 def started(entries=()):
-    recorder = Recorder(Pipeline(CONFIG.settings(), CONFIG.memory, rules_of(CONFIG)))
+    recorder = Recorder(Pipeline(CONFIG.settings(), CONFIG.memory, CONFIG.rules()))
     play(entries, recorder.pipeline)
     return Intake(CONFIG, recorder, Timer(CONFIG, recorder)), recorder
 

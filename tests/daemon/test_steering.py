@@ -11,7 +11,7 @@ import pytest
 
 from agent.cli import main
 from agent.config.agent import load_config
-from agent.pipeline import Pipeline, Rows, rules_of
+from agent.pipeline import Pipeline, Rows
 from agent.store.directory import StateDirectory
 from agent.store.recovery import recover
 
@@ -34,7 +34,7 @@ class Lab:
             f"window = 50\n{stream}"
         )
         config, values = load_config(self.config), levels(0, 20, 40)[:, None]
-        pipeline = Pipeline(config.settings(), config.memory, rules_of(config))
+        pipeline = Pipeline(config.settings(), config.memory, config.rules())
         for room in ("hall", "a/b") if stream else (None,):
             pipeline.step("s", Rows(values, devices=room and [room] * len(values)))
         with StateDirectory(self.state) as store:

@@ -12,7 +12,7 @@ import pytest
 
 import agent
 from agent.engine.settings import METHODS
-from agent.sizes import parse_size
+from agent.units import parse_size
 
 FEATURES = ["a", "b", "c"]
 

@@ -72,7 +72,7 @@ def test_dotted_key_in_where_is_a_path(path):
         (TOP + STREAM + "device = { level = 0 }", "Did you mean level 1?"),
         (TOP + STREAM + "device = {}", "give a topic level"),
         (TOP + STREAM + "device = 1", "{ level = 1 }"),
-        (TOP + STREAM + "max_devices = 10001", "less than or equal to 10000"),
+        (TOP + STREAM + "max_devices = 10001", "from 1 to 10000"),
         (TOP + STREAM + 'where = "TH1"', "is not a table"),
         (TOP + STREAM + "where = { id = [] }", "id needs a text"),
         (TOP + STREAM + 'columns = ["temperature", "lihgt"]', '"light" is not among the columns'),

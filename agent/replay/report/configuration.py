@@ -1,9 +1,8 @@
 """The configuration under which the daemon does what a replay did, and takes over its state."""
 
-import math
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,22 +12,23 @@ from pydantic import ValidationError
 
 from agent.config.agent import Config
 from agent.config.stream import StreamConfig
-from agent.config.values import SECONDS
-from agent.engine.settings import COMMITTEE_KEYS, Settings
+from agent.engine.settings import Settings
 from agent.logs.names import TOPIC
 from agent.logs.roles import Roles
 from agent.replay.summary import Tally
-from agent.sizes import format_size, parse_size
+from agent.setting import declared
+from agent.units import format_size, parse_size
 
 Table = dict[str, Any]
 
 AGENT_NAME = "my-agent"
-DURATIONS = ("sync_every", "every", "drop_repeats", "silent_after", "stuck_after", "hold")
+# These two are shown even at their defaults, since they are the first that people tune.
+ALWAYS_SHOWN = ("window", "pool")
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What a replay was given. `stream` is the configured one, with the flags for reading."""
+    """What a replay was given. `stream` is the configured one, with the flags laid over it."""
 
     logs: list[str]
     config: Config | None
@@ -50,7 +50,7 @@ def configuration(tally: Tally, setup: Setup) -> Configuration:
     document |= {"mqtt": {"host": "localhost", "port": 1883}, "stream": [{"name": name}]}
     stream: Table = {"name": name, "topic": roles.topic or f"sensors/{name}"}
     if setup.config and setup.stream:
-        document, stream = _table(setup.config), _table(setup.stream)
+        document, stream = _table(setup.config), _table(setup.stream, declared(Settings))
     elif setup.timezone:
         stream["timezone"] = setup.timezone
     if setup.state_dir:
@@ -66,8 +66,8 @@ def configuration(tally: Tally, setup: Setup) -> Configuration:
     return Configuration(tomli_w.dumps(document), list(_cautions(document, roles, setup)))
 
 
-def _table(model: Config | StreamConfig) -> Table:
-    """Undo what reading a file does: it turns durations into seconds and names into tables."""
+def _table(model: Config | StreamConfig, leave_out: Iterable[str] = ()) -> Table:
+    """Undo what reading a file does: it turns names into tables."""
 
     def spelled(key: str, value: Any) -> Any:
         if isinstance(value, list):
@@ -75,18 +75,10 @@ def _table(model: Config | StreamConfig) -> Table:
         if isinstance(value, dict) and key != "where":
             table = {inner: spelled(inner, item) for inner, item in value.items()}
             return _field(table) if key in ("features", "label") else table
-        return _duration(value) if key in DURATIONS else value
+        return value
 
-    return dict(spelled("", model.model_dump(exclude_unset=True, exclude_none=True)))
-
-
-def _duration(seconds: float) -> str:
-    if seconds == math.inf:
-        return "never"
-    for unit, length in reversed(SECONDS.items()):
-        if seconds % length == 0:
-            return f"{seconds / length:.0f}{unit}"
-    return f"{seconds:.9f}".rstrip("0") + "s"
+    keys = model.model_dump(exclude=set(leave_out), exclude_unset=True, exclude_none=True)
+    return dict(spelled("", keys))
 
 
 def _field(table: Table) -> Table | str:
@@ -101,44 +93,34 @@ def _sources(roles: Roles) -> Table:
     time = roles.time[0] if len(roles.time) == 1 else "time"
     while time in (*roles.features, roles.label, roles.device):
         time += "_"
-    device: Table | str | None = roles.device
-    if roles.topic and device == TOPIC:
-        levels = roles.topic.split("/")
-        device = {"level": next((n for n, level in enumerate(levels) if level in ("+", "#")), 0)}
+    device = {"topic": True} if roles.topic and roles.device == TOPIC else roles.device
     return {"time": time if roles.time else None, "device": device}
 
 
 def _model(stream: Table, settings: Settings, roles: Roles) -> Table:
     tables = ({"name": f} if isinstance(f, str) else f for f in stream.get("features", ()))
     known = {table["name"]: table for table in tables}
+    per_feature = [key for key, setting in declared(Settings).items() if setting.is_per_feature]
     features = []
     for name in settings.features:
         feature: Table = known.get(name, {"name": name})
-        feature["min_change"] = settings.min_change.get(name)
+        feature |= {key: getattr(settings, key).get(name) for key in per_feature}
         if name in settings.nominal:
             feature |= {"kind": "nominal", "missing": None}
         elif name in roles.sentinels:
             feature["missing"] = list(roles.sentinels[name])
         features.append(_field(feature))
-    usual = Settings(settings.features)
-    optional = ("watch", "watch_label", "method", "sensitivity", *COMMITTEE_KEYS)
-    return {
-        "features": features,
-        "label": stream.get("label", roles.label),
-        "window": settings.window,
-        "pool": settings.pool,
-        **{k: v if (v := getattr(settings, k)) != getattr(usual, k) else None for k in optional},
-    }
+    keys: Table = {"features": features, "label": stream.get("label", roles.label)}
+    for key, setting in declared(Settings).items():
+        value = getattr(settings, key)
+        if not setting.is_per_feature and (value != setting.default or key in ALWAYS_SHOWN):
+            keys[key] = setting.kind.spell(value)
+    return keys
 
 
 def _cautions(document: Table, roles: Roles, setup: Setup) -> Iterator[str]:
     if setup.holds_labels_back:
         yield "The daemon learns each label as it comes, with no --label-every or --label-delay."
-    if not setup.config and roles.topic and roles.device == TOPIC:
-        yield (
-            "The daemon names a device by one level of its topic, and this replay by all of it. "
-            "For state that carries over, replay again with --config and a new state directory."
-        )
     if roles.entity:
         yield (
             "This log has one row for each value. Where each sensor has a topic of its own, give "

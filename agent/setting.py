@@ -1,0 +1,253 @@
+"""How a setting is declared, and the kinds of value that one can take.
+
+A setting is one field of a dataclass, made by `setting`. Its check, its TOML key, its flag, its
+argument of `Model`, its schema and what a change of it does to stored state all follow from that.
+"""
+
+import csv
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from functools import cache
+from typing import Any, ClassVar
+
+from agent.errors import InputError
+from agent.units import DURATION, parse_duration, spell_duration
+
+Schema = dict[str, Any]
+
+
+class Kind:
+    # The type of its values, and what stands for one in `--help`.
+    type: ClassVar[Any]
+    metavar: ClassVar[str] = "N"
+
+    def check(self, key: str, value: Any) -> Any:
+        """Return the value as it is kept, or raise an InputError."""
+        raise NotImplementedError
+
+    def parse(self, text: str) -> Any:
+        """Return the value that a flag spells, or raise a ValueError."""
+        return self.type(text)
+
+    def spell(self, value: Any) -> Any:
+        """Return a value as it is written in TOML."""
+        return value
+
+    def features(self, value: Any) -> Iterable[str]:
+        """Return the names in a value that must be those of features."""
+        return ()
+
+    @property
+    def schema(self) -> Schema:
+        """Return the keywords of JSON Schema that do not follow from the type."""
+        return {}
+
+
+class Switch(Kind):
+    type = bool
+
+    def check(self, key: str, value: Any) -> bool:
+        return bool(value)
+
+
+@dataclass(frozen=True)
+class Whole(Kind):
+    type = int
+    least: int
+    most: int
+
+    def check(self, key: str, value: Any) -> int:
+        number = _plain(value)
+        if not isinstance(number, int) or not self.least <= number <= self.most:
+            raise InputError(
+                f"{key} must be a whole number from {self.least} to {self.most}, not {number!r}."
+            )
+        return number
+
+    @property
+    def schema(self) -> Schema:
+        return {"minimum": self.least, "maximum": self.most}
+
+
+class Span(Whole):
+    """A number of readings. Where their rate is known, it may be written as a duration."""
+
+    def parse(self, text: str) -> int | str:
+        if text.lstrip("-").isdecimal():
+            return int(text)
+        try:
+            parse_duration(text)
+        except InputError:
+            raise InputError("write readings like 500, or a duration like 4h") from None
+        return text
+
+    @property
+    def schema(self) -> Schema:
+        readings = {"type": "integer", **super().schema}
+        return {"type": None, "anyOf": [readings, Seconds().schema]}
+
+
+class Accuracy(Kind):
+    type, metavar = float, "T"
+
+    def check(self, key: str, value: Any) -> float:
+        if not isinstance(number := _plain(value), int | float) or not 0 <= number <= 1:
+            raise InputError(f"{key} must be an accuracy from 0 to 1, not {number!r}.")
+        return number
+
+    @property
+    def schema(self) -> Schema:
+        return {"minimum": 0, "maximum": 1}
+
+
+@dataclass(frozen=True)
+class Choice(Kind):
+    type, metavar = str, "NAME"
+    choices: tuple[str, ...]
+
+    def check(self, key: str, value: Any) -> str:
+        if value not in self.choices:
+            raise InputError(f'{key} must be one of {", ".join(self.choices)}, not "{value}".')
+        return self.choices[self.choices.index(value)]
+
+    @property
+    def schema(self) -> Schema:
+        return {"enum": list(self.choices)}
+
+
+@dataclass(frozen=True)
+class Seconds(Kind):
+    """A duration, written like "15m". Where it may be "never", that is infinity."""
+
+    type, metavar = float, "D"
+    least: float = 0
+    may_be_never: bool = False
+
+    def check(self, key: str, value: Any) -> float:
+        seconds = value if isinstance(value, int | float) else self.parse(value)
+        if not seconds >= self.least:
+            raise InputError(f'{key} must be at least "{self.spell(self.least)}".')
+        return seconds
+
+    def parse(self, text: str) -> float:
+        if self.may_be_never and text == "never":
+            return math.inf
+        if not (seconds := parse_duration(text)):
+            raise InputError(f'"{text}" is no time at all. Give a longer duration.')
+        return seconds
+
+    def spell(self, value: float) -> str:
+        return spell_duration(value)
+
+    @property
+    def schema(self) -> Schema:
+        pattern = f"(never| *{DURATION} *)" if self.may_be_never else f" *{DURATION} *"
+        return {"type": "string", "minLength": 1, "pattern": f"^{pattern}$"}
+
+
+class Names(Kind):
+    """The names of some features."""
+
+    type, metavar = list[str], "A,B"
+
+    def check(self, key: str, value: Any) -> tuple[str, ...]:
+        if isinstance(value, str) or not all(isinstance(name, str) for name in value):
+            raise InputError(f"{key} must be a list of names, not {value!r}.")
+        return tuple(map(str, value))
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        """A name that holds a comma goes in double quotes, as in CSV."""
+        (row,) = csv.reader([" ".join(text.splitlines())], skipinitialspace=True)
+        if not row or not all(name.strip() for name in row):
+            raise InputError("a name is empty; write the list like a,b,c")
+        if len(set(row)) < len(row):
+            raise InputError("a name appears twice")
+        return tuple(name.strip() for name in row)
+
+    def features(self, value: Any) -> Iterable[str]:
+        return tuple(value)
+
+
+@dataclass(frozen=True)
+class Amounts(Kind):
+    """An amount for each of some features. In TOML it is a key of the feature, not the stream."""
+
+    type, metavar = float, "A=0.5,B=20"
+    most: float
+
+    def check(self, key: str, value: Mapping[str, Any] | None) -> dict[str, float]:
+        amounts = {name: _plain(amount) for name, amount in dict(value or {}).items()}
+        for name, amount in amounts.items():
+            if not isinstance(amount, int | float) or not 0 <= amount <= self.most:
+                raise InputError(f'{key} of "{name}" must be 0 or more, not {amount!r}.')
+        return amounts
+
+    def parse(self, text: str) -> dict[str, float]:
+        try:
+            pairs = [item.rsplit("=", 1) for item in Names().parse(text)]
+            return {name.strip(): float(amount) for name, amount in pairs}
+        except ValueError:
+            raise InputError("write it like temperature=0.5,humidity=3") from None
+
+    def features(self, value: Any) -> Iterable[str]:
+        return tuple(value)
+
+    @property
+    def schema(self) -> Schema:
+        return {"minimum": 0}
+
+
+class OnChange(Enum):
+    """What becomes of a stream's stored state when a setting is not what it was."""
+
+    KEEP = "it is kept, as far as it still applies"
+    START_AFRESH = "it is set aside"
+
+
+@dataclass(frozen=True)
+class Setting:
+    default: Any
+    kind: Kind
+    help: str
+    on_change: OnChange
+    # The methods that have it, unless all do.
+    methods: tuple[str, ...]
+
+    @property
+    def description(self) -> str:
+        if not self.methods:
+            return self.help
+        return f"{' and '.join(self.methods)}: {self.help[0].lower()}{self.help[1:]}"
+
+    @property
+    def is_per_feature(self) -> bool:
+        return isinstance(self.kind, Amounts)
+
+
+def setting(
+    default: Any, kind: Kind, help: str, on_change: OnChange, methods: tuple[str, ...] = ()
+) -> Any:
+    declaration = Setting(default, kind, help, on_change, methods)
+    return field(default_factory=lambda: default, metadata={Setting: declaration})
+
+
+@cache
+def declared(owner: type) -> dict[str, Setting]:
+    """Return the settings among the fields of a dataclass, by their keys."""
+    return {each.name: each.metadata[Setting] for each in fields(owner) if each.metadata}
+
+
+def check_settings(owner: object) -> None:
+    """Check each setting of a dataclass that is being made, and put it in the form that is kept."""
+    kind: type = type(owner)
+    for key, declaration in declared(kind).items():
+        value = getattr(owner, key)
+        if value is not None or declaration.default is not None or declaration.is_per_feature:
+            object.__setattr__(owner, key, declaration.kind.check(key, value))
+
+
+def _plain(number: Any) -> Any:
+    """Return one of numpy's numbers as one of Python's."""
+    return number.item() if getattr(number, "shape", None) == () else number

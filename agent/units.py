@@ -1,0 +1,45 @@
+"""Memory sizes and durations as people write them."""
+
+import math
+import re
+
+from agent.errors import InputError
+
+BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+DURATION = r"(\d{1,9}(?:\.\d+)?) *([smhd])"
+
+DEFAULT_MEMORY = "16MiB"
+
+
+def parse_size(size: int | str) -> int:
+    """Return the bytes in a size such as "16MiB". A bare number counts bytes."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([kmg]i?b|b)?", str(size).strip().lower())
+    if match is None:
+        raise InputError(f'"{size}" is not a size. Write it like "16MiB" or "500kB".')
+    return int(float(match[1]) * BYTES[match[2] or "b"])
+
+
+def format_size(count: int) -> str:
+    """Round up, so that a size quoted as needed is enough when it is typed back in."""
+    if count >= 2**20:
+        return f"{math.ceil(count * 10 / 2**20) / 10:.10g}MiB"
+    return f"{math.ceil(count / 2**10)}KiB" if count >= 2**10 else f"{count}B"
+
+
+def parse_duration(duration: object) -> float:
+    """Return the seconds in a duration such as "15m"."""
+    match = re.fullmatch(DURATION, str(duration).strip())
+    if match is None:
+        raise InputError(f'"{duration}" is not a duration. Write it like "30s", "15m" or "2h".')
+    return float(match[1]) * SECONDS[match[2]]
+
+
+def spell_duration(seconds: float) -> str:
+    """Return a duration exactly, as it is written in a configuration."""
+    if seconds == math.inf:
+        return "never"
+    for unit, length in reversed(SECONDS.items()):
+        if seconds % length == 0:
+            return f"{seconds / length:.0f}{unit}"
+    return f"{seconds:.9f}".rstrip("0") + "s"
