@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from inspect import Parameter, Signature, signature
 from os import PathLike
@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agent.engine.arrays import Array
-from agent.engine.engine import Engine, Results, Source
+from agent.engine.engine import Engine, Source, least_bytes
 from agent.engine.labels import label_text
+from agent.engine.parts import Event
 from agent.engine.settings import MAX_MAGNITUDE, Settings
 from agent.errors import InputError, did_you_mean
 from agent.events import Alarm
@@ -27,6 +28,8 @@ __all__ = ["Model", "Result", "Results"]
 
 # Unix times from the year 1 to the year 9999, which is what RFC 3339 can write.
 EARLIEST_TIME, LATEST_TIME = -62_135_596_800, 253_402_300_799
+# Equal values of these types make the same label. Decimals such as 1.5 and 1.50 do not.
+SPELLED_ALIKE = (str, int, float, type(None), np.integer, np.floating, np.bool_)
 BAD_TIME = "each reading needs one time, in seconds since 1970."
 
 
@@ -37,6 +40,17 @@ class Result:
     prediction: str | None
     confidence: float | None
     concept: int
+    alarms: list[Alarm]
+
+
+@dataclass(frozen=True)
+class Results:
+    """An entry for each reading. Before any label, predictions are None and confidences NaN."""
+
+    first_seq: int
+    prediction: Array
+    confidence: Array
+    concept: Array
     alarms: list[Alarm]
 
 
@@ -99,7 +113,8 @@ class Model:
         if texts is not None and len(texts) != len(table):
             raise InputError(f"there are {len(table)} readings but {len(texts)} labels.")
         seconds = None if times is None else _times(times, len(table))
-        return self._engine.step_many(self._table_values(table), texts, seconds)
+        got = self._engine.step_many(self._table_values(table), texts, seconds)
+        return Results(got.first_seq, got.prediction, got.confidence, got.concept, got.alarms)
 
     def predict(self, reading: Mapping[str, Any]) -> Result:
         """Return what `step` would predict for this reading, and change nothing."""
@@ -107,7 +122,9 @@ class Model:
         return self._result(*self._engine.predict(values), [])
 
     def save(self, path: str | PathLike[str]) -> None:
-        checkpoint.write(Path(path), {"model": self._engine.state()})
+        engine = self._engine
+        whose = {"settings": asdict(engine.settings), "source": asdict(engine.source)}
+        checkpoint.write(Path(path), {"model": engine.state(), "memory": engine.memory, **whose})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -116,10 +133,15 @@ class Model:
             raise InputError(f"{path}: this is an agent's checkpoint, not a saved Model.")
         model = cls.__new__(cls)
         with checkpoint.expecting_shape(Path(path)):
-            model._engine = Engine.from_state(state["model"])
+            settings = Settings(**state["settings"])
+            # A later release may need more for the same model.
+            memory = max(state["memory"], least_bytes(settings))
+            model._engine = Engine(settings, memory, Source(**state["source"]))
+            model._engine.restore(state["model"])
         return model
 
-    def _result(self, prediction: str | None, confidence: float, alarms: list[Alarm]) -> Result:
+    def _result(self, prediction: str | None, confidence: float, events: list[Event]) -> Result:
+        alarms = [event for event in events if isinstance(event, Alarm)] if events else []
         known = None if prediction is None else confidence
         return Result(prediction, known, self._engine.concept, alarms)
 
@@ -169,10 +191,14 @@ def _texts(labels: Iterable[object]) -> list[str | None]:
     if isinstance(labels, np.ndarray) and labels.dtype not in (np.float16, np.float32):
         labels = labels.tolist()
     try:
+        labels = labels if isinstance(labels, list) else list(labels)
         # Spelled once for each value, and for each type of it, because True == 1.
-        return list(map(lru_cache(maxsize=None, typed=True)(label_text), labels))
+        texts = list(map(lru_cache(maxsize=None, typed=True)(label_text), labels))
     except TypeError:
         raise InputError("labels must be a flat sequence of texts or numbers.") from None
+    if all(issubclass(kind, SPELLED_ALIKE) for kind in set(map(type, labels))):
+        return texts
+    return list(map(label_text, labels))
 
 
 def _times(times: ArrayLike, count: int) -> Array:

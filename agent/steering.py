@@ -1,15 +1,26 @@
-"""What a person can ask of an agent, over MQTT or on the command line, and the reply."""
+"""What a person can ask of an agent, and the reply.
+
+A command is one class in `COMMANDS`. Its topic, its schema, its entry in the journal and its
+subcommand for a stopped agent all follow from that.
+"""
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field
 
 from agent.config.file import validate
 from agent.config.values import Table
+from agent.engine.detection.part import describe_typical
+from agent.engine.engine import Engine
 from agent.errors import InputError, did_you_mean
+from agent.events import concept_title
+from agent.pipeline import Pipeline
+from agent.pipeline.stream import Stream
 
 # A name has to fit a notification, beside the features that moved.
 MAX_NAME_LENGTH = 64
@@ -25,48 +36,123 @@ def _check_name(name: str) -> str:
     return name
 
 
-class Request(Table):
+class Command(Table):
     in_a_file = False
+
+    # The last level of its topic, and its subcommand.
+    word: ClassVar[str]
+    # The subcommand's line in `--help`, and which fields it takes in order and not as flags.
+    # A field that ends in "+" may be given as several words.
+    job: ClassVar[str]
+    positional: ClassVar[tuple[str, ...]] = ()
 
     id: Any = Field(None, description="Text or a number, which the reply repeats")
 
+    def apply(self, pipeline: Pipeline) -> str:
+        """Say what was done, or raise an InputError and change nothing."""
+        raise NotImplementedError
 
-class StreamRequest(Request):
+
+class StreamCommand(Command):
     stream: str | None = Field(None, description="Needed if the agent has several streams")
 
+    def stream_in(self, pipeline: Pipeline, device: str | None) -> Stream:
+        """Return the stream, having checked that it has this device."""
+        name, streams = self.stream, pipeline.streams
+        if name is None and len(streams) == 1:
+            (name,) = streams
+        if name is None or name not in streams:
+            cause = "there are several streams" if name is None else f'there is no stream "{name}"'
+            raise InputError(f"{cause}. Give one of these as the stream: {', '.join(streams)}.")
+        if device in (stream := streams[name]).devices:
+            return stream
+        if not stream.rules.by_device:
+            raise InputError(f'stream "{name}" has no devices, but one model for all.')
+        if device is None:
+            raise InputError(f'stream "{name}" has a model for each device. Give the device.')
+        hint = did_you_mean(device, map(str, stream.devices)) or ' "ecd-agent inspect" lists them.'
+        raise InputError(f'stream "{name}" has no device "{device}".{hint}')
 
-class ConceptRequest(StreamRequest):
+
+class ConceptCommand(StreamCommand):
     device: str | None = Field(None, description="Needed if the stream has devices")
     concept: int = Field(description="The concept's number")
 
+    @contextmanager
+    def engine_in(self, pipeline: Pipeline) -> Iterator[Engine]:
+        """An error in the block gains the name of the model."""
+        engine = self.stream_in(pipeline, self.device).devices[self.device].engine
+        try:
+            yield engine
+        except InputError as error:
+            raise InputError(f"{_model(engine)}: {error}") from None
 
-class Name(ConceptRequest):
+    def describe(self, engine: Engine) -> str | None:
+        """Return that by which a person sees whether it is the concept that they meant."""
+        for concept in engine.concepts():
+            if concept.id == self.concept:
+                typical = describe_typical(concept.typical) or "still warming up"
+                return f"{concept_title(concept.id, concept.name)} of {_model(engine)}: {typical}"
+        return None
+
+
+class Name(ConceptCommand):
     """Name a concept. It then stays in the pool while there is an unnamed one to evict."""
 
+    word, job = "name", "Name a concept in a stopped agent's state"
+    positional = ("concept", "name+")
+
     name: Annotated[str, AfterValidator(_check_name)] | None = Field(
-        description="Null or empty text takes the name away"
+        description="What alarms are to call it. Empty text takes the name away"
     )
 
+    def apply(self, pipeline: Pipeline) -> str:
+        with self.engine_in(pipeline) as engine:
+            engine.name(self.concept, self.name or None)
+        return f"{'Named' if self.name else 'Took the name from'} {self.describe(engine)}"
 
-class Forget(ConceptRequest):
+
+class Forget(ConceptCommand):
     """Forget a concept, so that it is new if it comes again."""
 
+    word, job = "forget", "Forget a concept in a stopped agent's state"
+    positional = ("concept",)
 
-class Retire(StreamRequest):
+    def apply(self, pipeline: Pipeline) -> str:
+        with self.engine_in(pipeline) as engine:
+            concept = self.describe(engine)
+            engine.forget(self.concept)
+        if concept is None:
+            return f"Concept {self.concept} of {_model(engine)} had gone already"
+        return f"Forgot {concept}"
+
+
+class Retire(StreamCommand):
     """Drop a device's model, which frees its room."""
+
+    word, job = "retire", "Drop a device from a stopped agent's state"
+    positional = ("device",)
 
     device: str = Field(description="As in the payloads, without percent-encoding")
 
+    def apply(self, pipeline: Pipeline) -> str:
+        stream = self.stream_in(pipeline, self.device)
+        stream.retire(self.device)
+        return f'Retired device "{self.device}" of stream "{stream.name}"'
 
-class Checkpoint(Request):
+
+class Checkpoint(Command):
     """Write a checkpoint now."""
 
+    word, job = "checkpoint", "Fold a stopped agent's journal into a checkpoint"
 
-REQUESTS: dict[str, type[Request]] = {
-    "name": Name,
-    "forget": Forget,
-    "retire": Retire,
-    "checkpoint": Checkpoint,
+    def apply(self, pipeline: Pipeline) -> str:
+        """Whoever holds the state directory writes it."""
+        return "Wrote a checkpoint"
+
+
+COMMANDS: dict[str, type[Command]] = {
+    kind.word: kind for kind in (Name, Forget, Retire, Checkpoint)
 }
 
 
@@ -99,8 +185,13 @@ def read_fields(payload: bytes) -> dict[str, Any]:
     return fields
 
 
-def make_request(command: str, fields: dict[str, Any]) -> Request:
-    if command not in REQUESTS:
-        hint = did_you_mean(command, REQUESTS) or f" The commands are {', '.join(REQUESTS)}."
-        raise InputError(f'unknown command "{command}".{hint}')
-    return validate(fields, REQUESTS[command])
+def make_command(word: str, fields: dict[str, Any]) -> Command:
+    if word not in COMMANDS:
+        hint = did_you_mean(word, COMMANDS) or f" The commands are {', '.join(COMMANDS)}."
+        raise InputError(f'unknown command "{word}".{hint}')
+    return validate(fields, COMMANDS[word])
+
+
+def _model(engine: Engine) -> str:
+    stream, device = engine.source.stream, engine.source.device
+    return f'stream "{stream}"' + ("" if device is None else f', device "{device}"')

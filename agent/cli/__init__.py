@@ -1,7 +1,8 @@
 """The ecd-agent command.
 
 Each subcommand is a module here with `add_arguments(parser)` and `run(args) -> int`. Only the
-chosen one is imported, so the daemon never pays for what replay needs.
+chosen one is imported, so the daemon never pays for what replay needs. `steering` has those that
+change a stopped agent's state.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from typing import NoReturn
 from agent.errors import InputError
 from agent.text import printable
 
-COMMANDS = {
+JOBS = {
     "run": "Run the daemon: MQTT in, predictions and alarms out",
     "replay": "Run the same pipeline over recorded logs",
     "feed": "Publish a log to a broker",
@@ -22,10 +23,6 @@ COMMANDS = {
     "check": "Validate a configuration and say what it will do",
     "inspect": "Show what a state directory holds",
     "watch": "Print a fleet's alarms as they come",
-    "name": "Name a concept in a stopped agent's state",
-    "forget": "Forget a concept in a stopped agent's state",
-    "retire": "Drop a device from a stopped agent's state",
-    "checkpoint": "Fold a stopped agent's journal into a checkpoint",
 }
 
 
@@ -48,9 +45,13 @@ def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, job in COMMANDS.items():
+    steering = None if JOBS.keys() & chosen else import_module("agent.cli.steering")
+    for name, job in (JOBS | (steering.JOBS if steering else {})).items():
         command = commands.add_parser(name, help=job, description=f"{job}.", allow_abbrev=False)
-        if name in chosen:
+        if name in chosen and steering:
+            steering.add_arguments(command, name)
+            command.set_defaults(run=steering.run)
+        elif name in chosen:
             module = import_module(f"agent.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)

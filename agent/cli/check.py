@@ -11,13 +11,15 @@ from agent.config.agent import Config, load_config
 from agent.config.fields import FeatureConfig, FieldConfig, LabelConfig
 from agent.config.mqtt import MqttConfig
 from agent.config.stream import StreamConfig
-from agent.engine.memory import least_bytes
+from agent.engine.engine import least_bytes
 from agent.errors import InputError
 from agent.mqtt.client import new_client
 from agent.mqtt.topics import Topics
-from agent.pipeline import count_devices, find_misfits, share_memory
-from agent.pipeline.grid import default_hold
+from agent.pipeline import Pipeline
+from agent.pipeline.stages.grid import default_hold
 from agent.pipeline.stream import Stream
+from agent.pipeline.takeover import Cost
+from agent.store.migrations import VERSION
 from agent.store.recovery import recover
 from agent.text import format_duration, printable
 from agent.units import format_size
@@ -34,17 +36,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
-    plan = config.settings(), config.memory, config.rules()
     try:
-        shares, rooms = share_memory(*plan), count_devices(*plan)
+        pipeline = Pipeline(config.settings(), config.memory, config.rules())
     except InputError as error:
         raise InputError(f"{args.config}: {error}") from None
-    topics = Topics(config.name)
-    sections = {f'Agent "{config.name}"': list(_agent(config, config.state_path(args.config)))}
+    topics, state_path = Topics(config.name), config.state_path(args.config)
+    sections = {f'Agent "{config.name}"': [*_agent(config, state_path)]}
+    if state_path:
+        sections[f'Agent "{config.name}"'] += _stored(state_path, pipeline)
     for stream in config.stream:
+        planned = pipeline.streams[stream.name]
         sections[f'Stream "{stream.name}"'] = [
-            *_inputs(stream, rooms[stream.name]),
-            *_model(stream, topics, shares[stream.name]),
+            *_inputs(stream, planned.room),
+            *_model(stream, topics, planned),
         ]
     print(printable(f"{args.config} is valid."))
     for title, rows in sections.items():
@@ -76,14 +80,25 @@ def _agent(config: Config, state_path: Path | None) -> Lines:
         yield "commands", f"taken from {Topics(config.name).command('+')}"
     if config.discovery_prefix:
         yield "discovery", f"for Home Assistant, under {config.discovery_prefix}/"
-    if state_path and (found := recover(state_path)).pipeline:
-        yield from (("stored", _learned(stream)) for stream in found.pipeline.streams.values())
-        stored = found.pipeline.state()
-        yield from (("warning", problem) for problem in found.problems)
-        for misfit in find_misfits(stored, config.settings(), config.rules()).values():
-            yield "warning", f"{misfit}. What it has learned will be set aside."
-    elif state_path:
+
+
+def _stored(state_path: Path, pipeline: Pipeline) -> Lines:
+    """Do as a start would, in memory."""
+    found = recover(state_path, pipeline)
+    if found.pipeline is None:
         yield "stored", "nothing, so it starts afresh"
+        return
+    yield from (("stored", _learned(stream)) for stream in found.pipeline.streams.values())
+    if found.version < VERSION:
+        yield "format", f"{found.version}, which moves to {VERSION}. The old files will be kept."
+    yield from (("warning", problem) for problem in found.problems)
+    for remark in found.move_into(pipeline):
+        if remark.cost is Cost.EVERYTHING:
+            yield "warning", f"{remark.text}. What it has learned will be set aside."
+        elif remark.cost:
+            yield "warning", f"{remark.text}. A copy of the old state will be kept."
+        else:
+            yield "change", f"{remark.text}."
 
 
 def _learned(stream: Stream) -> str:
@@ -120,8 +135,8 @@ def _inputs(stream: StreamConfig, room: int) -> Lines:
     yield "faults", f"silent {_fault(rules.silent_after)}; stuck {_fault(rules.stuck_after)}"
 
 
-def _model(stream: StreamConfig, topics: Topics, share: int) -> Lines:
-    settings, below = stream.settings(), "/DEVICE" if stream.device else ""
+def _model(stream: StreamConfig, topics: Topics, planned: Stream) -> Lines:
+    settings, below = planned.chain.model, "/DEVICE" if stream.device else ""
     yield "method", settings.method
     if settings.warm_up:
         watched = ", ".join(settings.watch) if settings.watch else "all features"
@@ -137,7 +152,7 @@ def _model(stream: StreamConfig, topics: Topics, share: int) -> Lines:
     each = " for each device" if stream.device else ""
     yield (
         "memory",
-        f"needs {format_size(least_bytes(settings))}, may use {format_size(share)}{each}",
+        f"needs {format_size(least_bytes(settings))}, may use {format_size(planned.share)}{each}",
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from agent.daemon.status import model_state
-from agent.engine.concepts import describe_typical
+from agent.engine.detection.part import describe_typical
 from agent.errors import InputError, did_you_mean
 from agent.pipeline.device import Device
 from agent.pipeline.stream import Stream
@@ -79,7 +79,7 @@ def _of_device(streams: dict[str, dict[str, Any]], device: str) -> dict[str, dic
 
 
 def _model(device: Device) -> dict[str, Any]:
-    return model_state(device.engine, device.sensors.open) | {
+    return asdict(model_state(device)) | {
         "model_bytes": device.engine.nbytes,
         "concepts": [asdict(concept) for concept in device.engine.concepts()],
     }

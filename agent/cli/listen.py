@@ -13,7 +13,7 @@ from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
 from agent.mqtt.topics import Topics, matches, without_overlaps
-from agent.pipeline.screen import Screen
+from agent.pipeline.stages.ranges import Limits
 from agent.text import printable
 
 LIVE_MESSAGES = 10
@@ -68,9 +68,9 @@ def _parts(reading: Row, stream: StreamConfig) -> Iterator[str]:
         yield f'device "{reading.device}"' if reading.device else "every device"
     yield f"time {format_time(reading.time)}"
     if any(value == value for value in reading.values):
-        screen = Screen([feature.name for feature in stream.features], stream.rules())
+        limits = Limits([feature.name for feature in stream.features], stream.rules())
         for column, feature in enumerate(stream.features):
-            yield f"{feature.name} {_value(reading.values[column], feature, screen, column)}"
+            yield f"{feature.name} {_value(reading.values[column], feature, limits, column)}"
     if reading.label is not None:
         yield f'label "{reading.label}"'
     if reading.label_seq is not None:
@@ -79,13 +79,13 @@ def _parts(reading: Row, stream: StreamConfig) -> Iterator[str]:
         yield f"for the reading at {format_time(reading.label_time)}"
 
 
-def _value(value: float | str, feature: FeatureConfig, screen: Screen, column: int) -> str:
+def _value(value: float | str, feature: FeatureConfig, limits: Limits, column: int) -> str:
     if isinstance(value, str):
         return f'"{value}"'
     if value != value:
         return "missing"
-    if screen.is_sentinel(column, value):
+    if limits.is_sentinel(column, value):
         return f"missing ({value:.10g} is a sentinel)"
-    if screen.is_out_of_range(column, value):
+    if limits.is_out_of_range(column, value):
         return f"missing ({value:.10g} is out of range)"
     return f"{value:.10g}" + (" (a counter)" if feature.kind == "counter" else "")

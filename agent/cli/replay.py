@@ -109,8 +109,8 @@ def _resume(path: str, pipeline: Pipeline, stack: ExitStack) -> "StateDirectory"
     directory = stack.enter_context(StateDirectory(path))
     if not os.access(directory.path, os.W_OK):
         raise InputError(f"{directory.path}: cannot write here. Choose another directory.")
-    if warnings := directory.load(pipeline, refuse_losses=True):
-        _show(warnings, sys.stderr)
+    if notes := directory.load(pipeline, refuse_losses=True) + directory.news:
+        _show(notes, sys.stderr)
     return directory
 
 

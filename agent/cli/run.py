@@ -34,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
     with StateDirectory(state_path) as directory:
         for warning in directory.load(pipeline):
             log.warning(warning)
+        for news in directory.news:
+            log.info(news)
         daemon = Daemon(config, pipeline, directory)
         stop_on_signals(daemon.stop)
         for name, stream in pipeline.streams.items():

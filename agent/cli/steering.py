@@ -1,36 +1,38 @@
-"""What the commands that change a stopped agent's state have in common."""
+"""The subcommands that change a stopped agent's state: one for each of the agent's commands."""
 
 import argparse
 import sys
 from pathlib import Path
 
 from agent.errors import InputError
-from agent.steering import REQUESTS, make_request
+from agent.steering import COMMANDS, Command, make_command
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
-from agent.store.steer import steer
 from agent.text import printable
 
+JOBS = {word: kind.job for word, kind in COMMANDS.items()}
 
-def add_state_directory(parser: argparse.ArgumentParser) -> None:
+
+def add_arguments(parser: argparse.ArgumentParser, word: str) -> None:
+    kind = COMMANDS[word]
+    parser.set_defaults(word=word)
     parser.add_argument("path", metavar="STATE_DIR", type=Path, help="a state directory")
+    positional = {spelling.rstrip("+"): spelling for spelling in kind.positional}
+    for key in positional | _fields(kind):
+        field = kind.model_fields[key]
+        text = field.description or ""
+        parser.add_argument(
+            key if key in positional else f"--{key}",
+            metavar=key.upper(),
+            type=int if field.annotation in (int, int | None) else str,
+            help=text[:1].lower() + text[1:],
+            nargs=positional.get(key, key).removeprefix(key) or None,
+        )
 
 
-def add_stream(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--stream", metavar="NAME", help="needed if the state holds several")
-
-
-def add_concept(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("concept", metavar="CONCEPT", type=int, help="its number, as inspect shows")
-    add_stream(parser)
-    parser.add_argument("--device", metavar="NAME", help="needed if the stream has devices")
-
-
-def steer_stored(command: str, args: argparse.Namespace) -> int:
-    fields = {
-        key: value for key, value in vars(args).items() if key in REQUESTS[command].model_fields
-    }
-    request = make_request(command, fields)
+def run(args: argparse.Namespace) -> int:
+    given = {key: getattr(args, key) for key in _fields(COMMANDS[args.word])}
+    joined = {key: " ".join(words) for key, words in given.items() if isinstance(words, list)}
+    command = make_command(args.word, given | joined)
     if not args.path.is_dir():
         raise InputError(
             f"{args.path}: no such directory. "
@@ -38,9 +40,13 @@ def steer_stored(command: str, args: argparse.Namespace) -> int:
         )
     with StateDirectory(args.path, if_in_use="send it the command over MQTT") as directory:
         pipeline, warnings = directory.load_as_stored()
-        summary = steer(request, Recorder(pipeline))
+        summary = command.apply(pipeline)
         directory.save(pipeline)
-    for warning in warnings:
-        print(printable(warning), file=sys.stderr)
+    for note in warnings + directory.news:
+        print(printable(note), file=sys.stderr)
     print(printable(summary))
     return 0
+
+
+def _fields(kind: type[Command]) -> dict[str, str]:
+    return {key: key for key in kind.model_fields if key not in Command.model_fields}

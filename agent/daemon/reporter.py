@@ -1,11 +1,12 @@
 """When the retained payloads go out: health, and each model's state and discovery."""
 
 import time
+from dataclasses import asdict
 
 from agent.config.agent import Config
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.retained import Retained
-from agent.daemon.status import Vitals, health, model_state
+from agent.daemon.status import ModelState, Vitals, health, model_state
 from agent.encoding import to_json
 from agent.mqtt.sender import Outgoing, Sender
 from agent.mqtt.topics import Topics
@@ -29,8 +30,8 @@ class Reporter:
         self.has_news = False
         self._topics, self._home, self._sender = Topics(config.name), home, sender
         self._pipeline, self._vitals = recorder.pipeline, vitals
-        # How far each model was when this connection last heard of it.
-        self._reported: dict[Device, object] = {}
+        # What this connection last heard of each model.
+        self._reported: dict[Device, ModelState] = {}
         self._reported_at = time.monotonic()
         self._connection = 0
 
@@ -53,7 +54,7 @@ class Reporter:
                 if device in reported:
                     self._reported[device] = reported[device]
                 # Of many devices, most have nothing new to say.
-                if key is None or reported.get(device) != _progress(device):
+                if key is None or reported.get(device) != model_state(device):
                     self.report_model(name, device)
         self.retained.keep_only(wanted)
         self._vitals.dropped = self._sender.dropped
@@ -68,10 +69,5 @@ class Reporter:
         if self._home and device not in self._reported:
             discovery = self._home.discovery(stream, key, engine.settings)
             self.retained.publish(self._home.config_topic(stream, key), to_json(discovery))
-        state = model_state(engine, device.sensors.open)
-        self.retained.publish(self._topics.state(stream, key), to_json(state))
-        self._reported[device] = _progress(device)
-
-
-def _progress(device: Device) -> object:
-    return device.engine.readings, device.engine.concept_name, device.engine.pool_size
+        self._reported[device] = state = model_state(device)
+        self.retained.publish(self._topics.state(stream, key), to_json(asdict(state)))

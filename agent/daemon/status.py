@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from agent.engine.engine import Engine
 from agent.events import Alarm, SensorAlarm, format_time
 from agent.pipeline import Pipeline
+from agent.pipeline.device import Device
 
 
 @dataclass
@@ -73,9 +73,10 @@ class Health:
     checkpoint_error: str | None
 
 
-def model_state(engine: Engine, faults: list[SensorAlarm]) -> dict[str, Any]:
+def model_state(device: Device) -> ModelState:
+    engine = device.engine
     score = engine.score.payload()
-    state = ModelState(
+    return ModelState(
         stream=engine.source.stream,
         device=engine.source.device,
         readings=engine.readings,
@@ -87,9 +88,8 @@ def model_state(engine: Engine, faults: list[SensorAlarm]) -> dict[str, Any]:
         accuracy=score["accuracy"],
         baselines=score["baselines"] and Baselines(**score["baselines"]),
         last_alarm=engine.last_alarm,
-        faults=faults,
+        faults=list(device.faults),
     )
-    return asdict(state)
 
 
 def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
             for name, stream in pipeline.streams.items()
             if stream.rules.by_device
         },
-        faults=sum(len(device.sensors.open) for device in pipeline.devices()),
+        faults=sum(len(device.faults) for device in pipeline.devices()),
         model_bytes=pipeline.model_bytes,
         memory=pipeline.memory,
         last_checkpoint=None if saved is None else format_time(saved),

@@ -4,7 +4,20 @@ import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.labels import Labels, Vocabulary
-from agent.engine.settings import NOMINAL_VALUES, Settings
+from agent.engine.settings import NOMINAL_VALUES, Features, Settings
+
+
+def column_keys(features: Features) -> list[tuple[str, str, int]]:
+    """Return what each column stands for: a feature, its kind, and the code of a nominal value."""
+    return [
+        (name, kind, code)
+        for name, kind in features.items()
+        for code in range(NOMINAL_VALUES if kind == "nominal" else 1)
+    ]
+
+
+def nominal_columns(features: Features) -> Array:
+    return np.array([kind == "nominal" for _, kind, _ in column_keys(features)])
 
 
 class Columns:
@@ -16,7 +29,7 @@ class Columns:
         self.feature = np.repeat(np.arange(len(widths)), widths)
         self.code = np.concatenate([np.arange(width) for width in widths])
         self.is_nominal = np.repeat(np.array(widths) > 1, widths)
-        watched = set(settings.watch or self.features)
+        watched = settings.watched
         self.watched = np.flatnonzero(np.repeat([f in watched for f in self.features], widths))
 
     @property

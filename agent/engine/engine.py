@@ -1,50 +1,89 @@
-"""One model: a detector that names the concept, and a learner that predicts the label.
+"""One model: its parts, the pool of concepts that they share, and the numbers that stand for texts.
 
 The detector tells the learner which concept is current. Nothing flows the other way, and labels
 reach the detector only where `watch_label` asks for it.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from itertools import groupby
-from typing import Self
+from dataclasses import dataclass
+from typing import Self, TypeVar
 
 import numpy as np
 
-from agent.engine.alarms import Source, make_alarm
-from agent.engine.arrays import Array, State, array_bytes
+from agent.engine.arrays import Array, State
 from agent.engine.columns import Columns
-from agent.engine.concepts import Concept, list_concepts
-from agent.engine.detection.calibrated import CalibratedDetector
-from agent.engine.detection.detector import JUDGING, Detector, Finding
-from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
-from agent.engine.detection.paper import PaperDetector
-from agent.engine.detection.pool import Entry, Pool
+from agent.engine.detection.part import Detection, Typical
 from agent.engine.labels import Labels, Vocabulary
-from agent.engine.memory import fixed_bytes, least_bytes
-from agent.engine.prediction.methods import make_learner
-from agent.engine.scores import Score, ScoreKeeper
+from agent.engine.parts import (
+    Batch,
+    Dropped,
+    Event,
+    Forgotten,
+    Part,
+    Shared,
+    Source,
+    Stored,
+    drive,
+    tell,
+)
+from agent.engine.pool import Pool
+from agent.engine.prediction.part import Learning
+from agent.engine.prediction.scores import NO_SCORE, Score
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.events import Alarm
+from agent.events import Alarm, format_time
 from agent.units import format_size
 
-__all__ = ["Concept", "Engine", "Results", "Source"]
+__all__ = ["PARTS", "Answers", "ConceptSummary", "Engine", "Source", "least_bytes"]
 
-COUNTERS = ("readings", "surplus_labels")
+# In the order in which they see a reading.
+PARTS: list[type[Part]] = [Detection, Learning]
+
 NO_SOURCE = Source()
 
+AnyPart = TypeVar("AnyPart", bound=Part)
 
-@dataclass(frozen=True)
-class Results:
+
+@dataclass(slots=True)
+class Answers:
     """An entry for each reading. Before any label, predictions are None and confidences NaN."""
 
     first_seq: int
     prediction: Array
     confidence: Array
     concept: Array
-    alarms: list[Alarm]
+    baselines: Array
+    events: list[Event]
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        return [event for event in self.events if isinstance(event, Alarm)]
+
+    @classmethod
+    def join(cls, pieces: Sequence[Self]) -> Self:
+        names = ("prediction", "confidence", "concept", "baselines")
+        arrays = {name: np.concatenate([getattr(p, name) for p in pieces]) for name in names}
+        return cls(pieces[0].first_seq, events=[e for p in pieces for e in p.events], **arrays)
+
+
+@dataclass(frozen=True)
+class ConceptSummary:
+    """A concept as people see it."""
+
+    id: int
+    name: str | None
+    visits: int
+    readings: int
+    last_seen: str | None
+    typical: Typical
+
+
+def least_bytes(settings: Settings) -> int:
+    """Return the least memory for one model. Only trees make use of more."""
+    parts = sum(kind.least_bytes(settings) for kind in PARTS if kind.applies(settings))
+    return _own_bytes(settings, Columns(settings)) + parts
 
 
 class Engine:
@@ -55,61 +94,69 @@ class Engine:
                 "Raise memory, or lower pool, window or max_classes."
             )
         self.settings, self.memory, self.source = settings, memory, source
-        self.columns = Columns(settings)
-        self.classes = Vocabulary(settings.class_limit)
-        self.detector = self._make_detector() if settings.detects else None
-        self.learner = None
-        self._fixed_bytes = fixed_bytes(settings)
-        if settings.labelled:
-            spare = memory - self._fixed_bytes
-            self.learner = make_learner(settings, self.columns.is_nominal, spare)
-        self.scores = ScoreKeeper(settings.class_limit if settings.labelled else 0)
+        self.columns, self.classes = Columns(settings), Vocabulary(settings.class_limit)
+        self.pool = Pool(settings.pool)
+        shared = Shared(settings, source, self.columns, self.pool, memory - needed)
+        self.parts = [kind(shared) for kind in PARTS if kind.applies(settings)]
+        self.detection, self.learning = self.part(Detection), self.part(Learning)
         self.readings = self.surplus_labels = 0
-        self.alarm_counts = {"change": 0, "new_concept": 0, "recurring_concept": 0}
-        self.last_alarm: Alarm | None = None
-        self._one_reading = (
-            np.empty((1, len(settings.features))),
-            np.empty(1, np.int32),
-            *_no_results(1),
-        )
+        self._one_reading: tuple[Array, Array, Batch] | None = None
+
+    def part(self, kind: type[AnyPart]) -> AnyPart | None:
+        return next((part for part in self.parts if isinstance(part, kind)), None)
 
     @property
     def concept(self) -> int:
-        return self.detector.pool.current.id if self.detector else 0
+        return self.pool.current.id
 
     @property
     def concept_name(self) -> str | None:
-        return self.detector.pool.current.name if self.detector else None
+        return self.pool.current.name
 
     @property
     def pool_size(self) -> int:
-        return len(self.detector.pool.entries) if self.detector else 0
+        return len(self.pool.concepts) if self.detection else 0
 
     @property
     def nbytes(self) -> int:
         """Return the memory in use: all but the pages that no tree has grown into yet."""
-        learned = array_bytes(self.learner.state()) if self.learner else 0
-        return self._fixed_bytes + learned
+        return _own_bytes(self.settings, self.columns) + sum(part.nbytes for part in self.parts)
 
     @property
     def score(self) -> Score:
-        return self.scores.score
+        return self.learning.scores.score if self.learning else NO_SCORE
 
     @property
     def warm_up_progress(self) -> float:
-        return min(1.0, self.readings / self.settings.warm_up) if self.detector else 1.0
+        return self.detection.warm_up_progress if self.detection else 1.0
+
+    @property
+    def last_alarm(self) -> Alarm | None:
+        return self.detection.last_alarm if self.detection else None
+
+    @property
+    def alarm_counts(self) -> Counter[str]:
+        return self.detection.alarm_counts if self.detection else Counter()
 
     def step(
         self, values: list[float], label: str | None, time: float | None
-    ) -> tuple[str | None, float, list[Alarm]]:
-        """Return the prediction, confidence and alarms of `step_many`, with no arrays to make."""
-        row, classes, predicted, confidence, concept = self._one_reading
-        row[0], classes[0] = values, (code := self.classes[label])
+    ) -> tuple[str | None, float, list[Event]]:
+        """Return the prediction, confidence and events of `step_many`, with no arrays to make."""
+        if self._one_reading is None:
+            row, labels = np.empty((1, len(values))), np.empty(1, np.int32)
+            self._one_reading = row, np.empty(1), self._batch(row, None, labels, labels)
+        row, times, batch = self._one_reading
+        row[0], batch.labels[0] = values, (code := self.classes[label])
         self.surplus_labels += code == self.classes.limit
-        readings, times = self.columns.expand(row), None if time is None else [time]
-        alarms = self._run(readings, classes, times, predicted, confidence, concept)
-        self.scores.test_then_train(classes, predicted, classes)
-        return self.classes.text(predicted.item()), confidence.item(), alarms
+        batch.first_seq, batch.columns, batch.times = (
+            self.readings + 1,
+            self.columns.expand(row),
+            None,
+        )
+        if time is not None:
+            times[0], batch.times = time, times
+        events = self._run(batch, 1)
+        return self.classes.text(batch.predicted.item()), batch.confidence.item(), events
 
     def step_many(
         self,
@@ -117,22 +164,22 @@ class Engine:
         labels: Labels | None = None,
         times: Array | None = None,
         withheld: Array | None = None,
-    ) -> Results:
+    ) -> Answers:
         """Predict, detect and learn, one reading after another. NaN is a missing value.
 
         A label for which `withheld` is true scores its prediction, and has no other effect.
         """
-        count, first_seq = len(values), self.readings + 1
-        readings = self.columns.expand(np.ascontiguousarray(values, np.float64))
-        classes, truths = self._classes_of(labels, withheld, count)
-        predicted, confidence, concept = _no_results(count)
-        alarms = self._run(readings, classes, times, predicted, confidence, concept)
-        if self.learner is None:
-            predicted.fill(-1)
-            confidence.fill(math.nan)
-        elif labels is not None:
-            self.scores.test_then_train(truths, predicted, classes)
-        return Results(first_seq, self.classes.decode(predicted), confidence, concept, alarms)
+        columns = self.columns.expand(np.ascontiguousarray(values, np.float64))
+        batch = self._batch(columns, times, *self._classes_of(labels, withheld, len(values)))
+        events = self._run(batch, len(values))
+        prediction = self.classes.decode(batch.predicted)
+        return Answers(
+            batch.first_seq, prediction, batch.confidence, batch.concept, batch.baselines, events
+        )
+
+    def hear(self, event: object) -> None:
+        """Tell the parts of something that has happened between two readings."""
+        tell(self.parts, event)
 
     def learn_late(
         self, values: Array, labels: Labels, concepts: Sequence[int] | Array, age: float = math.inf
@@ -142,155 +189,103 @@ class Engine:
         The readings are neither counted, watched nor scored again. `age` readings have come since
         the last of them.
         """
-        if self.learner is None:
-            return
-        readings = self.columns.expand(np.ascontiguousarray(values, np.float64))
-        classes = self._learnable(labels)
-        ids = self.detector.pool.ids if self.detector else [0]
-        start = 0
-        for concept, run in groupby(concepts):
-            rows = slice(start, start := start + len(list(run)))
-            slot = ids.index(concept) if concept in ids else -1
-            self.learner.learn_late(readings[rows], classes[rows], slot, age)
-        self.scores.learn(classes)
+        if self.learning:
+            columns = self.columns.expand(np.ascontiguousarray(values, np.float64))
+            self.learning.learn_late(columns, self._learnable(labels), concepts, age)
+
+    def score_late(self, label: str, predicted: int, baselines: Array) -> None:
+        """Score the classes that were guessed for an earlier reading."""
+        if self.learning:
+            guesses = [predicted, *baselines.tolist()]
+            self.learning.scores.test_late(self.classes.peek(label), guesses)
 
     def predict(self, values: Array) -> tuple[str | None, float]:
         """Return the label expected for one reading and its confidence, changing nothing."""
-        reading = self.columns.expand(np.array([values], np.float64))
-        label, confidence = self.learner.guess(reading) if self.learner else (-1, math.nan)
+        if self.learning is None:
+            return None, math.nan
+        columns = self.columns.expand(np.array([values], np.float64))
+        label, confidence = self.learning.learner.guess(columns)
         return self.classes.text(label), confidence
 
-    def concepts(self) -> list[Concept]:
-        return list_concepts(self.detector, self.columns) if self.detector else []
+    def concepts(self) -> list[ConceptSummary]:
+        if self.detection is None:
+            return []
+        typical = self.detection.typical
+        return [
+            ConceptSummary(c.id, c.name, c.visits, c.readings, format_time(c.last_time), typical(c))
+            for c in sorted(self.pool.concepts, key=lambda concept: concept.id)
+        ]
 
     def divergence(self) -> tuple[float, float] | None:
         """Return how near an alarm is, as a divergence and its threshold, changing nothing."""
-        return self.detector.divergence() if self.detector else None
+        return self.detection.detector.divergence() if self.detection else None
 
     def name(self, concept: int, name: str | None) -> None:
-        pool = self._pool()
-        pool.entries[pool.slot_of(concept)].name = name
+        self._require_concepts()
+        self.pool.require(concept).name = name
 
     def forget(self, concept: int) -> None:
-        """Drop a concept and its classifier. One that has gone already is no error."""
-        pool = self._pool()
-        if 0 <= concept < pool.next_id and concept not in pool.ids:
+        """Drop a concept with all that is kept for it. One that has gone already is no error."""
+        self._require_concepts()
+        if 0 <= concept < self.pool.next_id and concept not in self.pool.ids:
             return
-        slot = pool.slot_of(concept)
-        if slot == pool.slot:
+        if (forgotten := self.pool.require(concept)) is self.pool.current:
             raise InputError(f"concept {concept} is the current one. Forget it once it has ended.")
-        if self.learner:
-            others = [other for other in range(len(pool.entries)) if other != slot]
-            self.learner.restore(self.learner.with_slots(self.learner.state(), others))
-        pool.remove(slot)
+        self.pool.concepts.remove(forgotten)
+        self.hear(Forgotten(concept))
 
     def state(self) -> State:
-        """Return views of the live arrays: write them out before the next step."""
-        state = {name: getattr(self, name) for name in COUNTERS}
-        state |= {
-            "settings": asdict(self.settings),
-            "memory": self.memory,
-            "source": asdict(self.source),
-            "classes": self.classes.texts,
-            "scores": self.scores.state(),
+        return {
+            "features": self.settings.kinds,
             "nominal_values": {name: known.texts for name, known in self.columns.values.items()},
-            "alarm_counts": self.alarm_counts,
-            "last_alarm": asdict(self.last_alarm) if self.last_alarm else None,
+            "classes": self.classes.texts,
+            "readings": self.readings,
+            "surplus_labels": self.surplus_labels,
+            "pool": self.pool.state(),
+            "parts": {part.name: part.state() for part in self.parts},
         }
-        if self.detector:
-            state["detector"] = self.detector.state()
-        if self.learner:
-            state |= {"inputs": self.learner.inputs.state(), "learner": self.learner.state()}
-        return state
 
-    def restore(self, state: State) -> None:
-        """The state may come from a model with another `pool` or `memory`. What no longer fits is
-        dropped: the least used concepts, and the trees' latest splits."""
-        for name in COUNTERS:
-            setattr(self, name, state[name])
-        self.classes = Vocabulary(self.classes.limit, state["classes"])
-        self.scores.restore(state["scores"])
+    def restore(self, state: State) -> Dropped:
+        """Take over all that applies under this model's settings, and count what does not."""
+        self.readings, self.surplus_labels = state["readings"], state["surplus_labels"]
+        self.classes = Vocabulary(self.classes.limit, state["classes"][: self.classes.limit])
         for name, known in self.columns.values.items():
-            self.columns.values[name] = Vocabulary(known.limit, state["nominal_values"][name])
-        self.alarm_counts = dict(state["alarm_counts"])
-        self.last_alarm = state["last_alarm"] and Alarm.from_dict(state["last_alarm"])
-        slots = [0]
-        if self.detector:
-            self.detector.restore(state["detector"])
-            slots = self.detector.pool.shrink()
-        if self.learner:
-            self.learner.inputs.restore(state["inputs"])
-            self.learner.restore(self.learner.with_slots(state["learner"], slots))
+            texts = state["nominal_values"].get(name, ())
+            self.columns.values[name] = Vocabulary(known.limit, texts)
+        concepts = self.pool.restore(state["pool"])
+        dropped = Counter(classes=len(state["classes"]) - len(self.classes.texts))
+        for part in self.parts:
+            if (name := part.name) in state["parts"]:
+                kept = {concept: each[name] for concept, each in concepts.items() if name in each}
+                part.restore(Stored(state["parts"][name], kept, state["features"], dropped))
+        return +dropped
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        settings = Settings(**state["settings"])
-        engine = cls(settings, state["memory"], Source(**state["source"]))
-        engine.restore(state)
-        return engine
+    def _batch(self, columns: Array, times: Array | None, labels: Array, truths: Array) -> Batch:
+        count = len(columns)
+        predicted, confidence = np.empty(count, np.int32), np.empty(count)
+        if self.learning is None:
+            predicted.fill(-1)
+            confidence.fill(math.nan)
+        concept, baselines = np.zeros(count, np.int64), np.zeros((count, 2), np.int32)
+        answers = concept, predicted, confidence, baselines
+        return Batch(self.readings + 1, columns, times, labels, truths, *answers)
 
-    def _run(
-        self,
-        readings: Array,
-        classes: Array,
-        times: Array | list[float] | None,
-        predicted: Array,
-        confidence: Array,
-        concept: Array,
-    ) -> list[Alarm]:
-        """Fill the last three arrays. The learner follows the detector from finding to finding."""
-        detector, learner, count, alarms = self.detector, self.learner, len(readings), []
-        if detector is None:
-            if learner:
-                learner.test_then_train(readings, classes, predicted, confidence)
-            concept.fill(0)
-            self.readings += count
-            return []
-        watched, start = self._watched(readings, classes), 0
-        while start < count:
-            entry, was_judging = detector.pool.current, detector.phase == JUDGING
-            taken, finding = detector.scan(watched[start:])
-            stop = start + taken
-            if learner:
-                learner.test_then_train(readings, classes, predicted, confidence, start, stop)
-            concept[start:stop] = entry.id
-            self.readings += taken
-            entry.readings += taken
-            time = math.nan if times is None else float(times[stop - 1])
-            if not was_judging:
-                entry.last_seq, entry.last_time = self.readings, time
-            if finding:
-                alarms.append(self._announce(finding, detector, entry, time))
-                concept[stop - 1] = self.concept
-            start = stop
-        return alarms
+    def _run(self, batch: Batch, count: int) -> list[Event]:
+        events: list[Event] = []
+        if self.parts:
+            drive(self.parts, batch, 0, count, events)
+        self.readings += count
+        return events
 
-    def _pool(self) -> Pool:
-        if self.detector is None:
+    def _require_concepts(self) -> None:
+        if self.detection is None:
             raise InputError(f'the method "{self.settings.method}" has no concepts.')
-        return self.detector.pool
-
-    def _make_detector(self) -> Detector:
-        settings, columns = self.settings, self.columns
-        layout = lay_out(settings, columns.is_nominal[columns.watched])
-        if settings.method == "ecd-paper":
-            return PaperDetector(layout)
-        least = [settings.min_change.get(columns.name(c), 0) for c in columns.watched.tolist()]
-        min_change = np.append(least, np.zeros(layout.label_columns))
-        return CalibratedDetector(layout, settings.sensitivity, min_change)
-
-    def _watched(self, readings: Array, classes: Array) -> Array:
-        watched = readings[:, self.columns.watched] if self.settings.watch else readings
-        if not self.settings.watch_label:
-            return watched
-        marks = np.minimum(classes, LABEL_COLUMNS - 1)[:, None] == np.arange(LABEL_COLUMNS)
-        return np.hstack([watched, np.where(classes[:, None] < 0, np.nan, marks)])
 
     def _classes_of(
         self, labels: Labels | None, withheld: Array | None, count: int
     ) -> tuple[Array, Array]:
         """Return each reading's class to learn, and its class to be scored by. -1 is none."""
-        if labels is None or self.learner is None:
+        if labels is None or self.learning is None:
             return (np.full(count, -1, np.int32),) * 2
         if withheld is None:
             return (self._learnable(labels),) * 2
@@ -306,30 +301,7 @@ class Engine:
             self.surplus_labels += int(np.count_nonzero(classes == self.classes.limit))
         return classes
 
-    def _announce(
-        self, finding: Finding, detector: Detector, previous: Entry, time: float
-    ) -> Alarm:
-        entry = detector.pool.current
-        self.last_alarm = make_alarm(
-            finding,
-            self.source,
-            self.columns,
-            self.readings,
-            time,
-            previous,
-            entry,
-            self.last_alarm,
-        )
-        self.alarm_counts[finding.event_type] += 1
-        if finding.event_type == "change":
-            if self.learner:
-                self.learner.doubt()
-        else:
-            entry.last_seq, entry.last_time = self.readings, time
-            if self.learner:
-                self.learner.enter(detector.pool.slot, finding.event_type == "new_concept")
-        return self.last_alarm
 
-
-def _no_results(count: int) -> tuple[Array, Array, Array]:
-    return np.empty(count, np.int32), np.empty(count), np.empty(count, np.int64)
+def _own_bytes(settings: Settings, columns: Columns) -> int:
+    classes = settings.class_limit if settings.labelled else 0
+    return columns.nbytes + 8 * (classes + len(settings.features)) + 72

@@ -15,12 +15,13 @@ NOT_TEXT = {"None": None, "nan": None, "True": "true", "False": "false"}
 
 
 def label_text(value: object) -> str | None:
-    """Return the one spelling of a label: 1, 1.0, "1" and "1.0" are all "1"."""
+    """Return the one spelling of a label: 1, 1.0, "1" and "1.0" are all "1". -0.0 is "0"."""
     text = str(value).strip()
     if not isinstance(value, str) and text in NOT_TEXT:
         return NOT_TEXT[text]
     whole = text.endswith("0") and WHOLE_DECIMAL.fullmatch(text)
-    return whole[1] if whole else text or None
+    text = whole[1] if whole else text
+    return "0" if text == "-0" else text or None
 
 
 class Vocabulary(dict[str | None, int]):

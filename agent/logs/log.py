@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -18,7 +17,7 @@ from agent.logs.recorded import Recorded, messages
 from agent.logs.roles import Roles
 from agent.logs.table_source import TableSource
 from agent.logs.tables import MESSAGE_FORMATS, Tables, format_of
-from agent.pipeline import Rows
+from agent.pipeline.rows import COLUMNS, Rows
 
 if TYPE_CHECKING:
     from agent.config.stream import StreamConfig
@@ -132,8 +131,7 @@ class Log:
 
 
 def _plain_columns(batch: Rows) -> list[str]:
-    names = (column.name for column in fields(batch) if column.name != "nominal")
-    return [name for name in names if getattr(batch, name) is not None]
+    return [name for name in COLUMNS if getattr(batch, name) is not None]
 
 
 def _to_rows(batch: Rows) -> Block:

@@ -4,23 +4,13 @@ The daemon and replay both drive this, so the same rows give the same events, ho
 cut into batches. It does no I/O and reads no clock.
 
     pipeline = Pipeline(config.settings(), config.memory, config.rules())
-    events = pipeline.step("rooms", Readings(values, labels, times, devices))
+    events = pipeline.step("rooms", Rows(values, labels, times, devices))
     events.alarms, events.predictions()
 """
 
 from agent.config.rules import Rules
-from agent.pipeline.memory import count_devices, share_memory
-from agent.pipeline.misfits import find_misfits
 from agent.pipeline.outcome import Events
 from agent.pipeline.rows import Rows
 from agent.pipeline.streams import Pipeline
 
-__all__ = [
-    "Events",
-    "Pipeline",
-    "Rows",
-    "Rules",
-    "count_devices",
-    "find_misfits",
-    "share_memory",
-]
+__all__ = ["Events", "Pipeline", "Rows", "Rules"]

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from agent.config.rules import DEFAULT_MAX_DEVICES, Rules
-from agent.engine.memory import least_bytes
+from agent.engine.engine import least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.pipeline.waiting import waiting_bytes
+from agent.pipeline.stages import Chain
 from agent.units import format_size
 
 # Where the number of devices is left open, a model with a label keeps room for its trees to grow.
@@ -44,7 +44,8 @@ def share_memory(
         )
     growing = sum(counts[name] for name, settings in streams.items() if settings.labelled)
     return {
-        name: least_bytes(settings) + ((memory - needed) // growing if settings.labelled else 0)
+        name: least_bytes(Chain(settings, all_rules[name]).model)
+        + ((memory - needed) // growing if settings.labelled else 0)
         for name, settings in streams.items()
     }
 
@@ -56,5 +57,5 @@ def _complete(
 
 
 def _least(settings: Settings, rules: Rules) -> int:
-    waiting = waiting_bytes(len(settings.features)) if rules.late_labels else 0
-    return least_bytes(settings) + waiting
+    chain = Chain(settings, rules)
+    return least_bytes(chain.model) + chain.nbytes

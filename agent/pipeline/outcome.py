@@ -6,16 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, count, repeat
 from operator import itemgetter
+from typing import TypeVar
 
 from agent.engine.arrays import Array
-from agent.engine.engine import Results, Source
+from agent.engine.engine import Answers, Engine, Source
+from agent.engine.parts import Event
 from agent.events import Alarm, Prediction, SensorAlarm, format_time
 
 # An event's place among those of other devices: its time, the row of the batch behind it, and the
 # name of its device. What the mere passing of time brings about has NO_ROW.
 Place = tuple[float, int, str]
 NO_ROW = -1
-PlacedAlarm = tuple[Place, Alarm | SensorAlarm]
+Placed = tuple[Place, Event]
+
+Wanted = TypeVar("Wanted")
 
 
 @dataclass(slots=True)
@@ -26,28 +30,28 @@ class Stretch:
     times: Array | None
     moments: Array
     rows: Array
-    results: Results
+    answers: Answers
 
-    def alarms(self) -> Iterator[PlacedAlarm]:
-        for alarm in self.results.alarms:
-            index = alarm.seq - self.results.first_seq
-            yield (self.moments.item(index), self.rows.item(index), alarm.device or ""), alarm
+    def events(self) -> Iterator[Placed]:
+        for event in self.answers.events:
+            index = max(0, event.seq - self.answers.first_seq)
+            yield (self.moments.item(index), self.rows.item(index), self.source.device or ""), event
 
     def places(self) -> Iterator[Place]:
         return zip(self.moments.tolist(), self.rows.tolist(), repeat(self.source.device or ""))
 
     def predictions(self) -> Iterator[Prediction]:
-        results, times = self.results, self.times
+        answers, times = self.answers, self.times
         return map(
             Prediction,
-            count(results.first_seq),
+            count(answers.first_seq),
             repeat(None) if times is None else map(format_time, times.tolist()),
             repeat(self.source.stream),
             repeat(self.source.device),
-            results.concept.tolist(),
-            results.prediction.tolist(),
+            answers.concept.tolist(),
+            answers.prediction.tolist(),
             # Without a prediction, the confidence is NaN.
-            [round(each, 4) if each == each else None for each in results.confidence.tolist()],
+            [round(each, 4) if each == each else None for each in answers.confidence.tolist()],
         )
 
 
@@ -55,8 +59,9 @@ class Stretch:
 class Outcome:
     """One device's part of the events."""
 
+    engine: Engine
     stretches: list[Stretch]
-    alarms: list[PlacedAlarm]
+    events: list[Placed]
 
     def predictions(self) -> Iterator[tuple[Place, Prediction]]:
         for stretch in self.stretches:
@@ -69,13 +74,26 @@ class Events:
     rejected: Counter[str] = field(default_factory=Counter)
 
     @property
+    def outcome(self) -> Outcome:
+        """Return that of the device whose rows are on their way."""
+        return self.outcomes[-1]
+
+    @property
     def stretches(self) -> list[Stretch]:
         return [stretch for outcome in self.outcomes for stretch in outcome.stretches]
 
     @property
     def alarms(self) -> list[Alarm | SensorAlarm]:
-        placed = [outcome.alarms for outcome in self.outcomes if outcome.alarms]
-        return [alarm for _, alarm in heapq.merge(*placed, key=itemgetter(0))] if placed else []
+        return self.of(Alarm, SensorAlarm)
+
+    def of(self, *kinds: type[Wanted]) -> list[Wanted]:
+        """Return the events of these kinds, those of all devices in one order."""
+        placed = [
+            [(place, event) for place, event in outcome.events if isinstance(event, kinds)]
+            for outcome in self.outcomes
+            if outcome.events
+        ]
+        return [event for _, event in heapq.merge(*placed, key=itemgetter(0))] if placed else []
 
     def predictions(self) -> Iterator[Prediction]:
         if len(self.outcomes) == 1:

@@ -1,7 +1,7 @@
 """What ingest and logs hand to the pipeline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 
 
 Texts = Sequence[str | None]
+# When a batch came, or each of its rows, by the clock that gives the ticks.
+Arrival = float | NDArray[np.float64] | None
+
+# What rows bring with them, beside their nominal texts. Each has an entry for each row, or is None.
+COLUMNS = ("values", "labels", "times", "devices", "label_seqs", "label_times")
+NOT_YET: NDArray[Any] = np.empty(0)
 
 
 @dataclass(slots=True)
@@ -33,6 +39,12 @@ class Rows:
     # The seq or the time of the earlier reading that a row's label is for; NaN where it names none.
     label_seqs: NDArray[np.float64] | None = None
     label_times: NDArray[np.float64] | None = None
+
+    # The pipeline adds these: the batch's arrival, each row's number in that batch, and each
+    # row's time by its device's clock.
+    arrival: Arrival = None
+    numbers: NDArray[np.integer[Any]] = field(default_factory=lambda: NOT_YET)
+    moments: NDArray[np.float64] = field(default_factory=lambda: NOT_YET)
 
     @classmethod
     def of(cls, stream: "StreamConfig", rows: Sequence["Row"]) -> Self:
@@ -67,7 +79,8 @@ class Rows:
                 return np.concatenate(parts)
             return None if first is None else list(chain.from_iterable(parts))
 
-        return cls(*(joined([getattr(b, column.name) for b in batches]) for column in fields(cls)))
+        names = *COLUMNS, "nominal"
+        return cls(**{name: joined([getattr(batch, name) for batch in batches]) for name in names})
 
     def __len__(self) -> int:
         return len(self.values)
@@ -83,7 +96,14 @@ class Rows:
             self.nominal and {name: _take(texts, rows) for name, texts in self.nominal.items()},
             None if seqs is None else seqs[rows],
             None if label_times is None else label_times[rows],
+            self.arrival,
+            self.numbers[rows] if len(self.numbers) else NOT_YET,
+            self.moments[rows] if len(self.moments) else NOT_YET,
         )
+
+    def arrival_of(self, row: int) -> float | None:
+        arrival = self.arrival
+        return arrival.item(self.numbers.item(row)) if isinstance(arrival, np.ndarray) else arrival
 
     def late_rows(self) -> set[int]:
         """Return the rows that carry a label for an earlier reading."""

@@ -7,12 +7,16 @@ from typing import Any, Self
 from agent.config.rules import Rules
 from agent.engine.engine import Engine
 from agent.engine.settings import Settings
-from agent.pipeline.device import Arrival, Device
+from agent.pipeline.device import Device
 from agent.pipeline.memory import count_devices, share_memory
-from agent.pipeline.misfits import find_misfits
 from agent.pipeline.outcome import Events
-from agent.pipeline.rows import Rows
+from agent.pipeline.rows import Arrival, Rows
 from agent.pipeline.stream import Stream
+from agent.pipeline.takeover import Remark, take_over
+
+# Goes up with each release in which the same rows may lead to other state or other events, or in
+# which a model is larger. A journal says by which revision it was written.
+REVISION = 1
 
 
 class Pipeline:
@@ -59,13 +63,13 @@ class Pipeline:
         if count:
             self.streams[stream].rejected[str(reason)] += count
 
-    def step(self, stream: str, readings: Rows, now: Arrival = None) -> Events:
+    def step(self, stream: str, rows: Rows, now: Arrival = None) -> Events:
         """Make readings of rows; predict, detect and learn.
 
         `now` is when the rows came by the clock that gives the ticks, if that is not their own.
         An array has it for each row.
         """
-        return self.streams[stream].step(readings, now)
+        return self.streams[stream].step(rows, now)
 
     def tick(self, stream: str, now: float) -> Events:
         """Promise that no more rows come before `now`. That closes grid points and shows silence.
@@ -77,11 +81,16 @@ class Pipeline:
     def resume(self, stream: str, now: float) -> None:
         """Say that nobody was listening until now, so that the gap is not taken for silence."""
         for device in self.streams[stream].devices.values():
-            device.resume(now)
+            device.clock.resume(now)
 
     def state(self) -> dict[str, Any]:
         streams = {name: stream.state() for name, stream in self.streams.items()}
-        return {"streams": streams, "memory": self.memory, "daemon": self.daemon_state}
+        return {
+            "revision": REVISION,
+            "memory": self.memory,
+            "streams": streams,
+            "daemon": self.daemon_state,
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any], fresh: Self | None = None) -> Self:
@@ -89,9 +98,9 @@ class Pipeline:
 
         If `fresh` has the same, it takes the state and is what is returned.
         """
-        pipeline = cls({}, state["memory"])
+        pipeline, is_foreign = cls({}, state["memory"]), state["revision"] != REVISION
         for name, stored in state["streams"].items():
-            pipeline.streams[name] = Stream.as_configured(name, stored)
+            pipeline.streams[name] = Stream.as_configured(name, stored, is_foreign)
         if fresh and fresh.setup == pipeline.setup:
             pipeline = fresh
         pipeline.daemon_state = dict(state["daemon"])
@@ -99,17 +108,14 @@ class Pipeline:
             pipeline.streams[name].restore(stored)
         return pipeline
 
-    def restore(self, state: dict[str, Any]) -> list[str]:
-        """Resume each stream whose stored state fits it, and say what could not be kept.
+    def restore(self, state: dict[str, Any]) -> list[Remark]:
+        """Resume each stream as far as its stored state applies, and say what came of any change.
 
         That takes its models out of `state`.
         """
-        settings = {name: stream.settings for name, stream in self.streams.items()}
-        rules = {name: stream.rules for name, stream in self.streams.items()}
-        misfits = find_misfits(state, settings, rules)
-        losses = [f"{misfit}, so what it learned does not fit" for misfit in misfits.values()]
-        self.daemon_state = state["daemon"]
-        for name, stored in state["streams"].items():
-            if name not in misfits:
-                losses += self.streams[name].restore(stored)
-        return losses
+        self.daemon_state, memory = state["daemon"], (state["memory"], self.memory)
+        return [
+            remark
+            for name, stored in state["streams"].items()
+            for remark in take_over(name, self.streams.get(name), stored, memory)
+        ]

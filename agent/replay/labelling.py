@@ -8,26 +8,16 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.engine.engine import Engine, Results
+from agent.engine.engine import Answers, Engine
 from agent.pipeline import Rows
 
 
 @dataclass(frozen=True, slots=True)
-class LateLabel:
+class DelayedLabel:
     due: int  # it arrives just after the reading with this seq
     values: Array
     label: str | None
     concept: int
-
-
-def joined(parts: list[Results]) -> Results:
-    return Results(
-        parts[0].first_seq,
-        np.concatenate([part.prediction for part in parts]),
-        np.concatenate([part.confidence for part in parts]),
-        np.concatenate([part.concept for part in parts]),
-        [alarm for part in parts for alarm in part.alarms],
-    )
 
 
 class Labelling:
@@ -35,9 +25,9 @@ class Labelling:
 
     def __init__(self, every: int, delay: int) -> None:
         self._every, self._delay = every, delay
-        self._waiting: dict[Engine, deque[LateLabel]] = defaultdict(deque)
+        self._waiting: dict[Engine, deque[DelayedLabel]] = defaultdict(deque)
 
-    def __call__(self, engine: Engine, readings: Rows) -> Results:
+    def __call__(self, engine: Engine, readings: Rows) -> Answers:
         values, labels, times = readings.values, readings.labels, readings.times
         if labels is None or (self._every, self._delay) == (1, 0):
             return engine.step_many(values, labels, times)
@@ -46,7 +36,7 @@ class Labelling:
         is_given = has_label & (earlier_labels % self._every == 0)
         if not self._delay:
             return engine.step_many(values, labels, times, ~is_given)
-        return joined(list(self._step_delayed(engine, readings, is_given.tolist())))
+        return Answers.join(list(self._step_delayed(engine, readings, is_given.tolist())))
 
     def finish(self) -> None:
         """Learn the labels that are still on their way, so that stored state lacks none."""
@@ -56,7 +46,7 @@ class Labelling:
 
     def _step_delayed(
         self, engine: Engine, readings: Rows, is_given: list[bool]
-    ) -> Iterator[Results]:
+    ) -> Iterator[Answers]:
         """Cut the batch wherever a label arrives."""
         count, before, labels = len(readings), engine.readings, readings.labels or ()
         waiting = self._waiting[engine]
@@ -65,16 +55,16 @@ class Labelling:
         withheld = np.ones(count, np.bool_)
         for start, end in pairwise([0, *filter(count.__gt__, arrivals), count]):
             times = None if readings.times is None else readings.times[start:end]
-            results = engine.step_many(
+            answers = engine.step_many(
                 readings.values[start:end], labels[start:end], times, withheld[start:end]
             )
-            for row, concept in enumerate(results.concept.tolist(), start):
+            for row, concept in enumerate(answers.concept.tolist(), start):
                 if is_given[row]:
                     due, values = before + row + 1 + self._delay, readings.values[[row]]
-                    waiting.append(LateLabel(due, values, labels[row], concept))
+                    waiting.append(DelayedLabel(due, values, labels[row], concept))
             if waiting and waiting[0].due == before + end:
                 self._deliver(engine)
-            yield results
+            yield answers
 
     def _deliver(self, engine: Engine) -> None:
         late = self._waiting[engine].popleft()

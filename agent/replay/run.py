@@ -32,7 +32,8 @@ def replay(
     `around` wraps each step of a model, to look on.
     """
     labelling = Labelling(label_every, label_delay)
-    pipeline.streams[stream].teach_with(around(labelling) if around else labelling)
+    teacher = around(labelling) if around else labelling
+    pipeline.streams[stream].prepare_devices(lambda device: setattr(device, "teacher", teacher))
     # Where times disagree, as between devices' own clocks, one tells nothing about another.
     latest, in_order, events = -math.inf, True, Events()
     rules = pipeline.streams[stream].rules

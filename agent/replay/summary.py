@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from agent.engine.engine import Engine
-from agent.engine.scores import Score
+from agent.engine.prediction.scores import NO_SCORE, Score
 from agent.events import Alarm, SensorAlarm, format_time
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline
@@ -16,7 +16,6 @@ from agent.replay.bins import Axis
 from agent.replay.track import Track
 
 LAST_ALARMS = 5
-NO_SCORE = Score(0, 0, 0, 0)
 
 
 class Tally:
@@ -44,7 +43,9 @@ class Tally:
         self.last_verdicts: deque[Alarm] = deque(maxlen=LAST_ALARMS)
         self.last_faults: deque[SensorAlarm] = deque(maxlen=LAST_ALARMS)
         self.earlier_readings = sum(engine.readings for engine in self.engines)
-        self._earlier_end = max((d.time for d in self.stream.devices.values()), default=-np.inf)
+        self._earlier_end = max(
+            (d.clock.time for d in self.stream.devices.values()), default=-np.inf
+        )
         self._earlier_scores = {engine.source.device: engine.score for engine in self.engines}
         self._earlier_pools = {e.source.device: e.pool_size for e in self.engines}
         self._earlier_surplus = sum(engine.surplus_labels for engine in self.engines)
@@ -99,7 +100,7 @@ class Tally:
         for stretch in events.stretches:
             self._readings[stretch.source.device] += len(stretch.rows)
             if self._tracked:
-                self.track(stretch.source.device).add(stretch.results, stretch.times)
+                self.track(stretch.source.device).add(stretch.answers, stretch.times)
             if (times := stretch.times) is not None:
                 self._first_time = np.fmin.reduce(times, initial=self._first_time)
                 self._last_time = np.fmax.reduce(times, initial=self._last_time)

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.engine.engine import Concept, Engine, Results
+from agent.engine.engine import Answers, ConceptSummary, Engine
 from agent.replay.bins import Bins
 
 # About one for each pixel of a chart. Devices are many, and get fewer each.
@@ -14,8 +14,8 @@ BINS, BINS_OF_A_DEVICE = 1000, 300
 LONGEST_PAUSE = 60
 
 
-def positions_of(results: Results, times: Array | None) -> Array:
-    seqs = np.arange(len(results.concept), dtype=np.float64) + results.first_seq
+def positions_of(answers: Answers, times: Array | None) -> Array:
+    seqs = np.arange(len(answers.concept), dtype=np.float64) + answers.first_seq
     return seqs if times is None else times
 
 
@@ -31,32 +31,31 @@ class Track:
         self._spent: dict[int, float] = {}
         self._mentions: Counter[str] = Counter()
 
-    def add(self, results: Results, times: Array | None) -> None:
-        new = np.zeros(len(results.concept), np.int32)
-        for alarm in results.alarms:
-            new[alarm.seq - results.first_seq] += alarm.event_type == "new_concept"
+    def add(self, answers: Answers, times: Array | None) -> None:
+        new = np.zeros(len(answers.concept), np.int32)
+        for alarm in answers.alarms:
+            new[alarm.seq - answers.first_seq] += alarm.event_type == "new_concept"
             self._mentions.update(change.feature for change in alarm.changes)
-        self.bins.add(positions_of(results, times), concept=results.concept, new=new)
+        self.bins.add(positions_of(answers, times), concept=answers.concept, new=new)
         lengths = np.ones(len(new))
         if times is not None and self._interval:
             pauses = np.nan_to_num(np.diff(times, prepend=self._time), nan=self._interval)
             lengths, self._time = pauses.clip(0, LONGEST_PAUSE * self._interval), times[-1]
         self._total += float(lengths.sum())
         self._spent = {
-            concept: self._spent.get(concept, 0) + float(lengths[results.concept == concept].sum())
+            concept: self._spent.get(concept, 0) + float(lengths[answers.concept == concept].sum())
             for concept in self.pool
         }
 
     @property
     def pool(self) -> list[int]:
-        detector = self.engine.detector
-        return detector.pool.ids if detector else []
+        return self.engine.pool.ids if self.engine.detection else []
 
     def share(self, concept: int) -> float:
         """Return the part of the log's time that a concept of the pool took up."""
         return self._spent.get(concept, 0) / (self._total or 1)
 
-    def concepts(self) -> list[Concept]:
+    def concepts(self) -> list[ConceptSummary]:
         """Return the pool, with the concepts that took up most time first."""
         return sorted(self.engine.concepts(), key=lambda concept: -self.share(concept.id))
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, tzinfo
 
-from agent.engine.engine import Concept
+from agent.engine.engine import ConceptSummary
 from agent.events import Alarm, SensorAlarm
 
 
@@ -28,5 +28,5 @@ def share(part: float) -> str:
     return "<1%" if 0 < part < 0.005 else f"{part:.0%}"
 
 
-def title(concept: Concept) -> str:
+def title(concept: ConceptSummary) -> str:
     return f"{concept.id} {concept.name}" if concept.name else str(concept.id)

@@ -13,7 +13,7 @@ from agent.daemon.status import Health, ModelState
 from agent.events import Alarm, Prediction, SensorAlarm
 from agent.schemas.descriptions import DESCRIPTIONS
 from agent.schemas.written import Schema, as_sent, as_written
-from agent.steering import REQUESTS, Reply
+from agent.steering import COMMANDS, Reply
 from firmware_bridge.config import BridgeConfig
 
 DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -26,7 +26,7 @@ PAYLOADS: dict[str, type] = {
     "state": ModelState,
     "health": Health,
     "reply": Reply,
-    **{f"command-{name}": request for name, request in REQUESTS.items()},
+    **{f"command-{name}": request for name, request in COMMANDS.items()},
 }
 
 # In the order in which they are written. Any other is dropped.

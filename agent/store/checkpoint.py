@@ -13,6 +13,8 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,9 +23,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.errors import InputError
+from agent.store.migrations import VERSION, check_version, upgrade
 
 MAGIC = b"ECDSTATE"
-VERSION = 1
 HEADER = struct.Struct("<8sIQ")
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 ARRAY_EXTENSION = 1
@@ -55,7 +57,7 @@ def replace(path: Path, chunks: Iterable[bytes]) -> None:
 
 
 def read(path: str | Path) -> dict[str, Any]:
-    """Return the state, with writable arrays. Nothing is decoded until the checksum holds."""
+    """Return the state in today's format. Nothing is decoded until the checksum holds."""
     try:
         with Path(path).open("rb") as file, expecting_shape(path):
             if not _is_intact(file):
@@ -64,18 +66,17 @@ def read(path: str | Path) -> dict[str, Any]:
             _, version, outline_bytes = HEADER.unpack(file.read(HEADER.size))
             check_version(path, version)
             outline = file.read(outline_bytes)
-            return {**msgpack.unpackb(outline, ext_hook=lambda _, spec: _read_array(file, spec))}
+            state = {**msgpack.unpackb(outline, ext_hook=lambda _, spec: _read_array(file, spec))}
+            return {**upgrade("model" if "model" in state else "checkpoint", state, version)}
     except OSError as error:
         kind = Damaged if error.errno == errno.EIO else InputError
         raise kind(f"{path}: {error.strerror}.") from None
 
 
-def check_version(path: str | Path, version: int) -> None:
-    if version > VERSION:
-        raise InputError(
-            f"{path}: written in format {version}, and this release reads up to {VERSION}. "
-            "Upgrade ecd-agent."
-        )
+def version_of(path: Path) -> int:
+    """Return the format of a file that `read` has accepted."""
+    with path.open("rb") as file:
+        return int(HEADER.unpack(file.read(HEADER.size))[1])
 
 
 @contextmanager
@@ -119,23 +120,33 @@ def _encode(state: dict[str, Any]) -> Iterator[bytes]:
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
             raise TypeError(f"a checkpoint cannot hold {value!r}")
         arrays.append(value)
-        spec = [value.dtype.newbyteorder("<").str, value.shape]
-        return msgpack.ExtType(ARRAY_EXTENSION, msgpack.packb(spec))
+        return _stand_in(value.dtype, value.shape)
 
     outline = msgpack.packb(state, default=stand_in)
     yield HEADER.pack(MAGIC, VERSION, len(outline))
     yield outline
     for array in arrays:
-        little_endian = array.dtype.newbyteorder("<")
-        items = array.reshape(-1) if array.flags.c_contiguous else array.flat
-        for start in range(0, array.size, CHUNK):
-            yield items[start : start + CHUNK].astype(little_endian, copy=False).tobytes()
+        for piece in _pieces(array) if array.size > CHUNK else (array,):
+            yield piece.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
-def _read_array(file: BinaryIO, spec: bytes) -> NDArray[Any]:
+def _pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    rows = max(1, CHUNK * len(array) // array.size)
+    return (array[start : start + rows] for start in range(0, len(array), rows))
+
+
+# A state has thousands of small arrays, in a few shapes.
+@lru_cache
+def _stand_in(dtype: np.dtype[Any], shape: tuple[int, ...]) -> object:
+    return msgpack.ExtType(ARRAY_EXTENSION, msgpack.packb([dtype.newbyteorder("<").str, shape]))
+
+
+def _read_array(file: BufferedReader, spec: bytes) -> NDArray[Any]:
     dtype, shape = msgpack.unpackb(spec)
-    array = np.fromfile(file, dtype, count=int(np.prod(shape))).reshape(shape)
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    array = np.empty(shape, dtype)
+    if array.dtype.hasobject or (array.size and file.readinto(array.data) < array.nbytes):
+        raise ValueError("an array is not all there")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def _is_intact(file: BinaryIO) -> bool:

@@ -9,15 +9,19 @@ import fcntl
 import itertools
 import os
 import secrets
+import shutil
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from agent.errors import InputError
 from agent.pipeline import Pipeline
+from agent.pipeline.takeover import Cost, Remark
 from agent.store import checkpoint, journal
+from agent.store.migrations import VERSION
 from agent.store.recovery import (
     CHECKPOINT,
+    FILES,
     JOURNAL,
     PREVIOUS_CHECKPOINT,
     PREVIOUS_JOURNAL,
@@ -26,6 +30,8 @@ from agent.store.recovery import (
 )
 
 SET_ASIDE = "set-aside-"
+# With its number, the directory that keeps the files of an earlier format.
+OLD_FORMAT = "format-"
 
 # A journal is compacted at this share of its checkpoint's size. That ties the bytes written to
 # the bytes received, and the time that a recovery takes to `memory`.
@@ -45,6 +51,9 @@ class StateDirectory:
         self._to_keep: dict[Path, int] = {}
         self._damaged_checkpoints: list[Path] = []
         self._aside = self.path
+        self._old_format: Path | None = None
+        # What the last `load` has to say that is no cause for a warning.
+        self.news: list[str] = []
 
     def __enter__(self) -> Self:
         try:
@@ -90,16 +99,14 @@ class StateDirectory:
         What is damaged, or does not fit the pipeline, is set aside by the next `save`.
         """
         found = recover(self.path, pipeline)
-        losses: list[str] = []
-        if found.pipeline and found.pipeline is not pipeline:
-            with checkpoint.expecting_shape(found.sources[0]):
-                losses = pipeline.restore(found.pipeline.state())
-        if losses and refuse_losses:
-            raise InputError(
-                f"{self.path}: {losses[0]}. Pass the flags or the --config that the state was "
-                "learned with, or choose another directory."
-            )
-        return self._take_over(found, pipeline, losses)
+        remarks = found.move_into(pipeline)
+        for remark in remarks:
+            if remark.cost >= Cost.LOSS and refuse_losses:
+                raise InputError(
+                    f"{self.path}: {_spell(remark)}. Pass the flags or the --config that the state "
+                    "was learned with, or choose another directory."
+                )
+        return self._take_over(found, pipeline, remarks)
 
     def load_as_stored(self) -> tuple[Pipeline, list[str]]:
         """Return the pipeline with the configuration that it had, and warnings for the user."""
@@ -107,9 +114,16 @@ class StateDirectory:
         pipeline = found.require_pipeline(self.path)
         return pipeline, self._take_over(found, pipeline, [])
 
-    def _take_over(self, found: Recovery, pipeline: Pipeline, losses: list[str]) -> list[str]:
-        names = (self.path / f"{SET_ASIDE}{number}" for number in itertools.count(1))
-        self._aside = next(name for name in names if not name.exists())
+    def _take_over(self, found: Recovery, pipeline: Pipeline, remarks: list[Remark]) -> list[str]:
+        self._aside = self._next_aside()
+        self.news = [f"{remark.text}." for remark in remarks if not remark.cost]
+        if found.version < VERSION:
+            self._old_format = self.path / f"{OLD_FORMAT}{found.version}"
+            self.news.append(
+                f"The state moves from format {found.version} to {VERSION}. "
+                f"The old files are kept in {self._old_format}."
+            )
+        losses = [_spell(remark) for remark in remarks if remark.cost]
         self._to_keep = found.unusable | dict.fromkeys(found.sources if losses else (), 0)
         self._damaged_checkpoints = [p for p in found.unusable if p.name.startswith(CHECKPOINT)]
         if found.is_regular and found.pipeline is pipeline and not self._to_keep:
@@ -150,6 +164,7 @@ class StateDirectory:
     def save(self, pipeline: Pipeline) -> None:
         """Store the pipeline, whatever came before. After an OSError nothing stored is lost."""
         self._close_journal()
+        self._keep_old_format()
         self._set_aside()
         # Drawn by lot, so that no journal is taken to follow a checkpoint from elsewhere.
         generation = secrets.randbits(62)
@@ -181,7 +196,7 @@ class StateDirectory:
     def _hand_back(self) -> None:
         """After a command under sudo, the service must still be able to use its files."""
         owner = os.fstat(self._lock)
-        for name in (CHECKPOINT, PREVIOUS_CHECKPOINT, JOURNAL, PREVIOUS_JOURNAL):
+        for name in FILES:
             with contextlib.suppress(OSError):
                 os.lchown(self.path / name, owner.st_uid, owner.st_gid)
 
@@ -189,6 +204,26 @@ class StateDirectory:
         writer, self._journal = self._journal, None
         if writer:
             writer.close()
+
+    def _keep_old_format(self) -> None:
+        """The release that wrote these files will need them, if the upgrade is rolled back."""
+        if (copy := self._old_format) is None:
+            return
+        unfinished = copy.with_name(f"{copy.name}.partial")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir()
+        for name in FILES:
+            with contextlib.suppress(FileNotFoundError):
+                _copy(self.path / name, unfinished / name)
+        if copy.exists():  # from an earlier upgrade
+            copy.rename(self._next_aside(after=self._aside))
+        unfinished.rename(copy)
+        checkpoint.sync_directory(self.path)
+        self._old_format = None
+
+    def _next_aside(self, after: Path | None = None) -> Path:
+        names = (self.path / f"{SET_ASIDE}{number}" for number in itertools.count(1))
+        return next(name for name in names if name != after and not name.exists())
 
     def _set_aside(self) -> None:
         for path, start in list(self._to_keep.items()):
@@ -199,9 +234,18 @@ class StateDirectory:
                     # Moved, or it would take the place of the sound previous one.
                     path.replace(target)
                 else:
-                    with path.open("rb") as file:
-                        file.seek(start)
-                        checkpoint.replace(target, iter(partial(file.read, checkpoint.CHUNK), b""))
+                    _copy(path, target, start)
             checkpoint.sync_directory(self._aside)
             checkpoint.sync_directory(self.path)
             del self._to_keep[path]
+
+
+def _spell(remark: Remark) -> str:
+    is_misfit = remark.cost is Cost.EVERYTHING
+    return f"{remark.text}, so what it learned does not fit" if is_misfit else remark.text
+
+
+def _copy(source: Path, target: Path, start: int = 0) -> None:
+    with source.open("rb") as file:
+        file.seek(start)
+        checkpoint.replace(target, iter(partial(file.read, checkpoint.CHUNK), b""))

@@ -7,6 +7,7 @@ clock and draws no lots, so the same calls give the same state and the same alar
 from typing import Any
 
 from agent.pipeline import Events, Pipeline, Rows
+from agent.steering import Command
 from agent.store.journal import Entry
 
 
@@ -24,14 +25,14 @@ class Recorder:
         entries, self._entries = self._entries, []
         return entries
 
-    def step(self, stream: str, readings: Rows, now: float) -> Events:
-        events = self.pipeline.step(stream, readings, now)
-        self._note("step", stream, now, *_columns(readings))
+    def step(self, stream: str, rows: Rows, now: float) -> Events:
+        events = self.pipeline.step(stream, rows, now)
+        self._note("step", stream, now, *_columns(rows))
         return events
 
     def tick(self, stream: str, now: float) -> Events:
         events = self.pipeline.tick(stream, now)
-        if any(outcome.stretches or outcome.alarms for outcome in events.outcomes):
+        if any(outcome.stretches or outcome.events for outcome in events.outcomes):
             self._note("tick", stream, now)
         elif events.outcomes:
             self._quiet_ticks[stream] = max(now, self._quiet_ticks.get(stream, now))
@@ -45,17 +46,11 @@ class Recorder:
         self.pipeline.reject(stream, reason, count)
         self._entries.append(["reject", stream, str(reason), count])
 
-    def name(self, stream: str, device: str | None, concept: int, name: str | None) -> None:
-        self.pipeline.engine(stream, device).name(concept, name)
-        self._note("name", stream, device, concept, name)
-
-    def forget(self, stream: str, device: str | None, concept: int) -> None:
-        self.pipeline.engine(stream, device).forget(concept)
-        self._note("forget", stream, device, concept)
-
-    def retire(self, stream: str, device: str) -> None:
-        self.pipeline.streams[stream].retire(device)
-        self._note("retire", stream, device)
+    def obey(self, command: Command) -> str:
+        summary = command.apply(self.pipeline)
+        self._note_quiet_ticks(*self._quiet_ticks)
+        self._entries.append(["command", command.word, command.model_dump(exclude={"id"})])
+        return summary
 
     def seen(self, stream: str, messages: list[tuple[bytes, float]]) -> None:
         """Note the digests and arrivals by which a reader knows a message that comes again."""
@@ -78,14 +73,17 @@ class Recorder:
 
     def _note(self, call: str, stream: str, *arguments: object) -> None:
         if stream in self._quiet_ticks:
-            self._entries.append(["tick", stream, self._quiet_ticks.pop(stream)])
+            self._note_quiet_ticks(stream)
         self._entries.append([call, stream, *arguments])
 
+    def _note_quiet_ticks(self, *streams: str) -> None:
+        self._entries += [["tick", stream, self._quiet_ticks.pop(stream)] for stream in streams]
 
-def _columns(readings: Rows) -> list[Any]:
-    times = None if readings.times is None else readings.times.tolist()
-    columns = [readings.values.tolist(), times, readings.labels, readings.devices, readings.nominal]
-    if readings.late_rows():
-        late = readings.label_seqs, readings.label_times
+
+def _columns(rows: Rows) -> list[Any]:
+    times = None if rows.times is None else rows.times.tolist()
+    columns = [rows.values.tolist(), times, rows.labels, rows.devices, rows.nominal]
+    if rows.late_rows():
+        late = rows.label_seqs, rows.label_times
         columns += [None if named is None else named.tolist() for named in late]
     return columns

@@ -2,9 +2,9 @@
 
     magic (8 bytes) | then for each record: size (u32) | CRC-32 of size and body (u32) | body
 
-A body is msgpack. The first is `[version, generation]`, which names the checkpoint that the
-journal carries on from, and each other is a list of entries, which count all together or not at
-all. Every number is little-endian.
+A body is msgpack. The first is `[version, generation, revision]`, which names the checkpoint that
+the journal carries on from and the pipeline that wrote it. Each other is a list of entries, which
+count all together or not at all. Every number is little-endian.
 """
 
 import os
@@ -16,7 +16,8 @@ from typing import Any, BinaryIO, Self
 
 import msgpack  # type: ignore[import-untyped, unused-ignore]
 
-from agent.store import checkpoint
+from agent.pipeline.streams import REVISION
+from agent.store import checkpoint, migrations
 
 MAGIC = b"ECDJOURN"
 U32 = struct.Struct("<I")
@@ -37,7 +38,7 @@ class JournalWriter:
     @classmethod
     def create(cls, path: Path, generation: int) -> Self:
         """Replace the file in one step with a journal that has no entries."""
-        checkpoint.replace(path, [MAGIC, _frame([checkpoint.VERSION, generation])])
+        checkpoint.replace(path, [MAGIC, _frame([migrations.VERSION, generation, REVISION])])
         return cls(path)
 
     def append(self, entries: list[Entry]) -> None:
@@ -64,13 +65,16 @@ class JournalReader:
         self._file, self.size = file, os.fstat(file.fileno()).st_size
         self.end = len(MAGIC)
         self.generation: int | None = None
+        self.version, self.revision = migrations.VERSION, REVISION
         if file.read(len(MAGIC)) == MAGIC and (header := self._next()) is not None:
-            checkpoint.check_version(file.name, header[0])
-            self.generation = header[1]
+            self.version = header[0]
+            migrations.check_version(file.name, self.version)
+            _, self.generation, self.revision = migrations.upgrade("header", header, self.version)
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[list[Entry]]:
+        """Yield the entries of each record, in today's format."""
         while (entries := self._next()) is not None:
-            yield from entries
+            yield migrations.upgrade("record", entries, self.version)
 
     def _next(self) -> Any:
         if len(frame := self._file.read(FRAME.size)) < FRAME.size:

@@ -2,36 +2,93 @@
 
 A slow stream is journalled one row at a time, and a step costs far more than a row. So steps that
 follow each other are joined, wherever the state cannot tell the difference.
+
+Another revision may have drawn other conclusions from the same rows, and has published them. So
+under its journal the models learn, but raise nothing, and follow the alarms that it holds.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from agent.engine.parts import AlarmWasSent, PlaybackBegins, PlaybackEnds
+from agent.errors import InputError
+from agent.events import Alarm, read_alarm
 from agent.ingest.duplicates import REMEMBERED
 from agent.pipeline import Pipeline, Rows
+from agent.pipeline.device import Device
 from agent.store.journal import Entry
 
 # Enough to spread the cost of a step over many devices, and still small as Python objects.
 JOINED_VALUES = 8192
 
 
-def play(entries: Iterable[Entry], pipeline: Pipeline) -> int:
-    """Return the number of entries."""
-    runs = {name: Run(pipeline, name) for name in pipeline.streams}
-    count = 0
-    for entry in entries:
-        count += 1
-        if entry[0] == "step":
-            runs[entry[1]].add(*entry[2:])
-        elif not _note(entry, pipeline):
-            for run in runs.values():
-                run.finish()
-            _call(entry, pipeline)
-    for run in runs.values():
-        run.finish()
-    return count
+class Playback:
+    def __init__(self, pipeline: Pipeline, is_foreign: bool) -> None:
+        self._pipeline, self._is_foreign = pipeline, is_foreign
+        self._runs = {name: Run(pipeline, name) for name in pipeline.streams}
+        # By stream and device: the changes and verdicts that the model is yet to follow.
+        self._sent: dict[tuple[str | None, str | None], deque[Alarm]] = defaultdict(deque)
+        self.entries = 0
+        # The commands that no longer applied, each with the reason.
+        self.skipped: list[str] = []
+
+    def play(self, records: Iterable[list[Entry]]) -> None:
+        streams = self._pipeline.streams.values() if self._is_foreign else ()
+        for stream in streams:
+            stream.prepare_devices(self._lead)
+        for entries in records:
+            self.entries += len(entries)
+            if self._is_foreign:
+                self._look_ahead(entries)
+            for entry in entries:
+                if entry[0] == "step":
+                    self._runs[entry[1]].add(*entry[2:])
+                elif not _note(entry, self._pipeline) or (self._is_foreign and entry[0] == "alarm"):
+                    self._finish_runs()
+                    self._call(entry)
+        self._finish_runs()
+        for stream in streams:
+            stream.prepare_devices(None)
+            for device in stream.devices.values():
+                device.hear(PlaybackEnds())
+
+    def _lead(self, device: Device) -> None:
+        source = device.engine.source
+        device.hear(PlaybackBegins(self._sent[source.stream, source.device]))
+
+    def _look_ahead(self, entries: list[Entry]) -> None:
+        """An alarm stands after the step that raised it, but has to be followed within that."""
+        for entry in entries:
+            if entry[0] == "alarm" and isinstance(alarm := read_alarm(entry[2]), Alarm):
+                self._sent[alarm.stream, alarm.device].append(alarm)
+
+    def _finish_runs(self) -> None:
+        for run in self._runs.values():
+            run.finish()
+
+    def _call(self, entry: Entry) -> None:
+        pipeline = self._pipeline
+        match entry:
+            case ["tick", stream, now]:
+                pipeline.tick(stream, now)
+            case ["resume", stream, now]:
+                pipeline.resume(stream, now)
+            case ["alarm", _, payload]:
+                alarm = read_alarm(payload)
+                if device := pipeline.streams[str(alarm.stream)].devices.get(alarm.device):
+                    device.hear(AlarmWasSent(alarm))
+            case ["command", word, fields]:
+                from agent.steering import make_command  # which loads pydantic
+
+                try:
+                    make_command(word, fields).apply(pipeline)
+                except InputError as error:
+                    self.skipped.append(f'the command "{word}" no longer applies: {error}')
+            case _:
+                raise ValueError(f"an entry of the kind {entry[0]!r}")
 
 
 class Run:
@@ -63,8 +120,9 @@ class Run:
             values = np.array(self._values, np.float64).reshape(len(self._arrivals), -1)
             times, labels, devices, nominal, *late = self._columns
             times, *late = (None if c is None else np.array(c, np.float64) for c in (times, *late))
-            readings = Rows(values, labels, times, devices, nominal, *late)
-            self._pipeline.step(self._stream, readings, np.array(self._arrivals))
+            rows = Rows(values, labels, times, devices, nominal)
+            rows.label_seqs, rows.label_times = late or (None, None)
+            self._pipeline.step(self._stream, rows, np.array(self._arrivals))
         self._arrivals, self._values, self._columns = [], [], []
 
 
@@ -75,22 +133,6 @@ def _extend(columns: list[Any], more: tuple[Any, ...]) -> None:
         elif cells:
             for name, texts in cells.items():
                 column[name] += texts
-
-
-def _call(entry: Entry, pipeline: Pipeline) -> None:
-    match entry:
-        case ["tick", stream, now]:
-            pipeline.tick(stream, now)
-        case ["resume", stream, now]:
-            pipeline.resume(stream, now)
-        case ["name", stream, device, concept, name]:
-            pipeline.engine(stream, device).name(concept, name)
-        case ["forget", stream, device, concept]:
-            pipeline.engine(stream, device).forget(concept)
-        case ["retire", stream, device]:
-            pipeline.streams[stream].retire(device)
-        case _:
-            raise ValueError(f"an entry of the kind {entry[0]!r}")
 
 
 def _note(entry: Entry, pipeline: Pipeline) -> bool:

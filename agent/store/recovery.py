@@ -9,10 +9,15 @@ from pathlib import Path
 
 from agent.errors import InputError
 from agent.pipeline import Pipeline
-from agent.store import checkpoint, journal, playback
+from agent.pipeline.streams import REVISION
+from agent.pipeline.takeover import Remark
+from agent.store import checkpoint, journal
+from agent.store.migrations import VERSION
+from agent.store.playback import Playback
 
 CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint", "checkpoint.previous"
 JOURNAL, PREVIOUS_JOURNAL = "journal", "journal.previous"
+FILES = (PREVIOUS_JOURNAL, JOURNAL, PREVIOUS_CHECKPOINT, CHECKPOINT)
 
 
 @dataclass
@@ -20,7 +25,10 @@ class Recovery:
     pipeline: Pipeline | None = None
     # That of the last journal which was applied, or else of the checkpoint.
     generation: int = 0
-    # Whether `checkpoint` and `journal` were both there, and belong together.
+    # The checkpoint's format, and the revision that wrote the last journal.
+    version: int = VERSION
+    revision: int = REVISION
+    # Whether `checkpoint` and `journal` belong together, and are as this release writes them.
     is_regular: bool = False
     entries: int = 0
     # The files that the state came from.
@@ -37,6 +45,13 @@ class Recovery:
             )
         return self.pipeline
 
+    def move_into(self, pipeline: Pipeline) -> list[Remark]:
+        """Have a pipeline with today's configuration take over what was found."""
+        if self.pipeline is None or self.pipeline is pipeline:
+            return []
+        with checkpoint.expecting_shape(self.sources[0]):
+            return pipeline.restore(self.pipeline.state())
+
 
 def recover(directory: Path, fresh: Pipeline | None = None) -> Recovery:
     """The state goes into `fresh` if that is configured as the stored pipeline was."""
@@ -46,6 +61,7 @@ def recover(directory: Path, fresh: Pipeline | None = None) -> Recovery:
             try:
                 found.pipeline, found.generation = load_checkpoint(path, fresh)
                 found.sources.append(path)
+                found.version = checkpoint.version_of(path)
             except checkpoint.Damaged:
                 found.unusable[path] = 0
     if damaged := " and ".join(map(str, found.unusable)):
@@ -59,7 +75,8 @@ def recover(directory: Path, fresh: Pipeline | None = None) -> Recovery:
             continue
         except OSError as error:
             raise InputError(f"{directory / name}: {error.strerror}.") from None
-    found.is_regular = found.sources == [directory / CHECKPOINT, directory / JOURNAL]
+    is_current = (found.version, found.revision) == (VERSION, REVISION)
+    found.is_regular = is_current and found.sources == [directory / CHECKPOINT, directory / JOURNAL]
     return found
 
 
@@ -79,12 +96,17 @@ def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
                 cause = "damaged" if reader.generation is None else "what came before is missing"
                 found.problems.append(f"{path}: {cause}. Carrying on without this journal.")
             return expected
-        found.entries += playback.play(reader, found.pipeline)
+        playback = Playback(found.pipeline, is_foreign=reader.revision != REVISION)
+        playback.play(reader)
+    found.entries += playback.entries
     found.sources.append(path)
-    found.generation = expected
+    found.generation, found.revision = expected, reader.revision
+    for skipped in playback.skipped:
+        found.unusable[path] = 0
+        found.problems.append(f"{path}: {skipped} Carrying on without it.")
     if reader.end == reader.size:
         return expected + 1
-    found.unusable[path] = reader.end
+    found.unusable.setdefault(path, reader.end)
     found.problems.append(
         f"{path}: the last {reader.size - reader.end:,} bytes are torn or damaged. "
         "Carrying on from what comes before them."

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from agent.engine.memory import least_bytes
 
 import agent
 from agent.engine.engine import Engine
-from agent.engine.memory import least_bytes
 from agent.engine.settings import Settings
 
 

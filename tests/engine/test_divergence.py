@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.engine.detection.divergence import Thresholds, hoeffding_bound
-from agent.engine.detection.kdq import KdqTrees
-from agent.engine.detection.lens import Lens
+from agent.engine.detection.kdq import KdqTrees, Lens
 from agent.engine.detection.monitor import Monitor
 from agent.engine.detection.views import one_view, several_views
 

@@ -1,4 +1,5 @@
 from agent.engine.detection.pool import Pool
+
 from agent.engine.detection.sample import Sample
 
 

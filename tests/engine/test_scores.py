@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from agent.engine.scores import Score
 
 from agent.engine.engine import Engine
-from agent.engine.scores import Score
 from agent.engine.settings import Settings
 
 LABELS = ["a", "a", "b", None, "b", "b", "a", "b"]

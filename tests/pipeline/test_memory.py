@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from agent.engine.memory import least_bytes
+
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline import Pipeline, Rows, Rules, find_misfits, share_memory

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from agent.pipeline.waiting import MAX_READINGS
 
 from agent.pipeline import Rows
-from agent.pipeline.waiting import MAX_READINGS
 from agent.store import checkpoint
 
 NAN = math.nan

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
 from agent.engine.detection.calibration import Calibration
-from agent.engine.detection.detector import MONITORING, WARMING_UP, Detector, Finding
+from agent.engine.detection.detector import MONITORING, WARMING_UP, Detector, Finding, signature_of
 from agent.engine.detection.layout import SHORTEST_WINDOW, YOUTH, Layout
 from agent.engine.detection.reference import Comparison, Reference
 from agent.engine.detection.sample import REACH_IN_DEVIATIONS, Sample, outline
+from agent.engine.pool import Concept, Pool
 
 # A change is heard when these shares of a window have followed it, until there is a verdict.
 HEARINGS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
@@ -25,8 +26,8 @@ FEWEST_JUDGED = 64
 
 
 class CalibratedDetector(Detector):
-    def __init__(self, layout: Layout, sensitivity: str, min_change: Array) -> None:
-        super().__init__(layout)
+    def __init__(self, layout: Layout, pool: Pool, sensitivity: str, min_change: Array) -> None:
+        super().__init__(layout, pool)
         self.calibration = Calibration(layout, sensitivity, min_change)
         counts = (round(layout.lengths[-1] * share) * layout.block for share in HEARINGS)
         self.hearings = [count for count in counts if count >= SHORTEST_WINDOW]
@@ -34,12 +35,12 @@ class CalibratedDetector(Detector):
     def state(self) -> State:
         return super().state() | {"calibration": self.calibration.state()}
 
-    def restore(self, state: State) -> None:
-        self.calibration.restore(state["calibration"])
-        super().restore(state)
+    def restore(self, state: State, signatures: dict[Concept, State], remap: Remap) -> None:
+        self.calibration.restore(state["calibration"], remap)
+        super().restore(state, signatures, remap)
 
     def _begin(self) -> None:
-        self.pool.current.signature.offer(self._latest(self.layout.window))
+        self.signature.offer(self._latest(self.layout.window))
         self.phase = MONITORING
         self._enter(self.layout.window, is_new=True)
 
@@ -50,7 +51,7 @@ class CalibratedDetector(Detector):
             return
         stay = min(self.window.count - self.since, layout.window)
         if self.phase == MONITORING and stay == layout.window and self._takes_in_more():
-            self.pool.current.signature.offer(self._latest(layout.window)[: layout.half])
+            self.signature.offer(self._latest(layout.window)[: layout.half])
             is_stale = True
         if is_stale:
             self._aim()
@@ -60,7 +61,7 @@ class CalibratedDetector(Detector):
 
     def _takes_in_more(self) -> bool:
         """A concept does while it is young, or has hardly seen a sensor that reports by now."""
-        layout, signature = self.layout, self.pool.current.signature
+        layout, signature = self.layout, self.signature
         if signature.offered >= YOUTH * layout.window:
             sizes = self.reference.sizes[: layout.columns]
             if min(sizes.tolist()) > 0.25 * len(signature.readings):
@@ -82,7 +83,7 @@ class CalibratedDetector(Detector):
         self.due = self.since + next(count for count in self.hearings if count > waited)
 
     def _judge(self) -> Finding | None:
-        layout, current = self.layout, self.pool.slot
+        layout, current = self.layout, self.pool.current
         waited = self.window.count - self.since
         if waited >= layout.half and self.calibration.hear(self._latest(waited)):
             self._aim()
@@ -91,9 +92,9 @@ class CalibratedDetector(Detector):
         ratios = {current: departure.ratio}
         # Too few readings match anything, so other concepts are heard once this one is ruled out.
         is_open = is_last or departure.ratio > 1
-        for slot in self._within_reach(fresh) if is_open else ():
-            reference = self._reference_to(self.pool.entries[slot].signature)
-            ratios[slot] = self._compare(reference, fresh).ratio
+        for concept in self._within_reach(fresh) if is_open else ():
+            reference = self._reference_to(signature_of(concept))
+            ratios[concept] = self._compare(reference, fresh).ratio
         nearest = min(ratios, key=ratios.__getitem__)
         # The change has passed if it would show by now, had it lasted.
         has_passed = sum(departure.worst) < self.excess[0]
@@ -122,17 +123,18 @@ class CalibratedDetector(Detector):
             return fresh[-later:]
         return fresh
 
-    def _within_reach(self, fresh: Array) -> list[int]:
+    def _within_reach(self, fresh: Array) -> list[Concept]:
         """Return the other concepts that are worth the cost of a comparison."""
         median, _, reach = outline(fresh)
-        outlines = np.array([entry.signature.outline for entry in self.pool.entries])
+        concepts = [concept for concept in self.pool.concepts if signature_of(concept).offered]
+        outlines = np.array([signature_of(concept).outline for concept in concepts])
         deviation = np.maximum(outlines[:, 2], reach) / REACH_IN_DEVIATIONS
         scale = np.hypot(deviation, self.calibration.lens.blur) + 1e-6 * np.abs(median)
         apart = np.abs(outlines[:, 0] - median) > OUT_OF_REACH * scale
         # The median of two equally common values leaps from one to the other, but stays in range.
         apart &= np.abs(outlines[:, 1] - median) > 1.001 * outlines[:, 2]
         near = np.flatnonzero(~apart.any(axis=1)).tolist()
-        return [slot for slot in near if slot != self.pool.slot]
+        return [concepts[place] for place in near if concepts[place] is not self.pool.current]
 
     def _enter(self, judged: int, is_new: bool) -> None:
         """Monitor the current concept, which the last `judged` readings belong to."""
@@ -145,7 +147,7 @@ class CalibratedDetector(Detector):
             self.since = self.window.count
 
     def _aim(self) -> None:
-        self.reference = self._reference_to(self.pool.current.signature)
+        self.reference = self._reference_to(self.signature)
         self.thresholds = self.calibration.thresholds(self.reference)
         if self.phase == MONITORING:
             self._recount(self.since)

@@ -7,19 +7,21 @@ large for that column counts.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Index, doubles, ints
 from cython.cimports.libc.math import fabs, hypot, sqrt
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.detection.kdq import Lens
 from agent.engine.detection.layout import LONG_RUN_READINGS, Layout
-from agent.engine.detection.lens import Lens
 from agent.engine.detection.monitor import Monitor
 from agent.engine.detection.reference import Reference
 from agent.engine.detection.sample import MIDDLE_80_IN_DEVIATIONS, Sample, quantiles
 from agent.engine.detection.thresholds import CalibratedThresholds
+from agent.engine.detection.views import several_views
 from agent.engine.detection.wander import Wander, unrest
 
 
@@ -201,15 +203,28 @@ class Calibration:
         return {
             "long_run": self._long_run.state(),
             "wander": self._wander.state(),
-            "dispersion": self._dispersion,
+            "chi_square": self._dispersion[:, 0],
+            "freedom": self._dispersion[:, 1],
             "lens": vars(self._learned),
         }
 
-    def restore(self, state: State) -> None:
-        self._long_run.restore(state["long_run"])
-        self._wander.restore(state["wander"])
-        self._dispersion[...] = state["dispersion"]
-        self._set_lens(Lens(**{name: np.array(row) for name, row in state["lens"].items()}))
+    def restore(self, state: State, remap: Remap) -> None:
+        self._long_run.restore(state["long_run"], remap)
+        self._wander.restore(state["wander"], remap)
+        by_view = (
+            remap if remap.is_same else Remap(*map(self._view_keys, (remap.stored, remap.present)))
+        )
+        by_view.copy(state["chi_square"], self._dispersion[:, 0])
+        by_view.copy(state["freedom"], self._dispersion[:, 1])
+        lens = Lens.clear(self._layout.columns)
+        remap.copy_each(state["lens"], vars(lens))
+        self._set_lens(lens)
+
+    def _view_keys(self, columns: list[Any]) -> list[frozenset[Any]]:
+        """Return the columns of each view, given what each column stands for."""
+        is_nominal = np.array([kind == "nominal" for _, kind, _ in columns])
+        views = several_views(is_nominal, self._layout.label_columns)
+        return [frozenset([columns[c] for c in views.columns_of(v)]) for v in range(len(views))]
 
 
 @cython.cfunc

@@ -9,18 +9,23 @@ so the way that readings are batched changes nothing.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from agent.engine.arrays import Array, State
+import numpy as np
+
+from agent.engine.arrays import Array, Remap, State
 from agent.engine.detection.divergence import Thresholds
 from agent.engine.detection.explanation import Move, find_moves
 from agent.engine.detection.layout import YOUTH, Layout
 from agent.engine.detection.monitor import Monitor
-from agent.engine.detection.pool import Pool
 from agent.engine.detection.reference import Comparison, Reference
 from agent.engine.detection.sample import Sample
 from agent.engine.detection.window import Window
+from agent.engine.pool import Concept, Pool
 from agent.events import EventType
 
 WARMING_UP, MONITORING, JUDGING = "warming up", "monitoring", "judging"
+# The name of the model's part, under which a concept keeps its signature.
+PART = "detector"
+NEVER = 2**62
 
 
 @dataclass(frozen=True)
@@ -31,40 +36,81 @@ class Finding:
     moves: list[Move]
 
 
+def signature_of(concept: Concept) -> Sample:
+    """It is empty during the warm-up, and where none of its features is watched any more."""
+    signature: Sample = concept.kept[PART]
+    return signature
+
+
 class Detector(ABC):
     reference: Reference
     thresholds: Thresholds
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, pool: Pool) -> None:
+        self.layout, self.pool = layout, pool
         self.window = Window(layout.window + layout.block, layout.views.is_nominal)
         self.monitor = Monitor(layout.views, layout.block, layout.lengths)
-        self.pool = Pool(layout.pool, self._new_signature)
+        self._give_signature(pool.current)
         self.phase = WARMING_UP
         self.since = 0  # no window reaches back past this reading
         self.due = layout.window  # the reading that ends the warm-up, or brings the next hearing
         self.excess = (0.0, 0.0)  # the divergence and threshold of the last change
+        self.owes_verdict = False  # on a change from before the present warm-up
+        self.is_led = False
+
+    @property
+    def signature(self) -> Sample:
+        return signature_of(self.pool.current)
+
+    def until_pause(self) -> int:
+        """Return the most readings that `scan` will take next."""
+        count = self.window.count
+        # Taking readings back after a change must not take back the values that set an origin.
+        pause = self.layout.half if self.window.has_origin else self.layout.block
+        left = pause - count % pause
+        return left if self.phase == MONITORING else min(left, self.due - count)
 
     def scan(self, readings: Array) -> tuple[int, Finding | None]:
         """Take some of the readings, and return how many and what the last of them showed."""
         window, block = self.window, self.layout.block
         start = window.count
-        # Taking readings back after a change must not take back the values that set an origin.
-        pause = self.layout.half if window.has_origin else block
-        stop = start - start % pause + pause
-        if self.phase != MONITORING:
-            stop = min(stop, self.due)
-        window.extend(readings[: stop - start])
+        window.extend(readings if len(readings) == 1 else readings[: self.until_pause()])
         if window.count - window.count % block <= start:  # nothing happens within a block
             return window.count - start, None
         finding = self._slide(start - start % block) if self.phase == MONITORING else None
         if window.count % self.layout.half == 0:
             self._review()
         if window.count == self.due and self.phase == WARMING_UP:
-            self._begin()
+            finding = self._end_warm_up()
         elif window.count == self.due and self.phase == JUDGING:
             finding = self._judge()
         return window.count - start, finding
+
+    def lead(self) -> None:
+        """Go on learning, but find nothing until `release`: changes and verdicts will be given."""
+        self.is_led = True
+        if self.phase == JUDGING:
+            self.due = NEVER
+
+    def take_change(self, excess: tuple[float, float]) -> None:
+        if self.phase == WARMING_UP:
+            self.signature.offer(self._latest(min(self.window.count, self.layout.window)))
+        self.phase, self.excess = JUDGING, excess
+        self._restart()
+
+    def take_verdict(self, number: int) -> None:
+        if concept := self.pool.find(number):
+            self.pool.visit(concept)
+        else:
+            fresh = self._latest(min(self.window.count - self.since, self.layout.half))
+            self._give_signature(self.pool.add(number)).offer(fresh)
+        self.phase, self.owes_verdict = MONITORING, False
+        self._restart()
+
+    def release(self) -> None:
+        self.is_led = False
+        if self.phase == JUDGING:
+            self._restart()
 
     def divergence(self) -> tuple[float, float] | None:
         """Return the divergence and threshold nearest to an alarm, or those of an open change."""
@@ -76,25 +122,36 @@ class Detector(ABC):
 
     def state(self) -> State:
         return {
-            "window": self.window.state(),
-            "pool": self.pool.state(),
             "phase": self.phase,
+            "excess": list(self.excess),
+            "owes_verdict": self.owes_verdict,
+            "window": self.window.state(),
+            # The places in the stream are good only for blocks and a window of the same length.
+            "lengths": [self.layout.block, self.layout.window],
             "since": self.since,
             "due": self.due,
-            "excess": list(self.excess),
         }
 
-    def restore(self, state: State) -> None:
-        self.window.restore(state["window"])
-        self.pool.restore(state["pool"])
+    def restore(self, state: State, signatures: dict[Concept, State], remap: Remap) -> None:
+        inputs = self.layout.columns - self.layout.label_columns
+        for concept, stored in signatures.items():
+            signature = self._give_signature(concept)
+            signature.restore(stored, remap)
+            # With nothing left to compare, it would match any readings.
+            if not remap.is_same and np.isnan(signature.readings[:, :inputs]).all():
+                self._give_signature(concept)
+        self.window.restore(state["window"], remap)
         self.phase, self.since, self.due = state["phase"], state["since"], state["due"]
-        self.excess = tuple(state["excess"])
-        if self.phase != WARMING_UP:
+        self.excess, self.owes_verdict = tuple(state["excess"]), state["owes_verdict"]
+        is_blind = not self.signature.offered and (self.phase != WARMING_UP or not remap.is_same)
+        if is_blind or state["lengths"] != [self.layout.block, self.layout.window]:
+            self._restart()
+        elif self.phase != WARMING_UP:
             self._aim()
 
     @abstractmethod
     def _begin(self) -> None:
-        """Found the first concept on the first window."""
+        """Found the current concept on the window that has just ended."""
 
     @abstractmethod
     def _review(self) -> None:
@@ -112,8 +169,35 @@ class Detector(ABC):
     def _schedule_hearing(self) -> None:
         """Say from which reading the change just found is judged, and when."""
 
-    def _new_signature(self) -> Sample:
-        return Sample(self.layout.signature, self.layout.columns, 2 * YOUTH * self.layout.window)
+    def _give_signature(self, concept: Concept) -> Sample:
+        """Give a concept an empty signature, and return that."""
+        layout = self.layout
+        concept.kept[PART] = Sample(layout.signature, layout.columns, 2 * YOUTH * layout.window)
+        return signature_of(concept)
+
+    def _restart(self) -> None:
+        """Carry on in the same phase with an empty window, or warm up if there is no signature."""
+        length = self.layout.window
+        if not self.signature.offered:
+            self.owes_verdict |= self.phase == JUDGING
+            self.phase, self.since, self.due = WARMING_UP, 0, length
+            self.window.restart_at(0)
+            return
+        # At the start of a window, and past the longest warm-up.
+        self.since = (self.window.count // length + 3) * length
+        self.window.restart_at(self.since)
+        self._aim()
+        if self.phase == JUDGING:
+            self._schedule_hearing()
+            self.due = NEVER if self.is_led else self.due
+
+    def _end_warm_up(self) -> Finding | None:
+        verdict = None
+        if self.owes_verdict and not self.is_led:
+            self._give_signature(self.pool.add())
+            verdict, self.owes_verdict = Finding("new_concept", *self.excess, []), False
+        self._begin()
+        return verdict
 
     def _latest(self, count: int) -> Array:
         return self.window.between(self.window.count - count, self.window.count)
@@ -134,6 +218,9 @@ class Detector(ABC):
         block = self.layout.block
         stop = self.window.count // block * block
         counts, usable = self._count_blocks(start, stop), (start - self.since) // block
+        if self.is_led:
+            self.monitor.add(counts)
+            return None
         taken = self.monitor.scan(counts, usable, self.reference.shares, self.thresholds)
         if not taken:
             return None
@@ -154,7 +241,7 @@ class Detector(ABC):
         inputs = self.layout.columns - self.layout.label_columns
         suspects = self.layout.views.columns_of(view)
         return find_moves(
-            self.pool.current.signature.readings[:, :inputs],
+            self.signature.readings[:, :inputs],
             recent[:, :inputs],
             self.reference.blur[:inputs],
             self.window.origin[:inputs],
@@ -162,13 +249,12 @@ class Detector(ABC):
             suspects,
         )
 
-    def _settle(self, slot: int | None, fresh: Array, departure: Comparison) -> Finding:
-        """Move to the concept in this slot, or to a new one, and return the verdict."""
-        moves = [] if slot == self.pool.slot else self._moves(fresh, departure.view)
+    def _settle(self, known: Concept | None, fresh: Array, departure: Comparison) -> Finding:
+        """Move to a known concept, or to a new one, and return the verdict."""
+        moves = [] if known is self.pool.current else self._moves(fresh, departure.view)
         self.phase = MONITORING
-        if slot is None:
-            self.pool.add()
-            self.pool.current.signature.offer(fresh)
+        if known is None:
+            self._give_signature(self.pool.add()).offer(fresh)
             return Finding("new_concept", *self.excess, moves)
-        self.pool.visit(slot)
+        self.pool.visit(known)
         return Finding("recurring_concept", *self.excess, moves)

@@ -4,6 +4,9 @@ The fullest cell is halved until a view has all its cells. Cells at the edge of 
 infinity. Values pass through a lens before they are placed.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import (
@@ -20,13 +23,30 @@ from cython.cimports.agent.engine.native import (
 from cython.cimports.libc.math import INFINITY, isnan
 
 from agent.engine.arrays import Array
-from agent.engine.detection.lens import Lens
 from agent.engine.detection.views import Views
 
 # Keeps the blur of a signature apart from that of any reading.
 SIGNATURE_DRAWS = cython.declare(Bits, 1 << 48)
 # So many readings descend a tree side by side, and the processor need not wait for any one.
 ABREAST = cython.declare(Index, 64)
+
+
+@dataclass(frozen=True)
+class Lens:
+    """How values are distorted before they are counted. Each array has a value for each column.
+
+    Noise of deviation `blur` hides small differences. So that it hides no value the like of which
+    was never seen, what lies below `low` or above `high` is first moved `stretch` times further.
+    """
+
+    blur: Array
+    low: Array
+    high: Array
+    stretch: Array
+
+    @classmethod
+    def clear(cls, columns: int) -> Self:
+        return cls(*np.zeros((4, columns)))
 
 
 @cython.final

@@ -4,9 +4,9 @@ The paper calls a concept known when its divergence is 0, which no two samples e
 is known when its divergence is within the same bound that announces a change.
 """
 
-from agent.engine.detection.detector import MONITORING, Detector, Finding
+from agent.engine.detection.detector import MONITORING, Detector, Finding, signature_of
 from agent.engine.detection.divergence import Thresholds
-from agent.engine.detection.lens import Lens
+from agent.engine.detection.kdq import Lens
 from agent.engine.detection.reference import Reference
 from agent.engine.detection.sample import Sample
 
@@ -25,25 +25,25 @@ class PaperDetector(Detector):
 
     def _judge(self) -> Finding:
         fresh = self._latest(self.layout.window)
-        comparisons = [
-            self._reference_to(entry.signature).compare(fresh, self.since, self.thresholds)
-            for entry in self.pool.entries
-        ]
-        slot = min(range(len(comparisons)), key=lambda s: comparisons[s].ratio)
-        known = slot if comparisons[slot].ratio <= 1 else None
-        verdict = self._settle(known, fresh, comparisons[self.pool.slot])
+        comparisons = {
+            concept: self._reference_to(signature).compare(fresh, self.since, self.thresholds)
+            for concept in self.pool.concepts
+            if (signature := signature_of(concept)).offered
+        }
+        nearest = min(comparisons, key=lambda concept: comparisons[concept].ratio)
+        known = nearest if comparisons[nearest].ratio <= 1 else None
+        verdict = self._settle(known, fresh, comparisons[self.pool.current])
         self._take_reference()
         return verdict
 
     def _take_reference(self) -> None:
         """Algorithm 1 clears both windows: the reference is the one that has just ended."""
-        self.pool.current.signature = self._new_signature()
-        self.pool.current.signature.offer(self._latest(self.layout.window))
+        self._give_signature(self.pool.current).offer(self._latest(self.layout.window))
         self.phase, self.since = MONITORING, self.window.count
         self._aim()
 
     def _aim(self) -> None:
-        self.reference = self._reference_to(self.pool.current.signature)
+        self.reference = self._reference_to(self.signature)
         self._recount(self.since)
 
     def _reference_to(self, signature: Sample) -> Reference:

@@ -9,8 +9,7 @@ from cython.cimports.libc.math import fabs, fmax, hypot
 
 from agent.engine.arrays import Array
 from agent.engine.detection.divergence import Thresholds
-from agent.engine.detection.kdq import KdqTrees
-from agent.engine.detection.lens import Lens
+from agent.engine.detection.kdq import KdqTrees, Lens
 from agent.engine.detection.sample import REACH_IN_DEVIATIONS, Sample
 from agent.engine.detection.views import Views
 

@@ -5,7 +5,7 @@ import numpy as np
 from cython.cimports.agent.engine.native import Bits, Index, doubles, floats, random_bits
 from cython.cimports.libc.math import isnan, rint
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
 
 # The middle 90% of a normal distribution reaches this far to either side.
 REACH_IN_DEVIATIONS = 1.645
@@ -48,9 +48,15 @@ class Sample:
     def state(self) -> State:
         return {"offered": self.offered, "readings": self.readings}
 
-    def restore(self, state: State) -> None:
-        self.offered = state["offered"]
-        self.readings[...] = state["readings"]
+    def restore(self, state: State, remap: Remap) -> None:
+        """Take over a sample of any size. Columns that it lacks are missing values."""
+        readings, size = state["readings"], len(self._rows)
+        if len(readings) > size:
+            readings = readings[np.arange(size) * len(readings) // size]
+        # One that now has room counts as young, and so fills up.
+        self.offered = state["offered"] if len(readings) == size else len(readings)
+        self.readings.fill(np.nan)
+        remap.copy(readings, self.readings)
 
 
 def outline(readings: Array) -> Array:

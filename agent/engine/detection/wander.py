@@ -10,7 +10,7 @@ import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
 from cython.cimports.libc.math import NAN, fabs, isnan, sqrt
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
 
 # In squared standard errors. Chance makes a jump one time in 400, and a drift one in 100,000.
 JUMP = cython.declare(cython.float, 9)
@@ -44,6 +44,10 @@ LOWEST = cython.declare(Index, 10)
 HIGHEST = cython.declare(Index, 11)
 GROWTH = cython.declare(Index, 12)
 FIELDS = cython.declare(Index, 13)
+FIELD_NAMES = (
+    *("last_mean", "last_error", "anchor_mean", "anchor_error", "jumps_in_a_row", "strolls"),
+    *("comparisons", "smoothness", "centre", "roaming", "lowest", "highest", "growth"),
+)
 
 
 class Wander:
@@ -82,10 +86,10 @@ class Wander:
         self._conclude()
 
     def state(self) -> State:
-        return {"records": self._records}
+        return dict(zip(FIELD_NAMES, self._records.T, strict=True))
 
-    def restore(self, state: State) -> None:
-        self._records[...] = state["records"]
+    def restore(self, state: State, remap: Remap) -> None:
+        remap.copy_each(state, self.state())
         self._conclude()
 
     def _conclude(self) -> None:

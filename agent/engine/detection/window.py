@@ -9,7 +9,7 @@ import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
 from cython.cimports.libc.math import isnan
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State, oldest_first, places_before
 
 ORIGIN_VALUES = cython.declare(Index, 5)
 
@@ -62,14 +62,22 @@ class Window:
             return self.ring[first:last]
         return np.concatenate((self.ring[first:], self.ring[: last - self.capacity]))
 
+    def restart_at(self, count: int) -> None:
+        """Forget the readings, and count on from this number."""
+        self.ring.fill(np.nan)
+        self.count = count
+
     def state(self) -> State:
-        held = self.ring[: min(self.count, self.capacity)]
+        held = oldest_first(self.ring, self.count, min(self.count, self.capacity))
         return {"count": self.count, "readings": held, "first_values": self.first_values}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, remap: Remap) -> None:
         self.count = state["count"]
-        self.ring[: min(self.count, self.capacity)] = state["readings"]
-        self.first_values[...] = state["first_values"]
+        stored = np.concatenate(state["readings"])[-self.capacity :]
+        readings = np.full((len(stored), self.columns), np.nan, np.float32)
+        remap.copy(stored, readings)
+        self.ring[places_before(self.count, len(stored), self.capacity)] = readings
+        remap.copy(state["first_values"], self.first_values)
         self._settle()
 
     @cython.cfunc

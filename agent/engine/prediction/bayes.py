@@ -6,6 +6,7 @@ predicts is plain arithmetic that the compiler vectorises.
 """
 
 import cython
+import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index
 from cython.cimports.agent.engine.prediction.bayes_rows import (
     COUNT,
@@ -26,6 +27,8 @@ from cython.cimports.agent.engine.prediction.lanes import (
 from cython.cimports.agent.engine.prediction.learner import Inputs
 from cython.cimports.libc.math import INFINITY, isnan, log
 
+from agent.engine.arrays import Array, Remap, State
+
 # A class's variance is never less than this share of its column's...
 LEAST_VARIANCE = cython.declare(cython.float, 1e-4)
 # ...plus this share, which shrinks as the class is seen more often.
@@ -38,6 +41,23 @@ def table_rows(columns: Index) -> Index:
 
 def column_rows(table: Doubles, width: Index, column: Index) -> Doubles:
     return table + table_rows(column) * width
+
+
+def bayes_fields(tables: Array, classes: int) -> State:
+    """Name the rows of a table, or of several, as far as these classes go."""
+    rows = {"count": COUNT, "mean": MEAN, "variance": VARIANCE}
+    rows |= {"precision": PRECISION, "offset": OFFSET}
+    fields = {name: tables[..., 1 + row :: ROWS_PER_COLUMN, :classes] for name, row in rows.items()}
+    return {"weight": tables[..., 0, :classes], **fields}
+
+
+def restore_bayes(stored: State, tables: Array, remap: Remap) -> None:
+    """Fill empty tables. A column says nothing of a class until it has been learned for it."""
+    classes = min(np.size(stored["weight"], axis=-1), np.size(tables, axis=-1))
+    fields = bayes_fields(tables, classes)
+    fields.pop("weight")[...] = stored["weight"][..., :classes]
+    for name, field in fields.items():
+        remap.copy(stored[name][..., :classes], field, axis=-2)
 
 
 def bayes_predict(

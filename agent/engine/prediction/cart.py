@@ -10,7 +10,7 @@ import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Index, Shorts, doubles, ints, shorts
 from cython.cimports.libc.math import INFINITY, isnan
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State, oldest_first, places_before
 from agent.engine.settings import MAX_MAGNITUDE
 
 # The ring's size. The most bounds the time that one fit takes.
@@ -109,21 +109,41 @@ class Carts:
                 children[0], children[1], children[2], children[3] = start, middle, middle, end
                 size += 2
 
-    def state(self) -> State:
-        return {"added": self.added, "held": self.held, **self.arrays}
+    def size(self) -> int:
+        return sum([array.nbytes for array in self.arrays.values()])
 
-    def restore(self, state: State) -> None:
-        """Keep the latest examples and the top of each tree, should memory have shrunk."""
-        self.added, self.held = state["added"], min(state["held"], self.capacity)
-        kept = np.arange(self.added - self.held, self.added)
-        now, before = kept % self.capacity, kept % len(state["labels"])
-        self.arrays["labels"][now] = state["labels"][before]
-        for values, stored in zip(self.arrays["values"], state["values"], strict=True):
-            values[now] = stored[before]
-        nodes = state["nodes"][:, : self.node_limit]
-        self.arrays["nodes"][:, : nodes.shape[1]] = nodes
-        children = self.arrays["nodes"][:, :, CHILD]
-        children[children >= self.node_limit] = 0
+    def state(self) -> State:
+        nodes = self.arrays["nodes"]
+        nodes = nodes[:, : int(nodes[:, :, CHILD].max()) + 2]
+        places = {"label": LABEL, "child": CHILD, "column": COLUMN, "cut": CUT}
+        return {
+            "added": self.added,
+            "readings": oldest_first(self.arrays["values"].T, self.added, self.held),
+            "labels": oldest_first(self.arrays["labels"], self.added, self.held),
+            "nodes": {name: nodes[:, :, place] for name, place in places.items()},
+        }
+
+    def restore(self, state: State, remap: Remap, class_limit: int) -> bool:
+        """Keep the latest examples and the top of each tree, should memory have shrunk.
+
+        Return False if the trees are of no use, as a column or a class of theirs has gone.
+        """
+        labels = np.concatenate(state["labels"])
+        rows = np.flatnonzero(labels < class_limit)[-self.capacity :]
+        self.added, self.held = state["added"], len(rows)
+        readings = np.full((self.held, self.columns), np.inf)
+        remap.copy(np.concatenate(state["readings"])[rows], readings)
+        places = places_before(self.added, self.held, self.capacity)
+        self.arrays["labels"][places], self.arrays["values"].T[places] = labels[rows], readings
+        stored = {name: field[:, : self.node_limit] for name, field in state["nodes"].items()}
+        columns = remap.targets[stored["column"].astype(np.intp)]
+        if (columns[stored["child"] > 0] < 0).any() or (stored["label"] >= class_limit).any():
+            return False
+        nodes = self.arrays["nodes"][:, : columns.shape[1]]
+        nodes[:, :, LABEL], nodes[:, :, CUT] = stored["label"], stored["cut"]
+        nodes[:, :, COLUMN] = np.maximum(columns, 0)
+        nodes[:, :, CHILD] = np.where(stored["child"] < self.node_limit, stored["child"], 0)
+        return True
 
     def _tally(self, node: Doubles, start: Index, end: Index, classes: Index) -> float:
         """Count a node's classes, label it with the commonest, and return their sum of squares."""

@@ -11,7 +11,7 @@ from cython.cimports.agent.engine.prediction.cart import Carts
 from cython.cimports.agent.engine.prediction.lanes import fill, normalise
 from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
 from agent.engine.prediction.cart import least_carts_bytes
 from agent.engine.settings import Committee, Settings
 
@@ -106,13 +106,18 @@ class Members(Learner):
                 self.trees.fit(member, count, self.inputs.classes)
                 self.unfitted[member] = self.has_erred[member] = 0
 
+    def size(self) -> int:
+        return self.trees.size() + sum([array.nbytes for array in self.arrays.values()])
+
     def state(self) -> State:
         return {"trees": self.trees.state(), **self.arrays}
 
-    def restore(self, state: State) -> None:
-        self.trees.restore(state["trees"])
+    def restore(self, state: State, remap: Remap) -> None:
         for name, array in self.arrays.items():
             array[...] = state[name]
+        if not self.trees.restore(state["trees"], remap, self.inputs.class_limit):
+            for member in range(self.members):
+                self.trees.fit(member, min(self.ages[member], self.trees.held), self.inputs.classes)
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -6,6 +6,7 @@ cdef class Inputs:
     cdef readonly object moments, nominal_flags, scratch
     cdef Doubles count, mean, variance, class_scores
     cdef Ints is_nominal
+    cdef public Index undone_splits
     cdef double wait, usual_wait
 
 

@@ -4,13 +4,19 @@
 its work. `predict` alone changes nothing that matters to a later result.
 """
 
+from typing import Any
+
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Index, doubles, floats, ints
 from cython.cimports.agent.engine.prediction.lanes import likeliest, padded
 from cython.cimports.libc.math import INFINITY, NAN, isnan, sqrt
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.pool import Concept
+
+# The name of the model's part, under which a concept keeps its classifier.
+PART = "learner"
 
 # The scale of a column follows about this many labelled readings.
 SCALE_MEMORY = cython.declare(cython.float, 10_000)
@@ -30,6 +36,7 @@ class Inputs:
     """What a model's learners share: the scale of each column, and the number of classes.
 
     `wait` counts the readings since the last labelled one, and `usual_wait` is its mean at a label.
+    `undone_splits` counts those of stored trees that could not be taken over.
     """
 
     def __init__(self, is_nominal: Array, class_limit: Index) -> None:
@@ -42,17 +49,22 @@ class Inputs:
         self.count = doubles(self.moments)
         self.mean, self.variance = self.count + self.columns, self.count + 2 * self.columns
         self.wait, self.usual_wait = 0.0, 1.0
+        self.undone_splits = 0
         self.scratch = np.zeros(padded(class_limit))
         self.class_scores = doubles(self.scratch)
 
     def state(self) -> State:
-        waits = [self.wait, self.usual_wait]
-        return {"classes": self.classes, "moments": self.moments, "waits": waits}
+        return {
+            "classes": self.classes,
+            "moments": moment_fields(self.moments),
+            "wait": self.wait,
+            "usual_wait": self.usual_wait,
+        }
 
-    def restore(self, state: State) -> None:
-        self.classes = state["classes"]
-        self.moments[...] = state["moments"]
-        self.wait, self.usual_wait = state["waits"]
+    def restore(self, state: State, remap: Remap) -> None:
+        self.classes = min(state["classes"], self.class_limit)
+        remap.copy_each(state["moments"], moment_fields(self.moments))
+        self.wait, self.usual_wait = state["wait"], state["usual_wait"]
 
 
 @cython.cclass
@@ -71,18 +83,26 @@ class Learner:
     def doubt(self) -> None:
         """Hear that a change awaits its verdict."""
 
-    def enter(self, slot: int, is_new: bool) -> None:
-        """Hear that the concept in this slot of the pool is now the current one."""
+    def enter(self, is_new: bool) -> None:
+        """Hear the verdict, which is the pool's current concept."""
+
+    def seat(self) -> None:
+        """Take up what the pool's concepts keep now. The detector may change the pool earlier."""
+
+    def new_for_concept(self) -> Any:
+        """Return what a concept keeps for this learner, with a `state` and a `restore`."""
+        raise NotImplementedError
+
+    def size(self) -> int:
+        """Return the bytes that hold what it has learned."""
+        raise NotImplementedError
 
     def state(self) -> State:
         raise NotImplementedError
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, remap: Remap) -> None:
+        """Take over the stored columns that `remap` places, and the classes that have room."""
         raise NotImplementedError
-
-    def with_slots(self, state: State, slots: list[int]) -> State:
-        """Return a stored state in which the pool has only these slots, numbered afresh."""
-        return state
 
     def test_then_train(
         self,
@@ -123,8 +143,10 @@ class Learner:
             self.predict(rows + row * self.inputs.columns)
             _teach(self, rows + row * self.inputs.columns, label[row])
 
-    def learn_late(self, readings: Array, labels: Array, slot: int, age: float = INFINITY) -> None:
-        """Learn earlier readings, of the concept in this slot of the pool; -1 if it has gone.
+    def learn_late(
+        self, readings: Array, labels: Array, concept: Concept | None, age: float = INFINITY
+    ) -> None:
+        """Learn earlier readings, of this concept or of one that has gone.
 
         `age` readings have come since the last of them.
         """
@@ -153,6 +175,11 @@ def _teach(learner: Learner, reading: Doubles, label: Index) -> cython.bint:
     follow_moments(inputs.count, inputs.columns, reading, SCALE_MEMORY)
     learner.learn(reading, label)
     return True
+
+
+def moment_fields(moments: Array) -> State:
+    """Name the four rows of `follow_moments`."""
+    return dict(zip(("count", "mean", "variance", "limit"), moments, strict=True))
 
 
 def follow_moments(moments: Doubles, columns: Index, reading: Doubles, memory: float) -> None:

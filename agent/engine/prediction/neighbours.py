@@ -26,7 +26,7 @@ from cython.cimports.agent.engine.prediction.lanes import (
 from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 from cython.cimports.libc.math import INFINITY, isnan, sqrt
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State, places_before
 
 GROUP = cython.declare(Index, TILE * LANES)
 # The readings kept: several of each of dozens of classes, but fewer where they are wide.
@@ -51,7 +51,11 @@ def neighbours_bytes(columns: int, class_limit: int) -> int:
 @cython.final
 @cython.cclass
 class Neighbours(Learner):
-    """In a group a column's values lie side by side, less its recent mean. Empty rows are NaN."""
+    """In a group a column's values lie side by side, less its recent mean. Empty rows are NaN.
+
+    A column that is newer than the stored readings has no origin until its first value comes, and
+    they then count as having had that value.
+    """
 
     arrays: dict[str, Array]
     scratch: list[Array]
@@ -86,7 +90,7 @@ class Neighbours(Learner):
     def predict(self, reading: Doubles) -> cython.void:
         for column in range(self.inputs.columns):
             variance = self.inputs.variance[column]
-            counts: cython.bint = variance > 0 and not isnan(reading[column])
+            counts: cython.bint = variance > 0 and not isnan(reading[column] - self.origin[column])
             self.point[column] = reading[column] - self.origin[column] if counts else 0
             self.scale[column] = 1 / sqrt(variance) if counts else 0
         for group in range(self.groups):
@@ -112,18 +116,40 @@ class Neighbours(Learner):
             self._recentre()
         values = self.values + place // GROUP * columns * GROUP + place % GROUP
         for column in range(columns):
+            if isnan(self.origin[column]) and self.inputs.count[column] > 0:
+                self.origin[column] = mean[column]
             value = mean[column] if isnan(reading[column]) else reading[column]
-            values[column * GROUP] = value - self.origin[column]
+            values[column * GROUP] = (
+                0 if isnan(self.origin[column]) else value - self.origin[column]
+            )
         self.labels[place] = label
         self.place = place + 1 if place + 1 < self.groups * GROUP else 0
 
-    def state(self) -> State:
-        return {"place": self.place, **self.arrays}
+    def size(self) -> int:
+        return sum([array.nbytes for array in self.arrays.values()])
 
-    def restore(self, state: State) -> None:
-        self.place = state["place"]
-        for name, array in self.arrays.items():
-            array[...] = state[name]
+    def state(self) -> State:
+        places = places_before(self.place, self.groups * GROUP, self.groups * GROUP)
+        readings = self.arrays["values"][places // GROUP, :, places % GROUP]
+        is_held = ~np.isnan(readings[:, 0])
+        return {
+            "origin": self.arrays["origin"],
+            "readings": readings[is_held],
+            "labels": self.arrays["labels"][places[is_held]],
+            "since_centred": self.place,
+        }
+
+    def restore(self, state: State, remap: Remap) -> None:
+        capacity, origin = self.groups * GROUP, self.arrays["origin"]
+        rows = np.flatnonzero(state["labels"] < self.inputs.class_limit)[-capacity:]
+        origin.fill(np.nan)
+        remap.copy(state["origin"], origin)
+        readings = np.zeros((len(rows), self.inputs.columns), np.float32)
+        remap.copy(state["readings"][rows], readings)
+        self.place = state["since_centred"] % capacity
+        places = places_before(self.place, len(rows), capacity)
+        self.arrays["values"][places // GROUP, :, places % GROUP] = readings
+        self.arrays["labels"][places] = state["labels"][rows]
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -131,6 +157,8 @@ class Neighbours(Learner):
         columns, mean = self.inputs.columns, self.inputs.mean
         for column in range(columns):
             shift = self.origin[column] - mean[column]
+            if isnan(shift):
+                continue
             for group in range(self.groups):
                 values = self.values + (group * columns + column) * GROUP
                 for row in range(GROUP):

@@ -1,5 +1,7 @@
 """Softmax regression by gradient descent, with a small hidden layer beside the inputs if asked."""
 
+from typing import Self
+
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats, random_bits
@@ -20,13 +22,14 @@ from cython.cimports.agent.engine.prediction.lanes import (
 from cython.cimports.agent.engine.prediction.learner import Inputs, Learner, follow_moments
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.prediction.learner import moment_fields
 
 # Standardised values are cut off here, so that an outlier cannot undo what was learned.
 FARTHEST = cython.declare(cython.float, 4)
 # A class whose probability is this close to the truth is not worth an update.
 NEGLIGIBLE = cython.declare(cython.float, 1e-3)
-# A network copied for another concept learns as fast again as it did after this many labels.
+# With another concept or other columns, a network learns as fast as it did after this many labels.
 REJUVENATED = 200
 
 
@@ -86,9 +89,10 @@ class Network(Learner):
             uniform = (random_bits(index) >> 11) / 2.0**52 - 1
             self.first_layer[index] = uniform * sqrt(3.0 / (1 + columns))
 
-    def rejuvenate(self) -> None:
-        counts = self.statistics[: 1 + self.columns]
-        np.minimum(counts, REJUVENATED, out=counts)
+    def start_from(self, other: Self) -> None:
+        source = cython.cast(Network, other)
+        self.statistics[:], self.weights[:] = source.statistics, source.weights
+        self._rejuvenate()
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -124,15 +128,51 @@ class Network(Learner):
         if hidden:
             self._feed_back(blame, step)
         follow_moments(self.moments, self.columns, reading, self.memory)
+        self._rescale()
+
+    def size(self) -> int:
+        return self.statistics.nbytes + self.weights.nbytes
+
+    def state(self) -> State:
+        columns, hidden = self.columns, self.hidden
+        first = self.weights[: (1 + columns) * hidden].reshape(1 + columns, hidden)
+        second = self.weights[first.size :].reshape(-1, self.units)[: self.inputs.classes]
+        return {
+            "learned": self.learned[0],
+            "moments": moment_fields(self.statistics[1 : 1 + 4 * columns].reshape(4, columns)),
+            "hidden_bias": first[0],
+            "hidden_by_column": first[1:],
+            "class_bias": second[:, hidden],
+            "class_by_hidden": second[:, :hidden],
+            "class_by_column": second[:, hidden + 1 : hidden + 1 + columns],
+        }
+
+    def restore(self, state: State, remap: Remap) -> None:
+        """A new column starts with no weight. One that has gone counts as being at its mean."""
+        own, classes = self.state(), self.inputs.classes
+        self.learned[0] = state["learned"]
+        remap.copy_each(state["moments"], own["moments"])
+        self._rescale()
+        own["class_bias"][:] = state["class_bias"][:classes]
+        remap.copy(state["class_by_column"][:classes], own["class_by_column"])
+        if len(state["hidden_bias"]) == self.hidden:
+            own["hidden_bias"][:], own["hidden_by_column"][:] = state["hidden_bias"], 0
+            remap.copy(state["hidden_by_column"], own["hidden_by_column"], axis=0)
+            own["class_by_hidden"][:] = state["class_by_hidden"][:classes]
+        if not remap.is_same and set(remap.stored) != set(remap.present):
+            self._rejuvenate()
+
+    def _rejuvenate(self) -> None:
+        counts = self.statistics[: 1 + self.columns]
+        np.minimum(counts, REJUVENATED, out=counts)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _rescale(self) -> cython.void:
         variance = self.moments + 2 * self.columns
         for column in range(self.columns):
             self.scale[column] = 1 / sqrt(variance[column]) if variance[column] > 0 else 0
-
-    def state(self) -> State:
-        return {"statistics": self.statistics, "weights": self.weights}
-
-    def restore(self, state: State) -> None:
-        self.statistics[:], self.weights[:] = state["statistics"], state["weights"]
 
     @cython.cfunc
     @cython.inline

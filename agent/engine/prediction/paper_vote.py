@@ -6,10 +6,10 @@ from cython.cimports.agent.engine.native import Doubles, Floats, Index, Ints, do
 from cython.cimports.agent.engine.prediction.lanes import add_scaled, fill, normalise
 from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.pool import Pool
+from agent.engine.prediction.learner import PART
 from agent.engine.prediction.tree import HoeffdingTree
-
-BY_SLOT = ("errors", "error_sums", "scored")
 
 
 def paper_vote_bytes(pool: int, window: int, class_limit: int) -> int:
@@ -19,95 +19,123 @@ def paper_vote_bytes(pool: int, window: int, class_limit: int) -> int:
 
 @cython.final
 @cython.cclass
+class Expert:
+    """What a concept keeps: its tree, and the tree's squared error on each of the last labels."""
+
+    tree: Learner
+    error_array: Array
+    errors: Floats
+    error_sum: float
+    scored: Index  # how many of those labels it has been scored on
+
+    def __init__(self, tree: Learner, window: int) -> None:
+        self.tree, self.error_array = tree, np.zeros(window, np.float32)
+        self.errors = floats(self.error_array)
+
+    def state(self) -> State:
+        record = {"errors": self.error_array, "error_sum": self.error_sum, "scored": self.scored}
+        return {"tree": self.tree.state(), **record}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        self.tree.restore(state["tree"], remap)
+        if len(state["errors"]) == len(self.error_array):
+            self.error_array[:] = state["errors"]
+            self.error_sum, self.scored = state["error_sum"], state["scored"]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def weight(self, random_error: float) -> float:
+        return max(0.0, random_error - self.error_sum / self.scored) if self.scored else 0
+
+
+@cython.final
+@cython.cclass
 class PaperVote(Learner):
-    trees: list[Learner]
+    pool: Pool
+    experts: list[Expert]
+    current: Expert
     tree_bytes: int
-    pool: Index
     window: Index
-    current: Index
     learned: cython.longlong
-    arrays: dict[str, Array]
-    errors: Floats  # each tree's squared error on each of the last `window` labels
-    labels: Ints
-    error_sums: Doubles
-    scored: Doubles  # how many of those labels each tree has been scored on
+    label_array: Array
+    count_array: Array
+    labels: Ints  # the last `window` of them
     class_counts: Doubles
 
-    def __init__(self, inputs: Inputs, pool: int, window: int, tree_bytes: int) -> None:
+    def __init__(self, inputs: Inputs, pool: Pool, window: int, tree_bytes: int) -> None:
         super().__init__(inputs)
         self.pool, self.window, self.tree_bytes = pool, window, tree_bytes
-        self.trees = [HoeffdingTree(inputs, tree_bytes)]
-        self.arrays = {
-            "errors": np.zeros((pool, window), np.float32),
-            "labels": np.zeros(window, np.int32),
-            "error_sums": np.zeros(pool),
-            "scored": np.zeros(pool),
-            "class_counts": np.zeros(inputs.class_limit),
-        }
-        self.errors, self.labels = floats(self.arrays["errors"]), ints(self.arrays["labels"])
-        self.error_sums = doubles(self.arrays["error_sums"])
-        self.scored = doubles(self.arrays["scored"])
-        self.class_counts = doubles(self.arrays["class_counts"])
+        self.label_array, self.count_array = (
+            np.zeros(window, np.int32),
+            np.zeros(inputs.class_limit),
+        )
+        self.labels, self.class_counts = ints(self.label_array), doubles(self.count_array)
+        self.enter(is_new=True)
 
-    def enter(self, slot: int, is_new: bool) -> None:
-        self.current = slot
+    def enter(self, is_new: bool) -> None:
         if is_new:
-            self.trees[slot : slot + 1] = [HoeffdingTree(self.inputs, self.tree_bytes)]
-            for name in BY_SLOT:
-                self.arrays[name][slot] = 0
+            self.pool.current.kept[PART] = self.new_for_concept()
+        self.seat()
+
+    def seat(self) -> None:
+        self.experts = [concept.kept[PART] for concept in self.pool.concepts]
+        self.current = self.pool.current.kept[PART]
+
+    def new_for_concept(self) -> Expert:
+        return Expert(HoeffdingTree(self.inputs, self.tree_bytes), self.window)
 
     def weights(self) -> list[float]:
-        return [self._weight(slot, self._random_error()) for slot in range(len(self.trees))]
+        return [cython.cast(Expert, each).weight(self._random_error()) for each in self.experts]
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def predict(self, reading: Doubles) -> cython.void:
-        tree: Learner
+        expert: Expert
         classes, random_error = self.inputs.classes, self._random_error()
         fill(self.belief, 0, classes)
-        for slot in range(len(self.trees)):
-            tree = self.trees[slot]
-            tree.predict(reading)
+        for expert in self.experts:
+            expert.tree.predict(reading)
             # Where no tree beats chance, the current one decides.
-            weight = self._weight(slot, random_error) + (1e-9 if slot == self.current else 0)
-            add_scaled(self.belief, weight, tree.belief, classes)
+            weight = expert.weight(random_error) + (1e-9 if expert is self.current else 0)
+            add_scaled(self.belief, weight, expert.tree.belief, classes)
         normalise(self.belief, classes)
 
     @cython.cfunc
     def learn(self, reading: Doubles, label: Index) -> cython.void:
-        tree: Learner
+        expert: Expert
         place = self.learned % self.window
         if self.learned >= self.window:
             self.class_counts[self.labels[place]] -= 1
         self.labels[place] = label
         self.class_counts[label] += 1
         self.learned += 1
-        for slot in range(len(self.trees)):
-            tree = self.trees[slot]
-            error = self.errors + slot * self.window + place
-            self.error_sums[slot] -= error[0]
-            error[0] = (1 - tree.belief[label]) * (1 - tree.belief[label])
-            self.error_sums[slot] += error[0]
-            self.scored[slot] = min(self.scored[slot] + 1, self.window)
-        tree = self.trees[self.current]
-        tree.learn(reading, label)
+        for expert in self.experts:
+            error, belief = expert.errors + place, expert.tree.belief
+            expert.error_sum -= error[0]
+            error[0] = (1 - belief[label]) * (1 - belief[label])
+            expert.error_sum += error[0]
+            expert.scored = min(expert.scored + 1, self.window)
+        self.current.tree.learn(reading, label)
+
+    def size(self) -> int:
+        trees = sum([cython.cast(Expert, each).tree.size() for each in self.experts])
+        records = self.pool.capacity * (4 * self.window + 16)
+        return trees + records + self.label_array.nbytes + self.count_array.nbytes
 
     def state(self) -> State:
-        trees = [tree.state() for tree in self.trees]
-        return {"trees": trees, "current": self.current, "learned": self.learned, **self.arrays}
+        return {"learned": self.learned, "labels": self.label_array}
 
-    def with_slots(self, state: State, slots: list[int]) -> State:
-        trees = [state["trees"][slot] for slot in slots]
-        kept = {name: state[name][slots] for name in BY_SLOT}
-        return state | kept | {"trees": trees, "current": slots.index(state["current"])}
-
-    def restore(self, state: State) -> None:
-        self.trees = [HoeffdingTree(self.inputs, self.tree_bytes) for _ in state["trees"]]
-        for tree, stored in zip(self.trees, state["trees"], strict=True):
-            tree.restore(stored)
-        self.current, self.learned = state["current"], state["learned"]
-        for name, array in self.arrays.items():
-            array[: len(state[name])] = state[name]
+    def restore(self, state: State, remap: Remap) -> None:
+        """With another window or fewer classes, the trees are scored afresh."""
+        expert: Expert
+        self.seat()
+        labels, limit = state["labels"], self.inputs.class_limit
+        if len(labels) == self.window and labels.max() < limit:
+            self.learned, self.label_array[:] = state["learned"], labels
+            self.count_array[:] = np.bincount(labels[: self.learned], minlength=limit)
+            return
+        for expert in self.experts:
+            expert.error_array[:], expert.error_sum, expert.scored = 0, 0, 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -118,10 +146,3 @@ class PaperVote(Learner):
             share = self.class_counts[label] / min(self.learned, self.window)
             error += share * (1 - share) * (1 - share)
         return error
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _weight(self, slot: Index, random_error: float) -> float:
-        if self.scored[slot] == 0:
-            return 0
-        return max(0.0, random_error - self.error_sums[slot] / self.scored[slot])

@@ -15,7 +15,8 @@ from cython.cimports.agent.engine.prediction.lanes import (
 )
 from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.prediction.bayes import bayes_fields, restore_bayes
 
 # In readings of one class: what its Gaussians remember, and what its share of the labels does.
 CLASS_MEMORY = cython.declare(cython.float, 4)
@@ -59,11 +60,14 @@ class RecentBayes(Learner):
             self.table[each] = max(weight * fade, min(weight, LEAST_WEIGHT))
         bayes_learn(self.table, self.inputs.class_limit, self.inputs, reading, label, CLASS_MEMORY)
 
-    def state(self) -> State:
-        return {"table": self.array}
+    def size(self) -> int:
+        return self.array.nbytes
 
-    def restore(self, state: State) -> None:
-        self.array[...] = state["table"]
+    def state(self) -> State:
+        return bayes_fields(self.array, self.inputs.classes)
+
+    def restore(self, state: State, remap: Remap) -> None:
+        restore_bayes(state, self.array, remap)
 
 
 @cython.final
@@ -99,8 +103,14 @@ class Successor(Learner):
         counts[label] += 1
         self.last = label
 
-    def state(self) -> State:
-        return {"counts": self.array, "last": self.last}
+    def size(self) -> int:
+        return self.array.nbytes
 
-    def restore(self, state: State) -> None:
-        self.array[...], self.last = state["counts"], state["last"]
+    def state(self) -> State:
+        classes = self.inputs.classes
+        return {"counts": self.array[:classes, :classes], "last": self.last}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        classes = self.inputs.classes
+        self.array[:classes, :classes] = state["counts"][:classes, :classes]
+        self.last = state["last"] if state["last"] < classes else 0

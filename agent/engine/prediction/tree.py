@@ -5,6 +5,8 @@ i, which describes that split and holds its right leaf; the left leaf stays wher
 So the latest splits can always be undone by dropping the last records.
 """
 
+from copy import deepcopy
+
 import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, doubles, floats
@@ -24,7 +26,9 @@ from cython.cimports.agent.engine.prediction.lanes import (
 from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 from cython.cimports.libc.math import INFINITY, erf, isnan, log, log2, sqrt
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.prediction.bayes import bayes_fields, restore_bayes
+from agent.engine.prediction.pruning import pruned
 
 # MOA's defaults, which both papers use.
 GRACE_PERIOD = cython.declare(Index, 200)
@@ -49,13 +53,13 @@ BAYES_LEAD = cython.declare(Index, 7)
 HEADER = cython.declare(Index, 8)
 
 
-def record_size(columns: int, width: int) -> int:
+def numbers_in_record(columns: int, width: int) -> int:
     return HEADER + 2 * columns + table_rows(columns) * width
 
 
 def least_tree_bytes(columns: int, class_limit: int) -> int:
     """Return the size of a tree that is one leaf."""
-    return 8 * (record_size(columns, class_limit) + 4 * class_limit)
+    return 8 * (numbers_in_record(columns, class_limit) + 4 * class_limit)
 
 
 @cython.final
@@ -70,7 +74,7 @@ class HoeffdingTree(Learner):
     right_counts: Doubles
     bayes_belief: Floats
     width: Index
-    size: Index
+    record_size: Index
     table_at: Index
     leaf: Index
 
@@ -86,14 +90,14 @@ class HoeffdingTree(Learner):
     def clear(self) -> None:
         self._set_width(2)
         self.leaves = 1
-        self.arena[: self.size] = 0
+        self.arena[: self.record_size] = 0
         self._restart(self.records)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def predict(self, reading: Doubles) -> cython.void:
         self.leaf = self._find_leaf(reading)
-        record = self.records + self.leaf * self.size
+        record = self.records + self.leaf * self.record_size
         table, classes = record + self.table_at, self.inputs.classes
         bayes_predict(table, self.width, self.inputs, reading, self.bayes_belief)
         if record[BAYES_LEAD] >= 0:
@@ -108,9 +112,9 @@ class HoeffdingTree(Learner):
     def learn(self, reading: Doubles, label: Index) -> cython.void:
         inputs = self.inputs
         if inputs.classes > self.width:
-            self._lay_out(self.arena[: self.leaves * self.size].copy(), self.width, inputs.classes)
+            self._widen()
             self.leaf = self._find_leaf(reading)
-        record = self.records + self.leaf * self.size
+        record = self.records + self.leaf * self.record_size
         table = record + self.table_at
         record[BAYES_LEAD] += likeliest(self.bayes_belief, inputs.classes) == label
         record[BAYES_LEAD] -= _is_commonest(label, table, inputs.classes)
@@ -126,18 +130,25 @@ class HoeffdingTree(Learner):
         ):
             self._try_split(record)
 
-    def state(self) -> State:
-        return {"width": self.width, "records": self.arena[: self.leaves * self.size]}
+    def size(self) -> int:
+        return 8 * self.leaves * self.record_size
 
-    def restore(self, state: State) -> None:
-        self._lay_out(np.array(state["records"]), state["width"], state["width"])
+    def state(self) -> State:
+        tree = self._fields()
+        classes = min(self.width, self.inputs.classes)
+        return tree | {"bayes": bayes_fields(tree["bayes"], classes)}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        classes = min(state["bayes"]["weight"].shape[1], self.inputs.class_limit)
+        self._lay_out(state, remap, classes)
+        self.inputs.undone_splits += len(state["leaves"]["seen"]) - self.leaves
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _find_leaf(self, reading: Doubles) -> Index:
         link: Index = self.leaves > 1
         while link > 0:
-            split = self.records + link * self.size
+            split = self.records + link * self.record_size
             value = reading[cython.cast(Index, split[COLUMN])]
             side: Index = value > split[CUT]
             if isnan(value):
@@ -200,13 +211,13 @@ class HoeffdingTree(Learner):
     @cython.exceptval(check=False)
     def _split(self, left: Doubles, column: Index, cut: float) -> cython.void:
         number, width = self.leaves, self.width
-        right = self.records + number * self.size
+        right = self.records + number * self.record_size
         self._gain(left + self.table_at, column, cut)
         for each in range(self.inputs.columns):
             counts = column_rows(left + self.table_at, width, each) + COUNT * width
             for label in range(width):
                 counts[label] = min(counts[label], INHERITED_COUNT)
-        for index in range(self.table_at, self.size):
+        for index in range(self.table_at, self.record_size):
             right[index] = left[index]
         right_lead = 0.0
         for label in range(self.inputs.classes):
@@ -216,7 +227,7 @@ class HoeffdingTree(Learner):
         self._restart(left)
         self._restart(right)
         for older in range(1, number):
-            links = self.records + older * self.size
+            links = self.records + older * self.record_size
             for side in range(2):
                 if links[side] == -self.leaf:
                     links[side] = number
@@ -236,26 +247,48 @@ class HoeffdingTree(Learner):
         """Records widen by doubling, so that a class which appears late seldom moves them."""
         self.width = min(1 << (classes - 1).bit_length(), self.inputs.class_limit)
         self.table_at = HEADER + 2 * self.inputs.columns
-        self.size = record_size(self.inputs.columns, self.width)
-        self.capacity = len(self.arena) // self.size
+        self.record_size = numbers_in_record(self.inputs.columns, self.width)
+        self.capacity = len(self.arena) // self.record_size
 
-    def _lay_out(self, flat: Array, old_width: Index, classes: int) -> None:
-        """Take over these records, undoing their latest splits until they fit."""
-        self._set_width(classes)
-        old = flat.reshape(-1, record_size(self.inputs.columns, old_width))
-        tables = old[:, self.table_at :].reshape(len(old), -1, old_width)
-        self.leaves = min(len(old), self.capacity)
-        for number in range(len(old) - 1, self.leaves - 1, -1):
-            parent = int(old[number, PARENT_LEAF])
-            links = old[:number, LEFT : RIGHT + 1]
-            links[links == number] = -parent
-            kept, dropped = tables[parent], tables[number]
-            kept[1:] = np.where(dropped[0] > kept[0], dropped[1:], kept[1:])
-            kept[0] += dropped[0]
-        new = self.arena[: self.leaves * self.size].reshape(self.leaves, self.size)
-        new[:, : self.table_at] = old[: self.leaves, : self.table_at]
-        padding = ((0, 0), (0, 0), (0, self.width - old_width))
-        new[:, self.table_at :] = np.pad(tables[: self.leaves], padding).reshape(self.leaves, -1)
+    def _fields(self) -> State:
+        """Name what the records hold."""
+        records = self.arena[: self.leaves * self.record_size].reshape(self.leaves, -1)
+        splits = {"left": LEFT, "right": RIGHT, "if_missing": IF_MISSING}
+        splits |= {"column": COLUMN, "cut": CUT, "leaf": PARENT_LEAF}
+        middle = HEADER + self.inputs.columns
+        return {
+            "splits": {name: records[1:, place] for name, place in splits.items()},
+            "leaves": {
+                "seen": records[:, SEEN],
+                "bayes_lead": records[:, BAYES_LEAD],
+                "least": records[:, HEADER:middle],
+                "greatest": records[:, middle : self.table_at],
+            },
+            "bayes": records[:, self.table_at :].reshape(self.leaves, -1, self.width),
+        }
+
+    def _widen(self) -> None:
+        columns = range(self.inputs.columns)
+        self._lay_out(deepcopy(self.state()), Remap(columns, columns), self.inputs.classes)
+
+    def _lay_out(self, stored: State, remap: Remap, classes: int) -> None:
+        """Take over a tree, but for its splits on columns that have gone, or that do not fit."""
+        self._set_width(max(2, classes))
+        targets = np.arange(self.inputs.columns) if remap.is_same else remap.targets
+        is_usable = targets[stored["splits"]["column"].astype(np.intp)] >= 0
+        stored = pruned(stored, is_usable, self.capacity)
+        self.leaves = len(stored["leaves"]["seen"])
+        self.arena[: self.leaves * self.record_size] = 0
+        tree = self._fields()
+        splits, leaves = tree["splits"], tree["leaves"]
+        for name, field in splits.items():
+            field[:] = stored["splits"][name]
+        splits["column"][:] = targets[splits["column"].astype(np.intp)]
+        for name in ("seen", "bayes_lead"):
+            leaves.pop(name)[:] = stored["leaves"][name]
+        leaves["least"][:], leaves["greatest"][:] = np.inf, -np.inf
+        remap.copy_each(stored["leaves"], leaves)
+        restore_bayes(stored["bayes"], tree["bayes"], remap)
 
 
 @cython.cfunc

@@ -32,7 +32,9 @@ from cython.cimports.agent.engine.prediction.lanes import (
 from cython.cimports.agent.engine.prediction.learner import Inputs, Learner
 from cython.cimports.libc.math import INFINITY, sqrt
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.pool import Concept, Pool
+from agent.engine.prediction.learner import PART
 from agent.engine.prediction.neighbours import Neighbours, neighbours_bytes
 from agent.engine.prediction.network import Network, network_bytes
 from agent.engine.prediction.recent import (
@@ -82,16 +84,38 @@ def vote_bytes(settings: Settings) -> int:
     return (settings.pool + 1) * concept + committee + 8 * (2 * limit + 4 * len(VOTERS))
 
 
+class Classifier:
+    """What a concept keeps: the voters with the longest memory."""
+
+    def __init__(self, inputs: Inputs, tree_bytes: int) -> None:
+        hidden = _hidden_units(inputs.columns)
+        self.tree = HoeffdingTree(inputs, tree_bytes)
+        self.network = Network(inputs, hidden, rate=0.01, eagerness=300, memory=10_000)
+
+    def size(self) -> int:
+        return self.tree.size() + self.network.size()
+
+    def state(self) -> State:
+        return {"tree": self.tree.state(), "network": self.network.state()}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        self.tree.restore(state["tree"], remap)
+        self.network.restore(state["network"], remap)
+
+
 @cython.final
 @cython.cclass
 class Vote(Learner):
-    """While a change awaits its verdict, a candidate classifier learns in the pool's stead."""
+    """While a change awaits its verdict, a candidate classifier learns in the concept's stead.
 
-    classifiers: list[list[Learner]]
-    candidate: list[Learner] | None
+    Without the pool, it always does.
+    """
+
+    pool: Pool
+    classifier: Classifier  # the one that votes
+    candidate: Classifier | None
     committee: list[Learner]
     voters: list[Learner]
-    slot: int
     tree_bytes: int
     has_pool: cython.bint
     seats: list[int]
@@ -106,14 +130,16 @@ class Vote(Learner):
     learned: cython.longlong
     learned_at_change: cython.longlong
 
-    def __init__(self, settings: Settings, inputs: Inputs, spare_bytes: int) -> None:
+    def __init__(self, inputs: Inputs, pool: Pool, settings: Settings, spare_bytes: int) -> None:
         super().__init__(inputs)
         one_leaf = least_tree_bytes(inputs.columns, inputs.class_limit)
         self.tree_bytes = one_leaf + spare_bytes // (settings.pool + 1)
-        self.classifiers, self.candidate, self.slot = [self._new_classifier()], None, 0
         linear = Network(inputs, hidden=0, rate=0.3, eagerness=0, memory=100)
         self.committee = [Neighbours(inputs), linear, RecentBayes(inputs), Successor(inputs)]
         self.has_pool, self.learned_at_change = "pool" not in settings.without, -LABELS_TO_CATCH_UP
+        self.pool, self.candidate = pool, None if self.has_pool else self.new_for_concept()
+        if self.has_pool:
+            pool.current.kept[PART] = self.new_for_concept()
         omitted = {*settings.without, *(VOTERS[2:] if "committee" in settings.without else ())}
         self.seats = [seat for seat, name in enumerate(VOTERS) if name not in omitted]
         self.count = len(self.seats)
@@ -123,27 +149,40 @@ class Vote(Learner):
         self.weights, self.heard = floats(self.weight_array), ints(heard)
         self.scratch = heard, np.zeros_like(self.probabilities), np.zeros(self.count, np.uintp)
         self.other_belief, self.beliefs = floats(self.scratch[1]), float_rows(self.scratch[2])
-        self._seat()
+        self.seat()
 
     def doubt(self) -> None:
         if self.has_pool:
-            self.candidate = self._new_classifier(self.classifiers[self.slot][1].state())
+            self.candidate = self.new_for_concept()
+            self.candidate.network.start_from(self.classifier.network)
             self.learned_at_change = self.learned
-            self._seat()
+            self.seat()
 
-    def enter(self, slot: int, is_new: bool) -> None:
-        if self.candidate is not None:
+    def enter(self, is_new: bool) -> None:
+        if self.has_pool:
             if is_new:
-                self.classifiers[slot : slot + 1] = [self.candidate]
-            self.candidate, self.slot = None, slot
-            self._seat()
+                self.pool.current.kept[PART] = self.candidate or self.new_for_concept()
+            self.candidate = None
+            self.seat()
 
-    def learn_late(self, readings: Array, labels: Array, slot: int, age: float = INFINITY) -> None:
-        if not self.has_pool or slot == self.slot:
-            Learner.learn_late(self, readings, labels, slot, age)
-        elif slot >= 0:
-            for learner in self.classifiers[slot]:
-                learner.rehearse(readings, labels)
+    def seat(self) -> None:
+        self.classifier = self.candidate or self.pool.current.kept[PART]
+        voters = [self.classifier.tree, self.classifier.network, *self.committee]
+        self.voters = [voters[seat] for seat in self.seats]
+        for index in range(self.count):
+            self.beliefs[index] = cython.cast(Learner, self.voters[index]).belief
+
+    def new_for_concept(self) -> Classifier:
+        return Classifier(self.inputs, self.tree_bytes)
+
+    def learn_late(
+        self, readings: Array, labels: Array, concept: Concept | None, age: float = INFINITY
+    ) -> None:
+        if not self.has_pool or concept is self.pool.current:
+            Learner.learn_late(self, readings, labels, concept, age)
+        elif concept is not None:
+            concept.kept[PART].tree.rehearse(readings, labels)
+            concept.kept[PART].network.rehearse(readings, labels)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -172,31 +211,34 @@ class Vote(Learner):
         for index in range(self.count):
             cython.cast(Learner, self.voters[index]).learn(reading, label)
 
+    def size(self) -> int:
+        kept = [concept.kept.get(PART) for concept in self.pool.concepts]
+        learners = [each for each in [*kept, self.candidate, *self.committee] if each]
+        return self.weight_array.nbytes + sum([each.size() for each in learners])
+
     def state(self) -> State:
+        committee = zip(VOTERS[2:], self.committee, strict=True)
         return {
-            "classifiers": [_states(classifier) for classifier in self.classifiers],
-            "candidate": self.candidate and _states(self.candidate),
-            "committee": _states(self.committee),
-            "weights": self.weight_array,
-            "slot": self.slot,
+            "candidate": self.candidate and self.candidate.state(),
+            "committee": {name: member.state() for name, member in committee},
+            "weights": self._weights_by_voter(),
             "learned": self.learned,
             "learned_at_change": self.learned_at_change,
         }
 
-    def with_slots(self, state: State, slots: list[int]) -> State:
-        if not self.has_pool:
-            return state
-        classifiers = [state["classifiers"][slot] for slot in slots]
-        return state | {"classifiers": classifiers, "slot": slots.index(state["slot"])}
-
-    def restore(self, state: State) -> None:
-        self.classifiers = [_restored(self._new_classifier(), s) for s in state["classifiers"]]
+    def restore(self, state: State, remap: Remap) -> None:
         if state["candidate"]:
-            self.candidate = _restored(self._new_classifier(), state["candidate"])
-        _restored(self.committee, state["committee"])
-        self.weight_array[...], self.slot = state["weights"], state["slot"]
+            self.candidate = self.new_for_concept()
+            self.candidate.restore(state["candidate"], remap)
+        for name, member in zip(VOTERS[2:], self.committee, strict=True):
+            member.restore(state["committee"][name], remap)
+        for name, weights in self._weights_by_voter().items():
+            weights[:] = state["weights"][name]
         self.learned, self.learned_at_change = state["learned"], state["learned_at_change"]
-        self._seat()
+        self.seat()
+
+    def _weights_by_voter(self) -> State:
+        return {VOTERS[seat]: self.weight_array[:, place] for place, seat in enumerate(self.seats)}
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -208,27 +250,3 @@ class Vote(Learner):
                 total += vectors(self.beliefs[index])[place] * weights[index]
             vectors(result)[place] = total
         softmax(result, classes)
-
-    def _new_classifier(self, network_state: State | None = None) -> list[Learner]:
-        hidden = _hidden_units(self.inputs.columns)
-        network = Network(self.inputs, hidden, rate=0.01, eagerness=300, memory=10_000)
-        if network_state:
-            network.restore(network_state)
-            network.rejuvenate()
-        return [HoeffdingTree(self.inputs, self.tree_bytes), network]
-
-    def _seat(self) -> None:
-        voters = (self.candidate or self.classifiers[self.slot]) + self.committee
-        self.voters = [voters[seat] for seat in self.seats]
-        for index in range(self.count):
-            self.beliefs[index] = cython.cast(Learner, self.voters[index]).belief
-
-
-def _states(learners: list[Learner]) -> list[State]:
-    return [learner.state() for learner in learners]
-
-
-def _restored(learners: list[Learner], states: list[State]) -> list[Learner]:
-    for learner, state in zip(learners, states, strict=True):
-        learner.restore(state)
-    return learners

@@ -8,7 +8,7 @@ from datetime import tzinfo
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.engine.engine import Concept
+from agent.engine.engine import ConceptSummary
 from agent.replay import wording
 from agent.replay.bins import Axis
 from agent.replay.report import charts
@@ -27,7 +27,7 @@ NARROWEST_NUMBERED = 0.008
 
 @dataclass(frozen=True)
 class Card:
-    concept: Concept
+    concept: ConceptSummary
     style: str
     share: float
     is_current: bool
@@ -92,7 +92,7 @@ class ModelView:
     def cards(self) -> list[Card]:
         return list(map(self._card, self.pool[:MOST_CARDS]))
 
-    def _card(self, concept: Concept) -> Card:
+    def _card(self, concept: ConceptSummary) -> Card:
         observation, typical = self._observation, concept.typical
         birth, hours = observation.births.get(concept.id), observation.hours.get(concept.id)
         # The concept's share of each hour, so that hours that the log has more of count no more.

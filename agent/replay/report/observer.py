@@ -8,12 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.engine.engine import Engine, Results
+from agent.engine.engine import Answers, Engine
 from agent.events import Alarm, SensorAlarm
 from agent.pipeline import Events, Rows
 from agent.pipeline.device import Teacher
 from agent.replay.bins import Bins
-from agent.replay.labelling import joined
 from agent.replay.summary import Tally
 from agent.replay.track import Track, positions_of
 
@@ -41,7 +40,7 @@ class Observation:
         self._readings = 0
         self._score = np.array(astuple(track.engine.score))
 
-    def step(self, teacher: Teacher, readings: Rows) -> Results:
+    def step(self, teacher: Teacher, readings: Rows) -> Answers:
         """Pause now and then to look at the model. How readings are batched changes no result."""
         engine, count = self.track.engine, len(readings)
         self._readings += count
@@ -51,18 +50,18 @@ class Observation:
             parts.append(teacher(engine, readings[start:end]))
             if nearest := engine.divergence():
                 ratios[end - 1] = _ratio(*nearest)
-            scores[end - 1] = engine.scores.totals - self._score
+            scores[end - 1] = list(vars(engine.score).values()) - self._score
             self._score += scores[end - 1]
-        results = joined(parts)
-        for alarm in results.alarms:
+        answers = Answers.join(parts)
+        for alarm in answers.alarms:
             if alarm.event_type == "change":
-                ratios[alarm.seq - results.first_seq] = _ratio(alarm.divergence, alarm.threshold)
+                ratios[alarm.seq - answers.first_seq] = _ratio(alarm.divergence, alarm.threshold)
             elif alarm.event_type == "new_concept" and alarm.concept is not None:
                 self.births[alarm.concept] = alarm
         values = engine.columns.expand(readings.values)
         is_known = ~np.isnan(values)
         self.bins.add(
-            positions_of(results, readings.times),
+            positions_of(answers, readings.times),
             total=np.where(is_known, values, 0),
             count=is_known.astype(np.int32),
             least=values,
@@ -73,8 +72,8 @@ class Observation:
         pool = self.track.pool
         self.births = {concept: self.births[concept] for concept in self.births.keys() & pool}
         if readings.times is not None:
-            self._count_hours(readings.times, results.concept, pool)
-        return results
+            self._count_hours(readings.times, answers.concept, pool)
+        return answers
 
     def _count_hours(self, times: Array, concepts: Array, pool: list[int]) -> None:
         is_timed = ~np.isnan(times)
@@ -99,7 +98,7 @@ class Observer:
         self.sensor_alarm_count = 0
 
     def around(self, teacher: Teacher) -> Teacher:
-        def teach(engine: Engine, readings: Rows) -> Results:
+        def teach(engine: Engine, readings: Rows) -> Answers:
             if (device := engine.source.device) not in self.observations:
                 self.observations[device] = Observation(self._tally.track(device), self._tally.zone)
             return self.observations[device].step(teacher, readings)

@@ -38,6 +38,9 @@ class Score:
         }
 
 
+NO_SCORE = Score(0, 0, 0, 0)
+
+
 class ScoreKeeper:
     def __init__(self, class_limit: int) -> None:
         self.totals = np.zeros(4)  # in the order of Score's fields
@@ -48,12 +51,25 @@ class ScoreKeeper:
     def score(self) -> Score:
         return Score(*map(int, self.totals))
 
-    def test_then_train(self, truths: Array, predictions: Array, labels: Array) -> None:
-        """Score each reading against its truth, then learn its label. -1 stands for none."""
+    def test_then_train(
+        self,
+        truths: Array,
+        predictions: Array,
+        labels: Array,
+        baselines: Array,
+        start: Index,
+        stop: Index,
+    ) -> None:
+        """Score these rows against their truths, then learn their labels. -1 stands for none.
+
+        What the baselines guess is left in `baselines`.
+        """
         truth, prediction, label = ints(truths), ints(predictions), ints(labels)
         total, count, guess = doubles(self.totals), doubles(self.class_counts), ints(self.guesses)
+        guessed = ints(baselines)
         class_limit: Index = len(self.class_counts)
-        for row in range(len(labels)):
+        for row in range(start, stop):
+            guessed[2 * row], guessed[2 * row + 1] = guess[0], guess[1]
             if truth[row] >= 0:
                 total[0] += 1
                 total[1] += truth[row] == prediction[row]
@@ -71,11 +87,17 @@ class ScoreKeeper:
 
     def learn(self, labels: Array) -> None:
         none = np.full(len(labels), -1, np.int32)
-        self.test_then_train(none, none, labels)
+        self.test_then_train(none, none, labels, np.empty((len(none), 2), np.int32), 0, len(none))
 
     def state(self) -> State:
-        return dict(vars(self))
+        commonest, last = self.guesses.tolist()
+        counts = np.trim_zeros(self.class_counts, "b")
+        return {**vars(self.score), "class_counts": counts, "commonest": commonest, "last": last}
 
     def restore(self, state: State) -> None:
-        for name, array in vars(self).items():
-            array[...] = state[name]
+        self.totals[:] = [state[name] for name in vars(NO_SCORE)]
+        limit, commonest, last = len(self.class_counts), state["commonest"], state["last"]
+        counts = state["class_counts"][:limit]
+        self.class_counts[: len(counts)] = counts
+        self.guesses[0] = commonest if commonest < limit else counts.argmax()
+        self.guesses[1] = last if last < limit else -1

@@ -2,12 +2,12 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
 
 from agent.engine.columns import Columns
 from agent.engine.detection.detector import Finding
 from agent.engine.detection.explanation import Move
-from agent.engine.detection.pool import Entry
+from agent.engine.parts import Shared
+from agent.engine.pool import Concept
 from agent.events import Alarm, FeatureChange, concept_title, format_time
 from agent.text import format_duration
 
@@ -15,26 +15,16 @@ from agent.text import format_duration
 MAX_SUMMARY_CHANGES, MAX_CHANGES = 3, 10
 
 
-@dataclass(frozen=True)
-class Source:
-    """Whose alarms these are. `identity` is drawn at each fresh start, and sets their ids apart."""
-
-    identity: str = ""
-    stream: str | None = None
-    device: str | None = None
-
-
 def make_alarm(
     finding: Finding,
-    source: Source,
-    columns: Columns,
+    shared: Shared,
     seq: int,
     time: float,
-    previous: Entry,
-    concept: Entry,
+    previous: Concept,
     last_alarm: Alarm | None,
 ) -> Alarm:
-    """`concept` is the one current after the finding, with its last sighting not yet updated."""
+    """The pool's current concept is that after the finding, with its last sighting as it was."""
+    source, columns, concept = shared.source, shared.columns, shared.pool.current
     evidence = f"{source} {seq} {finding.event_type} {finding.divergence:.6f}"
     alarm_id = hashlib.blake2b(evidence.encode(), digest_size=8).hexdigest()
     is_change = finding.event_type == "change"
@@ -108,7 +98,7 @@ def _rounded(before: float, after: float, step: float) -> tuple[float, float]:
     return round_to(before, step), round_to(after, step)
 
 
-def _age(concept: Entry, seq: int, time: float) -> str:
+def _age(concept: Concept, seq: int, time: float) -> str:
     seconds = time - concept.last_time
     if not seconds >= 0:  # the readings have no times, or the clock stepped back
         return f"{seq - concept.last_seq:,} readings"

@@ -12,7 +12,7 @@ import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Index, doubles
 from cython.cimports.libc.math import INFINITY, NAN, floor, isnan
 
-from agent.engine.arrays import Array, State
+from agent.engine.arrays import Array, Remap, State
 from agent.events import SensorEventType
 from agent.text import DAY, HOUR, MINUTE
 
@@ -225,21 +225,31 @@ class Watchers:
 
     def excuse_until(self, time: float) -> None:
         """Count every pause from `time`, since nobody was listening before."""
-        for arrays in self.state():
+        for arrays in self.state().values():
             arrays["since"][:] = time
 
     def set_back(self, seconds: float) -> None:
-        for arrays in self.state():
+        for arrays in self.state().values():
             arrays["since"] -= seconds
             arrays["began"] -= seconds
 
-    def state(self) -> list[State]:
-        return [self.device.arrays, self.silence.arrays, self.stuck.arrays]
+    def hold_at_fault(self, faults: list[tuple[SensorEventType, int | None]]) -> None:
+        """Take these kinds and columns to be at fault, and no others."""
+        wanted = {name: np.zeros(len(a["began"]), np.bool_) for name, a in self.state().items()}
+        for kind, column in faults:
+            name = "stuck" if kind == "sensor_stuck" else "device" if column is None else "silence"
+            wanted[name][column or 0] = True
+        for name, arrays in self.state().items():
+            began = np.fmin(arrays["began"], arrays["since"])
+            arrays["began"][:] = np.where(wanted[name], began, NAN)
 
-    def restore(self, state: list[State]) -> None:
-        for arrays, stored in zip(self.state(), state, strict=True):
-            for name, array in arrays.items():
-                array[:] = stored[name]
+    def state(self) -> State:
+        watchers = {"device": self.device, "silence": self.silence, "stuck": self.stuck}
+        return {name: cython.cast(Watcher, each).arrays for name, each in watchers.items()}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        for name, arrays in self.state().items():
+            (Remap([name], [name]) if name == "device" else remap).copy_each(state[name], arrays)
 
     @cython.cfunc
     def _watch_device(self, row: Index, moment: float, is_heard: cython.bint) -> cython.bint:

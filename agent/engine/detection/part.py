@@ -1,0 +1,190 @@
+"""The detector as a part of a model: it says which concept is current, and raises the alarms."""
+
+from collections import Counter, deque
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.columns import column_keys, nominal_columns
+from agent.engine.detection.alarms import make_alarm, round_to
+from agent.engine.detection.calibrated import CalibratedDetector
+from agent.engine.detection.detector import JUDGING, PART, Detector, Finding, signature_of
+from agent.engine.detection.explanation import describe
+from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
+from agent.engine.detection.paper import PaperDetector
+from agent.engine.detection.window import absolute
+from agent.engine.parts import (
+    AlarmWasSent,
+    Batch,
+    Change,
+    Event,
+    Part,
+    PlaybackBegins,
+    PlaybackEnds,
+    Shared,
+    Stored,
+    Verdict,
+)
+from agent.engine.pool import Concept
+from agent.engine.settings import Features, Settings
+from agent.events import Alarm
+
+Typical = dict[str, float | str | None]
+
+# More than these do not fit a line.
+TYPICAL_VALUES_SHOWN = 6
+UNRECOGNISABLE = "signatures"
+
+
+class Detection(Part):
+    name = PART
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        settings, columns, self._pool = shared.settings, shared.columns, shared.pool
+        layout = lay_out(settings, nominal_columns(settings.watched))
+        self.detector: Detector
+        if settings.method == "ecd-paper":
+            self.detector = PaperDetector(layout, self._pool)
+        else:
+            least = [settings.min_change.get(columns.name(c), 0) for c in columns.watched.tolist()]
+            min_change = np.append(least, np.zeros(layout.label_columns))
+            self.detector = CalibratedDetector(layout, self._pool, settings.sensitivity, min_change)
+        self._sees_all = not settings.watch and not settings.watch_label
+        self.alarm_counts: Counter[str] = Counter()
+        self.last_alarm: Alarm | None = None
+        # While another revision's journal is played: its alarms that are yet to be followed.
+        self._sent: deque[Alarm] | None = None
+
+    @staticmethod
+    def applies(settings: Settings) -> bool:
+        return settings.detects
+
+    @staticmethod
+    def least_bytes(settings: Settings) -> int:
+        return lay_out(settings, nominal_columns(settings.watched)).nbytes
+
+    @property
+    def nbytes(self) -> int:
+        return self.detector.layout.nbytes
+
+    @property
+    def warm_up_progress(self) -> float:
+        return min(1.0, self.detector.window.count / self.shared.settings.warm_up)
+
+    def step(self, batch: Batch, start: int, stop: int) -> tuple[int, Sequence[Event]]:
+        detector, concept = self.detector, self._pool.current
+        if self._sent:
+            stop = min(stop, max(start, self._sent[0].seq - batch.first_seq) + 1)
+        was_judging = detector.phase == JUDGING
+        watched = batch.columns[start:stop] if self._sees_all else self._watched(batch, start, stop)
+        taken, finding = detector.scan(watched)
+        stop = start + taken
+        batch.concept[start:stop] = concept.id
+        concept.readings += taken
+        seq, time = batch.first_seq + stop - 1, batch.time(stop - 1)
+        if not was_judging:
+            concept.last_seq, concept.last_time = seq, time
+        if finding:
+            events = self._announce(finding, concept, seq, time)
+        elif self._sent and self._sent[0].seq <= seq:
+            events = self._follow(self._sent.popleft(), time)
+        else:
+            return stop, ()
+        batch.concept[stop - 1] = self._pool.current.id
+        return stop, events
+
+    def hear(self, event: object) -> list[Event] | None:
+        match event:
+            case PlaybackBegins(alarms):
+                self._sent = alarms
+                self.detector.lead()
+            case AlarmWasSent(alarm) if self._sent and self._sent[0] == alarm:
+                # This revision has made fewer readings of the same rows.
+                return self._follow(self._sent.popleft(), self._pool.current.last_time)
+            case PlaybackEnds():
+                self._sent = None
+                self.detector.release()
+        return None
+
+    def typical(self, concept: Concept) -> Typical:
+        columns, signature = self.shared.columns, signature_of(concept)
+        watched = columns.watched.tolist()
+        typical: Typical = dict.fromkeys(map(columns.name, watched))
+        if signature.offered:
+            levels, spreads = describe(signature.readings, self.detector.layout.views.is_nominal)
+            levels = absolute(levels, self.detector.window.origin)[: len(watched)]
+            # In rising order, so that a nominal feature's commonest value is written last.
+            for index in np.argsort(levels)[: np.count_nonzero(~np.isnan(levels))]:
+                column = watched[index]
+                typical[columns.name(column)] = (
+                    columns.nominal_value(column)
+                    if columns.is_nominal[column]
+                    else round_to(float(levels[index]), float(spreads[index]))
+                )
+        return typical
+
+    def state(self) -> State:
+        return self.detector.state() | {
+            "features": self.shared.settings.watched,
+            "alarm_counts": dict(self.alarm_counts),
+            "last_alarm": asdict(self.last_alarm) if self.last_alarm else None,
+        }
+
+    def restore(self, stored: Stored) -> None:
+        state = stored.state
+        self.alarm_counts = Counter(state["alarm_counts"])
+        self.last_alarm = state["last_alarm"] and Alarm.from_dict(state["last_alarm"])
+        remap = Remap(self._keys(state["features"]), self._keys(self.shared.settings.watched))
+        self.detector.restore(state, stored.kept, remap)
+        stored.dropped[UNRECOGNISABLE] += sum(
+            bool(signature["offered"]) and not signature_of(concept).offered
+            for concept, signature in stored.kept.items()
+        )
+
+    def _keys(self, watched: Features) -> list[tuple[Hashable, str, int]]:
+        marks = range(self.detector.layout.label_columns)
+        return [*column_keys(watched), *((None, "nominal", code) for code in marks)]
+
+    def _watched(self, batch: Batch, start: int, stop: int) -> Array:
+        rows = slice(start, min(stop, start + self.detector.until_pause()))
+        watched = batch.columns[rows].take(self.shared.columns.watched, axis=1)
+        if not self.shared.settings.watch_label:
+            return watched
+        labels = batch.labels[rows, None]
+        marks = np.minimum(labels, LABEL_COLUMNS - 1) == np.arange(LABEL_COLUMNS)
+        return np.hstack([watched, np.where(labels < 0, np.nan, marks)])
+
+    def _announce(self, finding: Finding, previous: Concept, seq: int, time: float) -> list[Event]:
+        alarm = make_alarm(finding, self.shared, seq, time, previous, self.last_alarm)
+        return [*self._note(alarm, time), alarm]
+
+    def _follow(self, alarm: Alarm, time: float) -> list[Event]:
+        """Do as if this alarm had been the detector's own, but without raising it."""
+        if alarm.concept is None:
+            self.detector.take_change((alarm.divergence, alarm.threshold))
+            return self._note(alarm, time)
+        is_new = self._pool.find(alarm.concept) is None
+        self.detector.take_verdict(alarm.concept)
+        self._note(alarm, time)
+        return [Verdict(alarm.seq, is_new)]
+
+    def _note(self, alarm: Alarm, time: float) -> list[Event]:
+        self.last_alarm = alarm
+        self.alarm_counts[alarm.event_type] += 1
+        if alarm.event_type == "change":
+            return [Change(alarm.seq)]
+        self._pool.current.last_seq, self._pool.current.last_time = alarm.seq, time
+        return [Verdict(alarm.seq, alarm.event_type == "new_concept")]
+
+
+def describe_typical(typical: Typical) -> str:
+    known = [
+        f"{name} {value}" if isinstance(value, str) else f"{name} {value:.4g}"
+        for name, value in typical.items()
+        if value is not None
+    ]
+    more = ", ..." if len(known) > TYPICAL_VALUES_SHOWN else ""
+    return ", ".join(known[:TYPICAL_VALUES_SHOWN]) + more

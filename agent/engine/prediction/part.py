@@ -1,0 +1,120 @@
+"""The learner as a part of a model: it predicts each reading's label, is scored, and learns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.columns import column_keys
+from agent.engine.parts import Batch, Change, Event, Forgotten, Part, Shared, Stored, Verdict
+from agent.engine.prediction.dacc import Cdc, Dacc, least_committee_bytes
+from agent.engine.prediction.learner import PART, Inputs, Learner, inputs_bytes
+from agent.engine.prediction.paper_vote import PaperVote, paper_vote_bytes
+from agent.engine.prediction.scores import ScoreKeeper
+from agent.engine.prediction.tree import HoeffdingTree, least_tree_bytes
+from agent.engine.prediction.vote import Vote, vote_bytes
+from agent.engine.settings import Settings
+
+
+@dataclass(frozen=True)
+class Method:
+    least_bytes: Callable[[Settings], int]
+    make: Callable[[Inputs, Shared], Learner]
+
+
+def _one_leaf(settings: Settings) -> int:
+    return least_tree_bytes(settings.columns, settings.class_limit)
+
+
+def _paper_vote(inputs: Inputs, shared: Shared) -> Learner:
+    settings = shared.settings
+    tree_bytes = _one_leaf(settings) + shared.spare_bytes // settings.pool
+    return PaperVote(inputs, shared.pool, settings.window, tree_bytes)
+
+
+LEARNERS = {
+    "ecd": Method(vote_bytes, lambda inputs, s: Vote(inputs, s.pool, s.settings, s.spare_bytes)),
+    "ecd-paper": Method(
+        lambda s: paper_vote_bytes(s.pool, s.window, s.class_limit) + s.pool * _one_leaf(s),
+        _paper_vote,
+    ),
+    "dacc": Method(
+        least_committee_bytes, lambda inputs, s: Dacc(inputs, s.settings.committee, s.spare_bytes)
+    ),
+    "cdc": Method(
+        least_committee_bytes, lambda inputs, s: Cdc(inputs, s.settings.committee, s.spare_bytes)
+    ),
+    "ht": Method(
+        _one_leaf, lambda inputs, s: HoeffdingTree(inputs, _one_leaf(s.settings) + s.spare_bytes)
+    ),
+}
+
+
+class Learning(Part):
+    name = PART
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        inputs = Inputs(shared.columns.is_nominal, shared.settings.class_limit)
+        self.learner = LEARNERS[shared.settings.method].make(inputs, shared)
+        self.scores = ScoreKeeper(shared.settings.class_limit)
+
+    @staticmethod
+    def applies(settings: Settings) -> bool:
+        return settings.labelled
+
+    @staticmethod
+    def least_bytes(settings: Settings) -> int:
+        shared = inputs_bytes(settings.columns, settings.class_limit) + 8 * settings.class_limit
+        return shared + LEARNERS[settings.method].least_bytes(settings)
+
+    @property
+    def nbytes(self) -> int:
+        return self.scores.class_counts.nbytes + self.learner.size()
+
+    def step(self, batch: Batch, start: int, stop: int) -> tuple[int, Sequence[Event]]:
+        labels, predicted = batch.labels, batch.predicted
+        self.learner.test_then_train(
+            batch.columns, labels, predicted, batch.confidence, start, stop
+        )
+        self.scores.test_then_train(batch.truths, predicted, labels, batch.baselines, start, stop)
+        return stop, ()
+
+    def hear(self, event: object) -> None:
+        match event:
+            case Change():
+                self.learner.doubt()
+            case Verdict(is_new=is_new):
+                self.learner.enter(is_new)
+            case Forgotten():
+                self.learner.seat()
+
+    def learn_late(
+        self, readings: Array, labels: Array, concepts: Sequence[int] | Array, age: float
+    ) -> None:
+        start = 0
+        for number, run in groupby(concepts):
+            rows = slice(start, start := start + len(list(run)))
+            self.learner.learn_late(
+                readings[rows], labels[rows], self.shared.pool.find(number), age
+            )
+        self.scores.learn(labels)
+
+    def state(self) -> State:
+        learner = self.learner
+        return {
+            "inputs": learner.inputs.state(),
+            "method": learner.state(),
+            "scores": self.scores.state(),
+        }
+
+    def restore(self, stored: Stored) -> None:
+        learner, state = self.learner, stored.state
+        remap = Remap(column_keys(stored.features), column_keys(self.shared.settings.kinds))
+        self.scores.restore(state["scores"])
+        learner.inputs.restore(state["inputs"], remap)
+        for concept, kept in stored.kept.items():
+            concept.kept[PART] = learner.new_for_concept()
+            concept.kept[PART].restore(kept, remap)
+        learner.restore(state["method"], remap)
+        stored.dropped["splits of trees"] += learner.inputs.undone_splits

@@ -1,0 +1,34 @@
+"""The stages that make a model's readings of a device's rows."""
+
+from agent.config.rules import Rules
+from agent.engine.settings import Settings
+from agent.pipeline.stages.clock import Clock
+from agent.pipeline.stages.grid import Grid
+from agent.pipeline.stages.labels import BareRows, HeldLabel, LateLabels
+from agent.pipeline.stages.measures import Counters, Nominals
+from agent.pipeline.stages.sensors import Sensors
+from agent.pipeline.stages.stage import Stage
+from agent.pipeline.stages.waiting import Waiting
+
+# In the order in which a row passes them. `Ranges` comes before, and for all devices at once, so
+# that a row which it rejects takes no device's room.
+STAGES: list[type[Stage]] = [Clock, Nominals, Counters, LateLabels, Sensors, Grid, HeldLabel]
+# These deal in just what the model gets, so no other stage may follow.
+LAST: list[type[Stage]] = [BareRows, Waiting]
+
+
+class Chain:
+    """The stages that apply to a stream, and the settings of the model at their end."""
+
+    def __init__(self, settings: Settings, rules: Rules) -> None:
+        self._rules = rules
+        self._links: list[tuple[type[Stage], Settings]] = []
+        for kind in STAGES + LAST:
+            if kind.applies(settings, rules):
+                self._links.append((kind, settings))
+                settings = kind.reshape(settings, rules)
+        self.model = settings
+        self.nbytes = sum(kind.least_bytes(given, rules) for kind, given in self._links)
+
+    def build(self) -> list[Stage]:
+        return [kind(given, self._rules) for kind, given in self._links]

@@ -1,0 +1,99 @@
+"""Labels that do not come with their reading: some come before it and hold, and some come late."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.config.rules import Rules
+from agent.engine.arrays import Remap, State
+from agent.engine.settings import Settings
+from agent.pipeline.outcome import NO_ROW, Events
+from agent.pipeline.rows import Rows
+from agent.pipeline.stages.clock import SetBack, tolerance
+from agent.pipeline.stages.ranges import bare_rows
+from agent.pipeline.stages.stage import Stage, carry
+
+
+@dataclass(frozen=True)
+class LateLabel:
+    """It is for the reading with `seq`, or if that is NaN, for the one at `time`."""
+
+    label: str | None
+    seq: float
+    time: float
+    # A time after this is yet to come.
+    latest: float
+
+
+class LateLabels(Stage):
+    """Takes each label for an earlier reading off its row, and gives it out as a signal."""
+
+    name = "late labels"
+
+    @staticmethod
+    def applies(settings: Settings, rules: Rules) -> bool:
+        return rules.late_labels
+
+    def step(self, rows: Rows, events: Events) -> Iterator[Rows | LateLabel]:
+        start = 0
+        for row in sorted(rows.late_rows()):
+            piece = rows[start : (start := row + 1)]
+            *earlier, label = piece.labels or [None] * len(piece)
+            piece.labels = [*earlier, None]
+            yield piece
+            named = rows.label_seqs, rows.label_times
+            seq, time = (math.nan if each is None else each.item(row) for each in named)
+            yield LateLabel(label, seq, time, rows.moments.item(row) + tolerance(self.rules))
+        yield rows[start:] if start else rows
+
+
+class HeldLabel(Stage):
+    """A label as a state, such as "occupied", which holds until it changes or expires."""
+
+    name = "held label"
+
+    def __init__(self, settings: Settings, rules: Rules) -> None:
+        super().__init__(settings, rules)
+        self._label: str | None = None
+        self._since = -math.inf
+
+    @staticmethod
+    def applies(settings: Settings, rules: Rules) -> bool:
+        return settings.labelled and bool(rules.label_lasts)
+
+    def step(self, rows: Rows, events: Events) -> tuple[Rows]:
+        labels = rows.labels or [None] * len(rows)
+        given = np.array([label is not None for label in labels])
+        held = carry(self._label, np.array(labels, object), given)[1:]
+        since = carry(self._since, rows.moments, given)[1:]
+        self._label, self._since = held[-1], since.item(-1)
+        # Without any time, both are minus infinity, and the label holds.
+        with np.errstate(invalid="ignore"):
+            held[rows.moments - since >= self.rules.label_lasts] = None
+        rows.labels = held.tolist()
+        return (rows,)
+
+    def hear(self, signal: object, events: Events) -> None:
+        if isinstance(signal, SetBack):
+            self._since -= signal.seconds
+
+    def state(self) -> State:
+        return {"label": self._label, "since": self._since}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        self._label, self._since = state["label"], state["since"]
+
+
+class BareRows(Stage):
+    """Drops the rows that only bore a label or told the time. What is left are readings."""
+
+    name = "bare rows"
+
+    def step(self, rows: Rows, events: Events) -> tuple[Rows]:
+        if not (bare := bare_rows(rows.values)):
+            return (rows,)
+        if self.rules.every:  # a point counts even where rounding has let its last value expire
+            bare = [row for row in bare if rows.numbers[row] != NO_ROW]
+        return (rows[np.delete(np.arange(len(rows)), bare)],)

@@ -1,0 +1,130 @@
+"""Which values count as missing, and which rows are left with something to say."""
+
+from collections.abc import Sequence
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.native import Doubles, Index, doubles, ints
+from cython.cimports.libc.math import INFINITY, NAN, fabs, isnan
+
+from agent.config.rules import Rules
+from agent.engine.arrays import Array
+from agent.engine.settings import MAX_MAGNITUDE, Settings
+from agent.ingest.rejects import Reason
+from agent.pipeline.outcome import Events
+from agent.pipeline.rows import Rows
+from agent.pipeline.stages.stage import Stage
+
+
+@cython.final
+@cython.cclass
+class Limits:
+    columns: Index
+    # For each feature, `width` numbers: its least value, its greatest, and sentinels or NaN.
+    table: Array
+    limits: Doubles
+    width: Index
+
+    def __init__(self, features: Sequence[str], rules: Rules) -> None:
+        self.columns = len(features)
+        self.width = 2 + max(map(len, rules.sentinels.values()), default=0)
+        self.table = np.full((self.columns, self.width), NAN)
+        self.limits = doubles(self.table)
+        for name, row in zip(features, self.table, strict=True):
+            limits = *rules.ranges.get(name, (-INFINITY, INFINITY)), *rules.sentinels.get(name, ())
+            row[: len(limits)] = limits
+
+    @cython.ccall
+    @cython.exceptval(check=False)
+    def is_sentinel(self, column: Index, value: float) -> cython.bint:
+        place = column * self.width + 2
+        while place < (column + 1) * self.width and self.limits[place] != value:
+            place += 1
+        return place < (column + 1) * self.width
+
+    @cython.ccall
+    @cython.exceptval(check=False)
+    def is_out_of_range(self, column: Index, value: float) -> cython.bint:
+        limits = self.limits + column * self.width
+        return value < limits[0] or value > limits[1]
+
+
+class Ranges(Stage):
+    """Numbers the rows. Those that it gives out have a copy of the values, and no devices."""
+
+    name = "ranges"
+
+    def __init__(self, settings: Settings, rules: Rules) -> None:
+        super().__init__(settings, rules)
+        self._limits = Limits(settings.features, rules)
+
+    def step(self, rows: Rows, events: Events) -> tuple[Rows]:
+        limits: Limits = self._limits
+        values, times = np.array(rows.values, np.float64, order="C"), rows.times
+        count, late_labels = len(values), (rows.label_seqs, rows.label_times)
+        numbers = np.empty(count, np.int32)
+        rows = Rows(values, rows.labels, times, None, rows.nominal, *late_labels)
+        # The compiled loops from here on trust these sizes.
+        if count and (
+            values.shape[1] != limits.columns or len(values if times is None else times) != count
+        ):
+            raise ValueError(f"expected rows of {limits.columns} values, and each a time or none")
+        for name, texts in rows.nominal.items():
+            column = self.settings.features.index(name)
+            values[:, column] = [NAN if text is None else 0 for text in texts]
+        late = rows.late_rows()
+        untimed = _untimed(rows) - late if self.rules.every else ()
+        first, kept = doubles(values), ints(numbers)
+        left: Index = 0
+        greatest: float = MAX_MAGNITUDE
+        for row in range(count):
+            reading = first + row * limits.columns
+            is_empty: cython.bint = True
+            is_beyond: cython.bint = False
+            is_huge: cython.bint = False
+            for place in range(limits.columns):
+                if limits.is_sentinel(place, reading[place]):
+                    reading[place] = NAN
+                elif limits.is_out_of_range(place, reading[place]):
+                    reading[place], is_beyond = NAN, True
+                is_empty &= isnan(reading[place])
+                is_huge |= fabs(reading[place]) > greatest
+            if is_huge or (is_empty and not stands_alone(rows, row, late, self.rules)):
+                reason = Reason.OUT_OF_RANGE if is_huge or is_beyond else Reason.NO_FEATURES
+                events.rejected[reason] += 1
+            elif untimed and row in untimed:
+                events.rejected[Reason.BAD_TIME] += 1
+            else:
+                kept[left] = row
+                left += 1
+        if left < count:
+            numbers = numbers[:left]
+            rows = rows[numbers]
+        rows.numbers = numbers
+        return (rows,)
+
+
+def stands_alone(rows: Rows, row: int, late: set[int], rules: Rules) -> bool:
+    """Return whether a row has a label that is of use without any value."""
+    if rows.labels is None:
+        return False
+    return row in late or bool(rules.label_lasts and rows.labels[row] is not None)
+
+
+def _untimed(rows: Rows) -> set[int]:
+    if rows.times is None:
+        return set(range(len(rows)))
+    return set(np.isnan(rows.times).nonzero()[0].tolist())
+
+
+def bare_rows(values: Array) -> list[int]:
+    """Return the rows that have no value at all."""
+    first, bare = doubles(values), []
+    columns: Index = values.shape[1]
+    for row in range(len(values)):
+        column: Index = 0
+        while column < columns and isnan(first[row * columns + column]):
+            column += 1
+        if column == columns:
+            bare.append(row)
+    return bare

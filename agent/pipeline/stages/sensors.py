@@ -1,0 +1,129 @@
+"""The health of one device's sensors, as alarms."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+
+from agent.config.rules import Rules
+from agent.engine.arrays import Remap, State
+from agent.engine.parts import AlarmWasSent, PlaybackBegins, PlaybackEnds, Source
+from agent.engine.settings import Settings
+from agent.events import SensorAlarm, format_time
+from agent.pipeline.outcome import NO_ROW, Events, Placed, Stretch
+from agent.pipeline.rows import Rows
+from agent.pipeline.stages.clock import Gap, SetBack
+from agent.pipeline.stages.faults import Fault, Watchers
+from agent.pipeline.stages.stage import Stage
+from agent.text import format_duration
+
+
+class Sensors(Stage):
+    name = "sensors"
+
+    def __init__(self, settings: Settings, rules: Rules) -> None:
+        super().__init__(settings, rules)
+        holds = [rules.holds.get(name, 0.0) for name in settings.features]
+        can_stick = [kind != "nominal" for kind in settings.kinds.values()]
+        limits = rules.silent_after or 0, rules.stuck_after or 0
+        self._watchers = Watchers(holds, can_stick, *limits)
+        # The faults that have not ended.
+        self.open: list[SensorAlarm] = []
+        self._is_led = False
+
+    def step(self, rows: Rows, events: Events) -> Iterator[Rows]:
+        faults = self._watchers.step(rows.values, rows.moments)
+        if not faults or self._is_led:
+            yield rows
+            return
+        outcome = events.outcome
+        seq, stretches, said = outcome.engine.readings, len(outcome.stretches), len(outcome.events)
+        yield rows
+        # Only now is it known which readings the rows have given.
+        new = outcome.events[said:]
+        for fault in sorted(faults, key=lambda fault: (fault.row, fault.time)):
+            new.append(self._place(fault, rows, outcome.stretches[stretches:], seq, events))
+        outcome.events[said:] = sorted(new, key=lambda placed: (placed[1].seq, placed[0]))
+
+    def hear(self, signal: object, events: Events) -> None:
+        match signal:
+            case SetBack(seconds=seconds):
+                self._watchers.set_back(seconds)
+            case Gap(until, moment):
+                self._watchers.excuse_until(min(moment, until))
+            case PlaybackBegins():
+                self._is_led = True
+            case AlarmWasSent(SensorAlarm() as alarm):
+                self._note(alarm)
+            case PlaybackEnds():
+                self._is_led = False
+                columns: dict[str | None, int] = {
+                    name: column for column, name in enumerate(self.settings.features)
+                }
+                self._watchers.hold_at_fault(
+                    [(alarm.event_type, columns.get(alarm.feature)) for alarm in self.open]
+                )
+
+    def idles(self, moment: float) -> bool:
+        return not self._watchers.is_overdue(moment)
+
+    def state(self) -> State:
+        return self._watchers.state() | {"open": [asdict(alarm) for alarm in self.open]}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        self._watchers.restore(state, remap)
+        is_new = dict(zip(self.settings.features, remap.is_new, strict=True))
+        self.open = [
+            SensorAlarm.from_dict(alarm)
+            for alarm in state["open"]
+            if alarm["feature"] is None or not is_new.get(alarm["feature"], True)
+        ]
+
+    def _place(
+        self, fault: Fault, rows: Rows, stretches: list[Stretch], seq: int, events: Events
+    ) -> Placed:
+        """A fault has the seq of the last reading before it. `seq` is that before all `rows`."""
+        source, row = events.outcome.engine.source, rows.numbers.item(fault.row)
+        # The row that shows a silence to have happened comes after it.
+        is_cause = fault.time >= rows.moments.item(fault.row)
+        for stretch in stretches:
+            is_earlier = stretch.rows < row + is_cause
+            seq += int(np.sum(stretch.moments < fault.time if self.rules.every else is_earlier))
+        place = fault.time, row if is_cause else NO_ROW, source.device or ""
+        return place, self._announce(fault, source, seq)
+
+    def _announce(self, fault: Fault, source: Source, seq: int) -> SensorAlarm:
+        feature = None if fault.column is None else self.settings.features[fault.column]
+        evidence = f"{source} {fault.kind} {fault.is_over} {feature} {fault.time:.3f} {seq}"
+        alarm_id = hashlib.blake2b(evidence.encode(), digest_size=8).hexdigest()
+        begun = (a.id for a in self.open if (a.event_type, a.feature) == (fault.kind, feature))
+        alarm = SensorAlarm(
+            id=alarm_id,
+            change_id=next(begun, alarm_id),
+            event_type="sensor_recovered" if fault.is_over else fault.kind,
+            seq=seq,
+            time=format_time(fault.time),
+            stream=source.stream,
+            device=source.device,
+            feature=feature,
+            summary=_summary(fault, feature),
+        )
+        self._note(alarm)
+        return alarm
+
+    def _note(self, alarm: SensorAlarm) -> None:
+        self.open = [begun for begun in self.open if begun.id != alarm.change_id]
+        if alarm.event_type != "sensor_recovered":
+            self.open.append(alarm)
+
+
+def _summary(fault: Fault, feature: str | None) -> str:
+    length = format_duration(fault.seconds)
+    if fault.kind == "sensor_stuck":
+        if fault.is_over:
+            return f"{feature} moves again after {length}"
+        return f"{feature} has been stuck at {fault.value:.6g} for {length}"
+    if fault.is_over:
+        return f"{feature} is back after {length}" if feature else f"Readings again after {length}"
+    return f"No value of {feature} for {length}" if feature else f"No readings for {length}"

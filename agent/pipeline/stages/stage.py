@@ -1,0 +1,74 @@
+"""What every stage has in common: rows in, rows out, and a state of its own.
+
+Between rows a stage may give out a signal, which is any other object. The later stages hear it when
+they have dealt with the rows before it. So the way that rows are batched changes nothing.
+"""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from agent.config.rules import Rules
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.settings import Settings
+from agent.pipeline.outcome import Events
+from agent.pipeline.rows import Rows
+
+
+class Stage:
+    # Its state is stored under this.
+    name: ClassVar[str]
+    # Whether `idles` changes its state, so that the journal has to know of the tick.
+    follows_ticks: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings, rules: Rules) -> None:
+        """The features in `settings` are the columns of the rows that this stage gets."""
+        self.settings, self.rules = settings, rules
+
+    @staticmethod
+    def applies(settings: Settings, rules: Rules) -> bool:
+        return True
+
+    @staticmethod
+    def reshape(settings: Settings, rules: Rules) -> Settings:
+        """Return the settings with the features of the rows that it gives out."""
+        return settings
+
+    @staticmethod
+    def least_bytes(settings: Settings, rules: Rules) -> int:
+        return 0
+
+    def step(self, rows: Rows, events: Events) -> Iterable[object]:
+        """Give out rows and signals. Each has gone all its way before the next is asked for.
+
+        The values may be changed in place. A row that has none bears a label, or tells the time.
+        """
+        raise NotImplementedError
+
+    def hear(self, signal: object, events: Events) -> None:
+        """Take note of a signal of a kind that matters to this stage."""
+
+    def idles(self, moment: float) -> bool:
+        """Return False if a row that only tells this time would bring something about."""
+        return True
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        """`remap` places the features that it had then. Not called if nothing was stored."""
+
+
+def carry(before: Any, values: Array, chosen: Array) -> Array:
+    """Return `before`, then for each row the latest chosen value so far. Columns go separately."""
+    stacked = np.empty((len(values) + 1, *chosen.shape[1:]), values.dtype)
+    stacked[0], stacked[1:] = before, values
+    if np.count_nonzero(chosen) == chosen.size:
+        return stacked
+    if len(values) == 1:  # as for most live messages
+        np.copyto(stacked[1:], stacked[:1], where=~chosen)
+        return stacked
+    latest = np.zeros(stacked.shape, np.intp)
+    latest[1:] = (chosen.T * np.arange(1, len(stacked))).T
+    return np.take_along_axis(stacked, np.maximum.accumulate(latest), axis=0)
