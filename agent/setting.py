@@ -230,7 +230,7 @@ def setting(
     default: Any, kind: Kind, help: str, on_change: OnChange, methods: tuple[str, ...] = ()
 ) -> Any:
     declaration = Setting(default, kind, help, on_change, methods)
-    return field(default_factory=lambda: default, metadata={Setting: declaration})
+    return field(default=default, metadata={Setting: declaration})
 
 
 @cache

@@ -19,7 +19,8 @@ Install or upgrade the ecd-agent service, and start it.
                  relative path, the service starts from a copy of that state
   --wheel FILE   install this wheel instead of compiling the checkout
   --remove       stop and remove the service, but keep its configuration and state
-  --root DIR     put the files under DIR instead of /, and leave systemd alone
+  --root DIR     put the files under DIR instead of /, and leave systemd alone, or call
+                 \$SYSTEMCTL in its place
 EOF
 }
 
@@ -34,14 +35,17 @@ fail() {
 }
 
 control() {
-    [ -n "$root" ] || systemctl "$@"
+    if [ -z "$root" ]; then systemctl "$@"; else "${SYSTEMCTL:-true}" "$@"; fi
 }
 
 # Reads a configuration. One that is no TOML is left to the agent's own check.
+state_dir() {
+    "$python" -Ic 'import sys, tomllib
+print(tomllib.loads(sys.stdin.buffer.read().decode("utf-8-sig"))["state_dir"])' 2>/dev/null || true
+}
+
 relative_state_dir() {
-    "$python" -Ic 'import os, sys, tomllib
-path = tomllib.loads(sys.stdin.buffer.read().decode("utf-8-sig"))["state_dir"]
-print("" if os.path.isabs(path) else path)' 2>/dev/null || true
+    state_dir | sed '\|^/|d'
 }
 
 # The service cannot write beside its configuration, so its copy goes without such a state_dir.
@@ -137,6 +141,34 @@ switch_to() {
     control daemon-reload
 }
 
+# The copies that the agent keeps when it moves its state to a new format: an inode and a name each.
+old_formats() {
+    find "$agent_state/" -mindepth 1 -maxdepth 1 -type d -name 'format-*' ! -name '*.partial' \
+        -printf '%i %f\n' 2>/dev/null || true
+}
+
+# The checkpoint goes last, and the copy stays whole until then.
+put_back_state() {
+    for name in journal.previous journal checkpoint.previous checkpoint; do
+        rm -f "$agent_state/$name"
+        [ ! -e "$1/$name" ] || cp -a "$1/$name" "$agent_state"
+    done
+    sync -f "$agent_state"
+    rm -rf "$1"
+}
+
+roll_back() {
+    # Or it would go on restarting, and could move the state once more.
+    control stop "$service"
+    if copy=$(old_formats | grep -vxF "$formats_before"); then
+        control stop ecd-agent
+        put_back_state "$agent_state/${copy#* }"
+    fi
+    switch_to "$previous"
+    control restart "$service" || true
+    [ -z "$copy" ] || control start ecd-agent || true
+}
+
 remove_unused() {
     rm -f "$config.new"
     for path in "$home"/release-*; do
@@ -165,12 +197,15 @@ install_service() {
     cp "$here"/*.service "$release"
     build_release
     place_config
+    own_state=$(cat "$root/etc/ecd-agent/config.toml" 2>/dev/null | state_dir)
+    agent_state=${own_state:+$root$own_state}
+    : "${agent_state:=$state}"
+    formats_before=$(old_formats)
     switch_to "${release##*/}"
     control enable --quiet "$service"
     if ! control restart "$service"; then
         [ -n "$previous" ] || fail "the service does not start. See: journalctl -u $service"
-        switch_to "$previous"
-        control restart "$service" || true
+        roll_back
         fail "the new release does not start, so the old one is back. See: journalctl -u $service"
     fi
     control try-restart "$other" || echo "$other does not start. See: journalctl -u $other"

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from agent.config.agent import Config
 from agent.schemas.generate import schemas
-from agent.steering import REQUESTS
+from agent.steering import COMMANDS
 from firmware_bridge.config import BridgeConfig
 
 ROOT = Path(__file__).parents[1]
@@ -135,7 +135,7 @@ def test_schema_refuses_a_mistake_in_a_port(mistake):
     ],
 )
 def test_schema_refuses_a_mistaken_command(command, fields):
-    assert verdicts(f"command-{command}", REQUESTS[command], fields) == (False, False)
+    assert verdicts(f"command-{command}", COMMANDS[command], fields) == (False, False)
 
 
 def test_defaults_are_spelled_as_people_write_them():

@@ -82,6 +82,8 @@ def recover(directory: Path, fresh: Pipeline | None = None) -> Recovery:
 
 def load_checkpoint(path: Path, fresh: Pipeline | None = None) -> tuple[Pipeline, int]:
     state = checkpoint.read(path)
+    if "model" in state:
+        raise InputError(f"{path}: this is a saved Model, which only Model.load opens.")
     with checkpoint.expecting_shape(path):
         return Pipeline.from_state(state, fresh), int(state["generation"])
 

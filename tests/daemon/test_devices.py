@@ -81,6 +81,15 @@ def test_label_for_an_earlier_seq_outlasts_a_restart(broker, configure, start_da
     assert [p["prediction"] for p in client.payloads("ecd/lab/prediction/s", 2)] == [None, "cat"]
 
 
+def test_retained_state_follows_a_late_label(broker, configure, start_daemon, wait_until):
+    start_daemon(configure('topic = "t"\nfeatures = ["t"]\nlabel = { topic = "who", seq = "seq" }'))
+    client = broker.client("ecd/lab/state/s")
+    client.publish("t", "20.5")
+    wait_until(lambda: client.payloads("ecd/lab/state/s", 1)[-1]["readings"], "the reading")
+    client.publish("who", {"seq": 1, "label": "cat"})
+    wait_until(lambda: client.payloads("ecd/lab/state/s")[-1]["labelled"] == 1, "the label")
+
+
 def test_dead_sensor_with_a_retained_value_is_silent(broker, configure, start_daemon):
     client = broker.client("ecd/lab/alarm/s", "ecd/lab/state/s")
     client.publish("t", "20.5", retain=True)

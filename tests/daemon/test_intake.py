@@ -8,7 +8,7 @@ from agent.daemon.timer import Timer
 from agent.mqtt.message import Message
 from agent.pipeline import Pipeline
 from agent.store.entries import Recorder
-from agent.store.playback import play
+from agent.store.playback import Playback
 
 STREAM = {"name": "s", "topic": "in", "features": ["a"], "time": "t"}
 CONFIG = Config.model_validate({"name": "lab", "stream": [STREAM]})
@@ -16,7 +16,7 @@ CONFIG = Config.model_validate({"name": "lab", "stream": [STREAM]})
 
 def started(entries=()):
     recorder = Recorder(Pipeline(CONFIG.settings(), CONFIG.memory, CONFIG.rules()))
-    play(entries, recorder.pipeline)
+    Playback(recorder.pipeline, is_foreign=False).play([entries])
     return Intake(CONFIG, recorder, Timer(CONFIG, recorder)), recorder
 
 

@@ -88,8 +88,8 @@ def test_directory_admits_one_process_at_a_time(tmp_path):
 @pytest.mark.parametrize(
     ("now", "cause"),
     [
-        ({"two": Settings(features=("a", "c"), window=50)}, 'was ["a", "b"] and is now ["a", "c"]'),
-        ({"two": Settings(features=("a", "b"), window=60)}, "window was 50 and is now 60"),
+        ({"two": Settings(features=("c", "d"), window=50)}, 'was ["a", "b"] and is now ["c", "d"]'),
+        ({"two": Settings(features=("a", "b"), method="ht")}, 'was "ecd" and is now "ht"'),
         ({}, "no longer configured"),
     ],
 )

@@ -56,6 +56,14 @@ def test_single_steps_equal_one_batch(new_model):
     assert outcome(*steps) == outcome(new_model().step_many(readings, labels))
 
 
+@pytest.mark.parametrize("labels", [[0.0, -0.0, 0.0], [-0.0, 0.0, 0], np.array([-0.0, 0.0, 1])])
+def test_zero_is_one_label_and_one_nominal_value_whatever_its_sign(new_model, labels):
+    model, readings = new_model(nominal=["c"]), [[1, 2, label] for label in labels]
+    steps = [model.step(named(row), label) for row, label in zip(readings, labels, strict=True)]
+    assert [step.prediction for step in steps] == [None, "0", "0"]
+    assert outcome(*steps) == outcome(new_model(nominal=["c"]).step_many(readings, labels))
+
+
 def test_saving_and_loading_at_any_point_changes_nothing(new_model, tmp_path):
     readings, labels = stream()
     model, parts = new_model(), []

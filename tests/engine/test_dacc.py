@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from agent.engine.memory import least_bytes
 
 import agent
-from agent.engine.engine import Engine
+from agent.engine.engine import Engine, least_bytes
 from agent.engine.settings import Settings
 
 
@@ -14,7 +13,7 @@ def committee(method="dacc", **settings):
 
 
 def ages(model):
-    return model._engine.learner.state()["ages"].copy()
+    return model._engine.learning.learner.state()["ages"].copy()
 
 
 def teach(model, labels):
@@ -25,10 +24,10 @@ def staged(errors, guesses=None, method="dacc", age=100, **settings):
     """Return a committee one label short of a deletion, with these errors in 20 and answers."""
     model = committee(method, members=len(errors), **settings)
     teach(model, "ab" + "a" * 17)
-    state = model._engine.learner.state()
+    state = model._engine.learning.learner.state()
     state["ages"][:], state["errors"][:] = age, errors
     state["missed"][:] = np.arange(20) < np.array(errors)[:, None]
-    state["trees"]["nodes"][:, 0, 0] = ["ab".index(g) for g in guesses or "a" * len(errors)]
+    state["trees"]["nodes"]["label"][:, 0] = ["ab".index(g) for g in guesses or "a" * len(errors)]
     return model
 
 
@@ -119,7 +118,8 @@ def test_less_memory_keeps_the_latest_examples():
         np.arange(3000.0)[:, None], list(np.random.default_rng(0).choice(["a", "b"], 3000))
     )
     small.restore(large.state())
-    assert sorted(small.learner.state()["trees"]["values"][0]) == list(range(3000 - 128, 3000))
+    examples = np.concatenate(small.learning.learner.state()["trees"]["readings"])
+    assert examples[:, 0].tolist() == list(range(3000 - 128, 3000))
     assert small.step_many(np.zeros((200, 1)), ["b"] * 200).prediction[-1] == "b"
 
 

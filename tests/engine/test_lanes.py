@@ -48,9 +48,7 @@ def test_softmax_is_right_to_five_digits_and_leaves_the_padding_empty(classes):
     taught(network, classes, 1, classes)
     scores = np.random.default_rng(0).uniform(-10, 10, classes).astype(np.float32)
     state = network.state()
-    # A row for each class, whose first weight is that of the constant.
-    state["weights"][:] = 0
-    state["weights"][: 4 * classes : 4] = scores
+    state["class_by_column"][:], state["class_bias"][:] = 0, scores
     network.guess(np.zeros(1))
     expected = np.exp(scores.astype(float)) / np.exp(scores.astype(float)).sum()
     assert network.probabilities == pytest.approx(np.pad(expected, (0, 64 - classes)), 1e-5, 0)

@@ -6,6 +6,7 @@ import pytest
 
 from agent.engine.detection.calibrated import CalibratedDetector
 from agent.engine.detection.layout import lay_out
+from agent.engine.pool import Pool
 from agent.engine.settings import Settings
 
 
@@ -17,13 +18,13 @@ def test_a_detector_with_a_full_pool_holds_no_more_than_its_layout_says(columns,
     tracemalloc.start()
     try:
         layout = lay_out(settings, np.zeros(columns, bool))
-        detector = CalibratedDetector(layout, "normal", np.zeros(columns))
+        detector = CalibratedDetector(layout, Pool(pool), "normal", np.zeros(columns))
         while len(readings):
             readings = readings[detector.scan(readings)[0] :]
         gc.collect()
         traces = tracemalloc.take_snapshot().traces
     finally:
         tracemalloc.stop()
-    assert len(detector.pool.entries) == pool
+    assert len(detector.pool.concepts) == pool
     held = sum(trace.size for trace in traces if trace.domain == np.lib.tracemalloc_domain)
     assert 0.8 * layout.nbytes < held <= layout.nbytes

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
@@ -36,7 +38,8 @@ def test_forgetting_while_a_change_is_judged_is_checkpointed(method):
     while engine.alarm_counts["change"] < 2:
         engine.step_many(np.zeros((1, 2)), ["True"])
     engine.forget(0)
-    twin = Engine.from_state(engine.state())
+    twin = Engine(engine.settings, engine.memory)
+    twin.restore(deepcopy(engine.state()))
     assert visit(engine, 0) == visit(twin, 0)
     assert 0 not in (engine.concept, twin.concept)
 

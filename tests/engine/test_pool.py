@@ -1,20 +1,18 @@
-from agent.engine.detection.pool import Pool
-
-from agent.engine.detection.sample import Sample
+from agent.engine.pool import Pool
 
 
 def pool_with_uses(uses, current):
-    pool = Pool(len(uses), lambda: Sample(1, 1, 1))
+    pool = Pool(len(uses))
     for _ in uses[1:]:
         pool.add()
-    for entry, count in zip(pool.entries, uses, strict=True):
-        entry.uses = count
-    pool.slot = current
+    for concept, count in zip(pool.concepts, uses, strict=True):
+        concept.uses = count
+    pool.current = pool.find(current)
     return pool
 
 
 def ids(pool):
-    return sorted(entry.id for entry in pool.entries)
+    return sorted(pool.ids)
 
 
 def test_full_pool_evicts_the_least_used_concept():
@@ -37,7 +35,7 @@ def test_pool_of_one_replaces_its_concept():
 
 def test_a_change_that_passed_is_not_a_visit():
     pool = pool_with_uses([1, 1], current=1)
-    pool.visit(1)
+    pool.visit(pool.current)
     assert (pool.current.visits, pool.current.uses) == (1, 1)
 
 
@@ -45,9 +43,8 @@ def test_old_favourites_fade_so_that_newcomers_can_stay():
     pool = pool_with_uses([1000, 1000, 1000, 1], current=3)
     known = {}
     for name in "abc" * 40:
-        slots = {entry.id: slot for slot, entry in enumerate(pool.entries)}
-        if known.get(name) in slots:
-            pool.visit(slots[known[name]])
+        if concept := pool.find(known.get(name)):
+            pool.visit(concept)
         else:
             pool.add()
             known[name] = pool.current.id

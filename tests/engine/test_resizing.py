@@ -2,9 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from agent.engine.memory import least_bytes
 
-from agent.engine.engine import Engine
+from agent.engine.engine import Engine, least_bytes
 from agent.engine.settings import Settings
 
 LEVELS = [0, 10, 20, 0, 20, 30, 20, 0, 30]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from agent.engine.scores import Score
 
 from agent.engine.engine import Engine
+from agent.engine.prediction.scores import Score
 from agent.engine.settings import Settings
 
 LABELS = ["a", "a", "b", None, "b", "b", "a", "b"]
@@ -20,7 +20,8 @@ def test_baselines_are_the_same_for_any_batches_and_restarts(batch):
     for start in range(0, len(LABELS), batch):
         labels = LABELS[start : start + batch]
         engine.step_many(np.zeros((len(labels), 1)), labels)
-        engine = Engine.from_state(engine.state())
+        state, engine = engine.state(), new_engine()
+        engine.restore(state)
     # The majority guesses - a a a a b b, keeping its guess in a tie. The other: - a a b b b a.
     assert (engine.score.labelled, engine.score.majority, engine.score.last_label) == (7, 2, 3)
 
@@ -47,15 +48,15 @@ def test_late_labels_teach_without_counting_as_readings(method):
     assert (engine.readings, engine.score.labelled) == (500, 0)
 
 
-def test_late_labels_go_to_their_concepts_slot_or_to_none():
+def test_late_labels_go_to_their_concept_or_to_none():
     class Listener:
-        def learn_late(self, readings, labels, slot, age):
-            heard.append((readings[:, 0].tolist(), slot))
+        def learn_late(self, readings, labels, concept, age):
+            heard.append((readings[:, 0].tolist(), concept and concept.id))
 
     engine, heard = new_engine(pool=2, window=100), []
     levels = np.repeat([0, 20, 40], 1500)[:, None]
     engine.step_many(levels + np.random.default_rng(0).normal(size=levels.shape))
-    assert [entry.id for entry in engine.detector.pool.entries] == [2, 1]
-    engine.learner = Listener()
+    assert engine.pool.ids == [2, 1]
+    engine.learning.learner = Listener()
     engine.learn_late(np.arange(4.0)[:, None], list("abab"), [0, 1, 1, 2])
-    assert heard == [([0], -1), ([1, 2], 1), ([3], 0)]
+    assert heard == [([0], None), ([1, 2], 1), ([3], 2)]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import agent
+from agent.engine.pool import Pool
 from agent.engine.prediction.learner import Inputs
 from agent.engine.prediction.paper_vote import PaperVote
 from agent.engine.prediction.tree import HoeffdingTree, least_tree_bytes
@@ -93,9 +94,10 @@ def test_vote_weights_are_those_of_equation_7():
     window = 50
     readings = np.random.default_rng(0).random((400, 2))
     labels = (readings[:, 0] > np.repeat([0.5, 0.3], 200)).astype(int)
-    vote = PaperVote(inputs(), 3, window, 10_000)
+    vote = PaperVote(inputs(), pool := Pool(3), window, 10_000)
     run(vote, readings[:200], labels[:200])
-    vote.enter(1, True)
+    pool.add()
+    vote.enter(is_new=True)
     run(vote, readings[200:], labels[200:])
 
     shared = inputs()

@@ -12,7 +12,7 @@ class Bench:
         settings = Settings(tuple(features), nominal=nominal, window=100, labelled=labelled)
         self.pipeline = Pipeline({"s": settings}, 2**24, {"s": Rules(**rules)})
         self.stream = self.pipeline.streams["s"]
-        self.stream.teach_with(self._teach)
+        self.stream.prepare_devices(lambda device: setattr(device, "teacher", self._teach))
         self.times, self.values, self.labels, self.alarms, self.predictions = [], [], [], [], []
 
     def _teach(self, engine, readings):

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from agent.engine.memory import least_bytes
 
+from agent.engine.engine import least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.pipeline import Pipeline, Rows, Rules, find_misfits, share_memory
+from agent.pipeline import Pipeline, Rows, Rules
+from agent.pipeline.memory import share_memory
+from agent.pipeline.takeover import Cost
 
 LABELLED = Settings(features=("a", "b"), window=50)
 UNLABELLED = Settings(features=("a", "b"), window=50, labelled=False)
@@ -68,10 +70,11 @@ def test_stored_settings_fit_those_that_mean_the_same(spelled_out, fits):
     unset, given = (Settings(("a",), method="dacc", **keys) for keys in ({}, spelled_out))
     for before, now in ((unset, given), (given, unset)):
         stored = Pipeline({"s": before}, 2**22).state()
-        assert (find_misfits(stored, {"s": now}) == {}) == fits
+        assert (Pipeline({"s": now}, 2**22).restore(stored) == []) == fits
 
 
-@pytest.mark.parametrize("rules", [Rules(by_device=True), Rules(counters=("a",))])
+@pytest.mark.parametrize("rules", [Rules(by_device=True), Rules(counters=("a", "b"))])
 def test_state_does_not_fit_once_its_readings_mean_something_else(rules):
     stored = Pipeline({"s": UNLABELLED}, 2**22).state()
-    assert list(find_misfits(stored, {"s": UNLABELLED}, {"s": rules})) == ["s"]
+    (remark,) = Pipeline({"s": UNLABELLED}, 2**22, {"s": rules}).restore(stored)
+    assert remark.cost is Cost.EVERYTHING

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from agent.pipeline.waiting import MAX_READINGS
 
 from agent.pipeline import Rows
+from agent.pipeline.stages.waiting import MAX_READINGS
 from agent.store import checkpoint
 
 NAN = math.nan
@@ -30,8 +30,8 @@ def test_devices_past_the_cap_are_counted_and_junk_takes_no_room(bench):
 def test_less_room_keeps_the_devices_heard_last_and_says_so(bench):
     old = bench(by_device=True).send(range(3), [1, 2, 3], devices=list("xyz"))
     new = bench(by_device=True, max_devices=2)
-    (loss,) = new.pipeline.restore(old.pipeline.state())
-    assert "had 3 devices" in loss
+    loss, _ = new.pipeline.restore(old.pipeline.state())
+    assert "had 3 devices" in loss.text
     assert set(new.stream.devices) == {"y", "z"}
 
 

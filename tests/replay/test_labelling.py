@@ -39,7 +39,7 @@ def test_batch_size_changes_no_prediction(every, delay):
 
     def run(batch):
         pipeline = Pipeline({"s": Settings(("x",))}, 2**22)
-        pipeline.streams["s"].teach_with(Labelling(every, delay))
+        pipeline.devices()[0].teacher = Labelling(every, delay)
         batches = (Rows(values[n : n + batch], labels[n : n + batch]) for n in range(0, 400, batch))
         lines = [p for b in batches for p in pipeline.step("s", b).predictions()]
         return lines, pipeline.engine("s").score

@@ -57,14 +57,33 @@ def test_two_halves_through_a_state_directory_give_the_whole(replay, write_log, 
     assert second[0]["readings"] == second[0]["labelled"] == 1980
 
 
-def test_other_flags_leave_stored_state_alone(ecd_agent, write_log, rows, tmp_path):
+def test_flags_that_would_lose_something_leave_stored_state_alone(
+    ecd_agent, write_log, rows, tmp_path
+):
     command = ["replay", write_log(rows), "--state-dir", tmp_path / "state"]
     ecd_agent(*command, "--window", 100)
     stored = (tmp_path / "state/checkpoint").read_bytes()
-    result = ecd_agent(*command, "--window", 200)
+    result = ecd_agent(*command, "--window", 100, "--method", "ecd-paper")
     assert result.returncode == 2
-    assert "window was 100 and is now 200" in result.stderr
+    assert 'method was "ecd" and is now "ecd-paper"' in result.stderr
     assert (tmp_path / "state/checkpoint").read_bytes() == stored
+
+
+def test_max_classes_is_a_flag_too(replay, write_log):
+    log = write_log([["x", "room"], *(["1.5", room] for room in "abcab")])
+    assert replay(log, "--label", "room", "--max-classes", 2)[0]["surplus_labels"] == 1
+
+
+def test_row_with_only_a_label_sets_a_label_that_holds(replay, write_log, tmp_path):
+    (config := tmp_path / "held.toml").write_text(
+        'name = "lab"\n[[stream]]\nname = "s"\ntopic = "s"\nfeatures = ["x"]\ntime = "t"\n'
+        'label = { path = "room", hold = "1h" }\n'
+    )
+    cells = [["", "hall"], ["1", ""], ["2", ""], ["", "attic"], ["3", ""]]
+    rows = [[f"2024-01-01T00:0{minute}:00Z", *row] for minute, row in enumerate(cells)]
+    summary, _, predictions = replay(write_log([["t", "x", "room"], *rows]), "--config", config)
+    assert (summary["readings"], summary["labelled"], summary["rejected"]) == (3, 3, 0)
+    assert [prediction["prediction"] for prediction in predictions] == [None, "hall", "hall"]
 
 
 def test_flags_override_the_configuration(replay, write_log, write_config, rows):

@@ -132,5 +132,18 @@ def test_topic_is_that_of_the_recorded_messages(report, paste, command, tmp_path
     assert json.loads(command("replay", log, "--config", config, "--json"))["readings"] == 60
 
 
+def test_devices_that_were_named_by_their_topics_are_found_again(report, paste, command, tmp_path):
+    lines = (f'home/{"ab"[n % 2]}/air {{"co2": {400 + n % 7}}}\n' for n in range(60))
+    (log := tmp_path / "home.log").write_text("".join(lines))
+    state = tmp_path / "state"
+    config = paste(report(log, "--device", "topic", "--state-dir", state))
+    command("replay", log, "--config", config, "--state-dir", state)
+    devices = json.loads(command("inspect", state, "--json"))["streams"]["log"]["devices"]
+    assert {name: device["readings"] for name, device in devices.items()} == {
+        "home/a/air": 60,
+        "home/b/air": 60,
+    }
+
+
 def test_page_says_when_the_daemon_would_refuse_a_name(report, write_log, rows):
     assert "cannot be a topic level" in report(write_log(rows[:50]), "--stream", "a/b").read_text()

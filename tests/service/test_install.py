@@ -1,6 +1,7 @@
 """install.sh at work under a scratch root. container.sh tries it with systemd."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -47,10 +48,10 @@ class Machine:
         self.unit = root / "etc/systemd/system/ecd-agent.service"
         self.state = root / "var/lib/private/ecd-agent/checkpoint"
 
-    def install(self, *args):
+    def install(self, *args, **env):
         return subprocess.run(
             [CHECKOUT / "systemd/install.sh", "--root", self.root, *args],
-            env=os.environ | {"PYTHON": sys.executable, "PIP_NO_INDEX": "1"},
+            env=os.environ | {"PYTHON": sys.executable, "PIP_NO_INDEX": "1", **env},
             umask=0o077,
             capture_output=True,
             text=True,
@@ -101,6 +102,42 @@ def test_release_that_refuses_the_configuration_is_not_put_to_use(machine, tmp_p
     assert refusal.returncode == 2
     assert '"pol"' in refusal.stderr
     assert (machine.version(), machine.releases()) == ("1", 1)
+
+
+def fail_to_upgrade(machine, directory, before_failing):
+    """Upgrade under a systemctl whose first restart runs a command of the release, and fails."""
+    systemctl, program = directory / "systemctl", machine.home / "current/bin/python"
+    arguments = shlex.join(map(str, before_failing))
+    systemctl.write_text(
+        '#!/bin/sh\n[ "$1" = restart ] && mkdir "$0.tried" || exit 0\n'
+        f"{shlex.quote(str(program))} -m agent {arguments}\nexit 1\n"
+    )
+    systemctl.chmod(0o755)
+    done = machine.install("--wheel", make_wheel(directory, 2), SYSTEMCTL=str(systemctl))
+    assert (done.returncode, machine.version()) == (1, "1"), done.stderr
+    return done
+
+
+def contents(directory):
+    return {path.name: path.is_file() and path.read_bytes() for path in directory.iterdir()}
+
+
+@pytest.mark.parametrize("state_dir", [None, "/srv/our state"])
+def test_roll_back_undoes_a_migration(machine, tmp_path, state_dir):
+    old, state = CHECKOUT / "tests/store/format-1", machine.state.parent
+    if state_dir:
+        machine.config.write_text(f'state_dir = "{state_dir}"\n{CONFIG}')
+        state = machine.root / state_dir[1:]
+    shutil.copytree(old, state, dirs_exist_ok=True)
+    done = fail_to_upgrade(machine, tmp_path, ["checkpoint", state])
+    assert "Wrote a checkpoint" in done.stdout
+    assert contents(state) == contents(old)
+
+
+def test_roll_back_leaves_the_copy_from_an_earlier_upgrade_alone(machine, tmp_path):
+    shutil.copytree(CHECKOUT / "tests/store/format-1", machine.state.parent / "format-1")
+    fail_to_upgrade(machine, tmp_path, ["--version"])
+    assert contents(machine.state.parent) == {"checkpoint": b"learned", "format-1": False}
 
 
 def test_bridge_is_installed_on_a_device_without_an_agent(tmp_path):

@@ -14,7 +14,7 @@ from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline import Pipeline, Rows, Rules, stream
-from agent.store import checkpoint, journal
+from agent.store import checkpoint, journal, migrations
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
 from agent.store.recovery import recover
@@ -221,13 +221,13 @@ def test_checkpoint_is_due_by_the_size_of_the_journal(tmp_path):
 @pytest.mark.parametrize("name", ["checkpoint", "journal"])
 def test_newer_format_is_refused_untouched(state, monkeypatch, name):
     with monkeypatch.context() as later_release:
-        later_release.setattr(checkpoint, "VERSION", 2)
+        later_release.setattr(migrations if name == "journal" else checkpoint, "VERSION", 99)
         if name == "journal":
             journal.JournalWriter.create(state / name, 0).close()
         else:
             checkpoint.write(state / name, {})
     before = files(state)
-    with pytest.raises(InputError, match=f"{name}: written in format 2"):
+    with pytest.raises(InputError, match=f"{name}: written in format 99"):
         restart(state, plain())
     assert files(state) == before
 
@@ -254,7 +254,7 @@ def test_harmless_change_keeps_the_journal_too(state, change):
 
 
 def test_other_features_set_the_journal_aside_with_its_checkpoint(state):
-    (warning,) = restart(state, plain(features=("a", "b")))
+    (warning,) = restart(state, plain(features=("b",)))
     assert 'features was ["a"]' in warning
     assert (readings_in(state), readings_in(state / "set-aside-1")) == (0, 60)
 

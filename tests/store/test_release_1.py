@@ -1,0 +1,135 @@
+"""What the first release stored opens whole, and carries on as it did there.
+
+release-1/make.py says what the files hold.
+"""
+
+import gzip
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from agent import Model
+from agent.config.agent import load_config
+from agent.engine.settings import METHODS
+from agent.pipeline import Pipeline
+from agent.store import checkpoint
+from agent.store.directory import StateDirectory
+from agent.store.migrations import VERSION
+from agent.store.recovery import FILES
+
+RELEASE = Path(__file__).with_name("release-1")
+STREAMS = ["press", "paper", "late", "grid", "dacc", "cdc", "ht", "motes"]
+
+
+@pytest.fixture
+def state(tmp_path):
+    shutil.copy(RELEASE / "agent.toml", tmp_path)
+    return shutil.copytree(RELEASE / "state", tmp_path / "state")
+
+
+def start(state):
+    config = load_config(state.with_name("agent.toml"))
+    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    with StateDirectory(state) as store:
+        warnings = store.load(pipeline)
+        store.compact(pipeline)
+    return warnings
+
+
+def files(directory):
+    return [(directory / name).read_bytes() for name in FILES]
+
+
+def json_lines(data):
+    return [json.loads(line) for line in data.splitlines()]
+
+
+def like(expected, found):
+    """Return what was found without the keys that were added since."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        return {key: like(value, found.get(key, "absent")) for key, value in expected.items()}
+    if isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
+        return list(map(like, expected, found))
+    return found
+
+
+def inspected(text):
+    return json.loads(text, object_hook=lambda each: each | {"model_bytes": None})
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [("state", "inspect"), ("state/checkpoint", "inspect-checkpoint")]
+)
+def test_inspect_shows_all_that_the_release_showed(ecd_agent, path, name):
+    expected = inspected((RELEASE / f"{name}.json").read_text())
+    done = ecd_agent("inspect", RELEASE / path, "--json", check=True)
+    assert (like(expected, inspected(done.stdout)), done.stderr) == (expected, "")
+
+
+def test_migration_loses_nothing_and_keeps_the_old_files(state, ecd_agent):
+    assert start(state) == []
+    assert checkpoint.version_of(state / "checkpoint") == VERSION
+    assert files(state / "format-1") == files(RELEASE / "state")
+    expected = inspected((RELEASE / "inspect.json").read_text())
+    assert like(expected, inspected(ecd_agent("inspect", state, "--json").stdout)) == expected
+
+
+def test_second_start_leaves_the_copy_alone(state):
+    start(state)
+    start(state)
+    assert files(state / "format-1") == files(RELEASE / "state")
+    assert [path.name for path in state.iterdir() if path.is_dir()] == ["format-1"]
+
+
+def test_previous_generation_makes_up_for_a_damaged_checkpoint(state, ecd_agent):
+    (state / "checkpoint").write_bytes(b"torn")
+    (warning,) = start(state)
+    assert "damaged checkpoint" in warning
+    expected = inspected((RELEASE / "inspect.json").read_text())["streams"]
+    found = inspected(ecd_agent("inspect", state, "--json").stdout)["streams"]
+    assert like(expected, found) == expected
+
+
+def test_check_announces_the_migration_and_writes_nothing(state, ecd_agent):
+    said = ecd_agent("check", state.with_name("agent.toml"), check=True).stdout
+    assert f"1, which moves to {VERSION}" in said
+    assert "warning" not in said
+    assert (files(state), len(list(state.iterdir()))) == (files(RELEASE / "state"), 4)
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_stream_carries_on_as_it_did(state, ecd_agent, stream):
+    """If other events are intended, `REVISION` has to go up."""
+    start(state)
+    outputs = {kind: state.with_name(f"{kind}.jsonl") for kind in ("alarms", "predictions")}
+    flags = [word for kind, path in outputs.items() for word in (f"--{kind}", path)]
+    flags += ["--config", state.with_name("agent.toml"), "--state-dir", state, "--stream", stream]
+    ecd_agent("replay", RELEASE / f"next/{stream}.log.gz", *flags, check=True)
+    for kind, path in outputs.items():
+        packed = (RELEASE / f"next/{stream}.{kind}.jsonl.gz").read_bytes()
+        expected = json_lines(gzip.decompress(packed))
+        assert like(expected, json_lines(path.read_bytes())) == expected
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_saved_model_carries_on_as_it_did(method, tmp_path):
+    following = json.loads(gzip.decompress((RELEASE / "models/next.json.gz").read_bytes()))
+    expected = following["expected"][method]
+    Model.load(RELEASE / f"models/{method}.model").save(tmp_path / "again")
+    results = Model.load(tmp_path / "again").step_many(following["readings"], following["labels"])
+    assert results.prediction.tolist() == expected["prediction"]
+    assert results.concept.tolist() == expected["concept"]
+    np.testing.assert_allclose(results.confidence, np.array(expected["confidence"], float), 1e-4)
+    alarms = json.loads(json.dumps([asdict(alarm) for alarm in results.alarms]))
+    assert like(expected["alarms"], alarms) == expected["alarms"]
+
+
+def test_files_of_the_other_kind_are_refused_in_words(ecd_agent):
+    with pytest.raises(ValueError, match="not a saved Model"):
+        Model.load(RELEASE / "state/checkpoint")
+    refusal = ecd_agent("inspect", RELEASE / "models/ht.model")
+    assert (refusal.returncode, "Model.load" in refusal.stderr) == (2, True)
