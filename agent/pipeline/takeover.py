@@ -91,7 +91,7 @@ def _meaning(settings: Settings, rules: Rules) -> dict[str, Any]:
     return {
         **settings.in_effect(),
         **{
-            key: s.kind.spell(given[key]) if given[key] else None
+            key: s.kind.spell(given[key]) if given[key] is not None else None
             for key, s in declared(Rules).items()
         },
         "watch": sorted(settings.watched) if len(settings.watched) < len(settings.kinds) else "all",

@@ -21,7 +21,8 @@ def concepts_and_blocks(directory):
     return [
         (sample.concepts, live_blocks())
         for sample in soak.soak_pipeline(24_000, directory)
-        if sample.readings in (6000, 24_000)
+        # The first checkpoint of a full pool fills some caches once, so begin after it.
+        if sample.readings in (6300, 24_000)
     ]
 
 

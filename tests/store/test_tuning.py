@@ -92,10 +92,22 @@ def test_watching_more_keeps_the_concepts(tmp_path):
     assert (visit(pipeline, 1)[0], warnings) == ([("recurring_concept", 1)], [])
 
 
+def test_paper_method_knows_its_regimes_after_a_feature_is_added(tmp_path):
+    settings = replace(BEFORE, method="ecd-paper")
+    learned = learn(tmp_path, settings)
+    pipeline, _ = restart(tmp_path, replace(settings, **CHANGES["added"]))
+    visit(pipeline, 0)
+    verdict, concept = visit(pipeline, 1)[0][-1]
+    assert verdict == "recurring_concept"
+    assert concept in learned.pool.ids
+    assert concept != learned.concept
+    assert visit(pipeline, 3)[0][0][0] == "new_concept"
+
+
 def test_watching_only_other_features_keeps_the_names_and_warns(tmp_path):
     learned = learn(tmp_path, replace(BEFORE, watch=("a",)))
     pipeline, warnings = restart(tmp_path, replace(BEFORE, watch=("c",)))
-    assert "cannot recognise them" in warnings[-1]
+    assert "2 of its concepts have no values" in warnings[-1]
     assert counts(pipeline.engine("s")) == counts(learned)
     assert visit(pipeline, 0)[0] == []
     assert visit(pipeline, 1)[0] == [("new_concept", 3)]

@@ -142,6 +142,7 @@ class Detection(Part):
         stored.dropped[UNRECOGNISABLE] += sum(
             bool(signature["offered"]) and not signature_of(concept).offered
             for concept, signature in stored.kept.items()
+            if concept is not self._pool.current
         )
 
     def _keys(self, watched: Features) -> list[tuple[Hashable, str, int]]:
