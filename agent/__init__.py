@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agent.events import Alarm, FeatureChange, Prediction, SensorAlarm, read_alarm
+from agent.events import (
+    Alarm,
+    FeatureChange,
+    Incident,
+    Prediction,
+    SensorAlarm,
+    read_alarm,
+    read_incident,
+)
 
 if TYPE_CHECKING:
     from agent.model import Model, Result, Results
@@ -11,12 +19,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Alarm",
     "FeatureChange",
+    "Incident",
     "Model",
     "Prediction",
     "Result",
     "Results",
     "SensorAlarm",
     "read_alarm",
+    "read_incident",
 ]
 
 

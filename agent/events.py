@@ -1,5 +1,6 @@
 """What the agent says. Each class is one JSON payload, field for field."""
 
+import hashlib
 import json
 import math
 from dataclasses import dataclass
@@ -8,6 +9,9 @@ from typing import Any, Literal, Self
 
 EventType = Literal["change", "new_concept", "recurring_concept"]
 SensorEventType = Literal["sensor_silent", "sensor_stuck", "sensor_recovered"]
+IncidentEventType = Literal["opened", "worsened", "reminder", "closed"]
+Cause = Literal["unusual", "limit", "concept", "sensor"]
+Reason = Literal["recovered", "accepted", "marked", "retired"]
 
 # In UTC, but without the zone, which doubles the cost of spelling a time.
 EPOCH = datetime(1970, 1, 1)
@@ -84,6 +88,70 @@ class SensorAlarm:
         return cls(**_known_fields(cls, payload))
 
 
+@dataclass(frozen=True, slots=True)
+class Deviation:
+    """A feature that is out. `low` and `high` are its usual range, or its limits."""
+
+    feature: str
+    value: float | str | None
+    expected: float | str | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Incident:
+    """One event in the life of something that a person should look at."""
+
+    id: str
+    incident_id: str
+    event_type: IncidentEventType
+    cause: Cause
+    severity: Literal["warning", "critical"]
+    reason: Reason | None
+    seq: int
+    time: str | None
+    since: str | None
+    stream: str | None
+    device: str | None
+    devices: tuple[str, ...]
+    concept: int | None
+    concept_name: str | None
+    excess: float | None
+    features: tuple[Deviation, ...]
+    summary: str
+
+    @classmethod
+    def blank(cls, id: str, since: str | None, stream: str | None, device: str | None) -> Self:
+        """Return what all events of an incident have in common, for `replace` to fill in."""
+        unset = dict.fromkeys(("reason", "time", "concept", "concept_name", "excess"))
+        rest: dict[str, Any] = unset | {"seq": 0, "devices": (), "features": (), "summary": ""}
+        return cls(
+            id,
+            id,
+            "opened",
+            "unusual",
+            "warning",
+            since=since,
+            stream=stream,
+            device=device,
+            **rest,
+        )
+
+    @classmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """Build an incident from its decoded JSON, ignoring fields that a later release adds."""
+        known = _known_fields(cls, payload)
+        features = (Deviation(**_known_fields(Deviation, each)) for each in known["features"])
+        known |= {"features": tuple(features), "devices": tuple(known["devices"])}
+        return cls(**known)
+
+
+def read_incident(payload: bytes | bytearray | str) -> Incident:
+    """Return what a message on an incident topic says."""
+    return Incident.from_dict(json.loads(payload))
+
+
 def read_alarm(payload: bytes | bytearray | str) -> Alarm | SensorAlarm:
     """Return what a message on an alarm topic says."""
     fields = json.loads(payload)
@@ -92,6 +160,11 @@ def read_alarm(payload: bytes | bytearray | str) -> Alarm | SensorAlarm:
 
 def _known_fields(kind: Any, payload: dict[str, Any]) -> dict[str, Any]:
     return {name: payload[name] for name in kind.__dataclass_fields__ if name in payload}
+
+
+def event_id(evidence: str) -> str:
+    """Return an id that the same evidence gives again."""
+    return hashlib.blake2b(evidence.encode(), digest_size=8).hexdigest()
 
 
 def concept_title(number: int, name: str | None) -> str:

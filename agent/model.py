@@ -1,9 +1,9 @@
-"""The model as a program uses it: readings by name in, predictions and alarms out."""
+"""The model as a program uses it: readings by name in, predictions, alarms and incidents out."""
 
 import math
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from inspect import Parameter, Signature, signature
 from os import PathLike
@@ -15,11 +15,13 @@ from numpy.typing import ArrayLike
 
 from agent.engine.arrays import Array
 from agent.engine.engine import Engine, Source, least_bytes
+from agent.engine.incidents.allowance import LEAST_BINS, MOST_BINS, allowances
 from agent.engine.labels import label_text
 from agent.engine.parts import Event
+from agent.engine.prediction.part import UNDONE_SPLITS
 from agent.engine.settings import MAX_MAGNITUDE, Settings
 from agent.errors import InputError, did_you_mean
-from agent.events import Alarm
+from agent.events import Alarm, Incident
 from agent.setting import declared
 from agent.store import checkpoint
 from agent.units import DEFAULT_MEMORY, parse_size
@@ -41,6 +43,7 @@ class Result:
     confidence: float | None
     concept: int
     alarms: list[Alarm]
+    incidents: list[Incident] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Results:
     confidence: Array
     concept: Array
     alarms: list[Alarm]
+    incidents: list[Incident] = field(default_factory=list)
 
 
 def _with_settings(open_ended: Signature) -> Signature:
@@ -81,14 +85,14 @@ class Model:
             hint = did_you_mean(unknown[0], declared(Settings))
             raise TypeError(f'Model() has no argument "{unknown[0]}".{hint}')
         given: dict[str, Any] = {"features": features, "nominal": nominal, **settings}
-        self._engine = Engine(Settings(**given), parse_size(memory), Source(secrets.token_hex(8)))
+        self._engine = _engine(Settings(**given), parse_size(memory), Source(secrets.token_hex(8)))
 
     __init__.__signature__ = _with_settings(signature(__init__))  # type: ignore[attr-defined]
 
     def step(
         self, reading: Mapping[str, Any], label: object = None, time: float | None = None
     ) -> Result:
-        """Predict, detect, then learn. `time`, in Unix seconds, is only passed on to alarms."""
+        """Predict, detect, then learn. `time` is in Unix seconds."""
         if time is not None and (
             (time := _number("time", time)) > LATEST_TIME or time < EARLIEST_TIME
         ):
@@ -114,7 +118,9 @@ class Model:
             raise InputError(f"there are {len(table)} readings but {len(texts)} labels.")
         seconds = None if times is None else _times(times, len(table))
         got = self._engine.step_many(self._table_values(table), texts, seconds)
-        return Results(got.first_seq, got.prediction, got.confidence, got.concept, got.alarms)
+        return Results(
+            got.first_seq, got.prediction, got.confidence, got.concept, got.alarms, got.incidents
+        )
 
     def predict(self, reading: Mapping[str, Any]) -> Result:
         """Return what `step` would predict for this reading, and change nothing."""
@@ -124,7 +130,8 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         engine = self._engine
         whose = {"settings": asdict(engine.settings), "source": asdict(engine.source)}
-        checkpoint.write(Path(path), {"model": engine.state(), "memory": engine.memory, **whose})
+        memory = engine.memory + engine.allowance
+        checkpoint.write(Path(path), {"model": engine.state(), "memory": memory, **whose})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -136,14 +143,22 @@ class Model:
             settings = Settings(**state["settings"])
             # A later release may need more for the same model.
             memory = max(state["memory"], least_bytes(settings))
-            model._engine = Engine(settings, memory, Source(**state["source"]))
-            model._engine.restore(state["model"])
+            # Trees that have grown into the room of a history or an expectation keep it.
+            for most_bins in (MOST_BINS, LEAST_BINS, 0):
+                model._engine = _engine(settings, memory, Source(**state["source"]), most_bins)
+                if not model._engine.restore(state["model"])[UNDONE_SPLITS]:
+                    break
         return model
 
     def _result(self, prediction: str | None, confidence: float, events: list[Event]) -> Result:
-        alarms = [event for event in events if isinstance(event, Alarm)] if events else []
         known = None if prediction is None else confidence
-        return Result(prediction, known, self._engine.concept, alarms)
+        result = Result(prediction, known, self._engine.concept, [], [])
+        for event in events:
+            if isinstance(event, Alarm):
+                result.alarms.append(event)
+            elif isinstance(event, Incident):
+                result.incidents.append(event)
+        return result
 
     def _values(self, reading: Mapping[str, Any], learn: bool) -> list[float]:
         features, nominal = self._engine.settings.features, self._engine.columns.values
@@ -167,6 +182,11 @@ class Model:
             column = features.index(name)
             values[:, column] = self._engine.columns.codes(name, _texts(table[:, column]))
         return values
+
+
+def _engine(settings: Settings, memory: int, source: Source, most_bins: int = MOST_BINS) -> Engine:
+    (allowance,) = allowances([(settings, 1)], max(0, memory - least_bytes(settings)), most_bins)
+    return Engine(settings, memory - allowance, source, allowance)
 
 
 def _number(feature: str, value: Any) -> float:

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, fields
 from enum import Enum
 from functools import cache
 from typing import Any, ClassVar
+from zoneinfo import available_timezones
 
-from agent.errors import InputError
-from agent.units import DURATION, parse_duration, spell_duration
+from agent.errors import InputError, did_you_mean
+from agent.units import DURATION, parse_duration, spell_duration, zone
 
 Schema = dict[str, Any]
 
@@ -171,32 +172,63 @@ class Names(Kind):
 
 
 @dataclass(frozen=True)
-class Amounts(Kind):
-    """An amount for each of some features. In TOML it is a key of the feature, not the stream."""
-
-    type, metavar = float, "A=0.5,B=20"
+class Number(Kind):
+    type, metavar = float, "0.5"
+    least: float
     most: float
 
-    def check(self, key: str, value: Mapping[str, Any] | None) -> dict[str, float]:
-        amounts = {name: _plain(amount) for name, amount in dict(value or {}).items()}
-        for name, amount in amounts.items():
-            if not isinstance(amount, int | float) or not 0 <= amount <= self.most:
-                raise InputError(f'{key} of "{name}" must be 0 or more, not {amount!r}.')
-        return amounts
-
-    def parse(self, text: str) -> dict[str, float]:
-        try:
-            pairs = [item.rsplit("=", 1) for item in Names().parse(text)]
-            return {name.strip(): float(amount) for name, amount in pairs}
-        except ValueError:
-            raise InputError("write it like temperature=0.5,humidity=3") from None
-
-    def features(self, value: Any) -> Iterable[str]:
-        return tuple(value)
+    def check(self, key: str, value: Any) -> float:
+        number = _plain(value)
+        if not isinstance(number, int | float) or not self.least <= number <= self.most:
+            allowed = "a number" if self.least else "0 or more"
+            raise InputError(f"{key} must be {allowed}, not {number!r}.")
+        return number
 
     @property
     def schema(self) -> Schema:
-        return {"minimum": 0}
+        return {} if self.least else {"minimum": 0}
+
+
+class Zone(Kind):
+    type, metavar = str, "Z"
+
+    def check(self, key: str, value: Any) -> str:
+        return self.parse(str(value))
+
+    def parse(self, text: str) -> str:
+        try:
+            zone(text)
+        except (KeyError, ValueError, OSError):
+            hint = did_you_mean(text, available_timezones()) or ' Write it like "Europe/Berlin".'
+            raise InputError(f'"{text}" is not a known time zone.{hint}') from None
+        return text
+
+
+@dataclass(frozen=True)
+class PerFeature(Kind):
+    """A value for each of some features. In TOML it is a key of the feature, not the stream."""
+
+    type, metavar = dict, "FEATURE=VALUE,..."
+    each: Kind
+    example: str
+
+    def check(self, key: str, value: Mapping[str, Any] | None) -> dict[str, Any]:
+        if not isinstance(value, Mapping | None):
+            raise InputError(f"{key} must give a value for each feature by name, not {value!r}.")
+        return {name: self.each.check(f'{key} of "{name}"', v) for name, v in (value or {}).items()}
+
+    def parse(self, text: str) -> dict[str, Any]:
+        try:
+            pairs = [item.rsplit("=", 1) for item in Names().parse(text)]
+            return {name.strip(): self.each.parse(each.strip()) for name, each in pairs}
+        except ValueError:
+            raise InputError(f"write it like {self.example}") from None
+
+    def spell(self, value: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.each.spell(each) for name, each in value.items()}
+
+    def features(self, value: Any) -> Iterable[str]:
+        return tuple(value)
 
 
 class OnChange(Enum):
@@ -223,7 +255,7 @@ class Setting:
 
     @property
     def is_per_feature(self) -> bool:
-        return isinstance(self.kind, Amounts)
+        return isinstance(self.kind, PerFeature)
 
 
 def setting(

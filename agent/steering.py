@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -42,7 +42,7 @@ class Command(Table):
     # The last level of its topic, and its subcommand.
     word: ClassVar[str]
     # The subcommand's line in `--help`, and which fields it takes in order and not as flags.
-    # A field that ends in "+" may be given as several words.
+    # A field that ends in "+" may be given as several words, and one in "?" may be left out.
     job: ClassVar[str]
     positional: ClassVar[tuple[str, ...]] = ()
 
@@ -127,6 +127,48 @@ class Forget(ConceptCommand):
         return f"Forgot {concept}"
 
 
+class Mark(ConceptCommand):
+    """Say what an incident or a concept was. A later mark replaces an earlier one."""
+
+    word, job = "mark", "Mark an incident or a concept in a stopped agent's state"
+    positional = ("incident?", "as")
+
+    incident: str | None = Field(None, description="The incident_id. Or else give a concept")
+    concept: int | None = Field(None, description="The concept's number")  # type: ignore[assignment]
+    mark: Literal["normal", "fault"] = Field(
+        alias="as",
+        description="normal: the like does not page again. fault: it does, as critical",
+    )
+
+    def apply(self, pipeline: Pipeline) -> str:
+        if (self.incident is None) == (self.concept is None):
+            raise InputError("give an incident or a concept, and not both.")
+        what = (
+            self._mark_concept(pipeline, self.concept)
+            if self.concept is not None
+            else self._mark_incident(pipeline)
+        )
+        return f"Marked as {'a fault' if self.mark == 'fault' else 'normal'}: {what}"
+
+    def _mark_concept(self, pipeline: Pipeline, concept: int) -> str | None:
+        with self.engine_in(pipeline) as engine:
+            events = engine.mark(concept, self.mark == "fault")
+        self.stream_in(pipeline, self.device).unsaid += events
+        return self.describe(engine)
+
+    def _mark_incident(self, pipeline: Pipeline) -> str:
+        for stream in pipeline.streams.values():
+            if event := stream.mark(str(self.incident), self.mark):
+                stays = ". The limit still holds" * (
+                    event.cause == "limit" and self.mark == "normal"
+                )
+                return f"{event.summary}{stays}"
+        raise InputError(
+            f'there is no incident "{self.incident!s:.40}". Give the incident_id of one that is '
+            'open, or closed in the last 30 days. "ecd-agent inspect" lists them.'
+        )
+
+
 class Retire(StreamCommand):
     """Drop a device's model, which frees its room."""
 
@@ -152,7 +194,7 @@ class Checkpoint(Command):
 
 
 COMMANDS: dict[str, type[Command]] = {
-    kind.word: kind for kind in (Name, Forget, Retire, Checkpoint)
+    kind.word: kind for kind in (Name, Forget, Mark, Retire, Checkpoint)
 }
 
 

@@ -1,5 +1,7 @@
 """Text for people: what came from outside made safe to show, and lengths of time."""
 
+from collections.abc import Iterable
+
 MINUTE, HOUR, DAY = 60, 3600, 86400
 UNITS = (("years", 365.25 * DAY), ("days", DAY), ("h", HOUR), ("min", MINUTE))
 
@@ -7,6 +9,14 @@ UNITS = (("years", 365.25 * DAY), ("days", DAY), ("h", HOUR), ("min", MINUTE))
 def printable(text: str) -> str:
     """Escape control characters, so that text from outside stays one harmless line."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """Return "a, b and c", or "a, b, c and 4 more"."""
+    names = list(names)
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def format_duration(seconds: float) -> str:

@@ -1,7 +1,9 @@
-"""Memory sizes and durations as people write them."""
+"""Memory sizes, durations and time zones as people write them."""
 
 import math
 import re
+from datetime import UTC, tzinfo
+from zoneinfo import ZoneInfo
 
 from agent.errors import InputError
 
@@ -33,6 +35,11 @@ def parse_duration(duration: object) -> float:
     if match is None:
         raise InputError(f'"{duration}" is not a duration. Write it like "30s", "15m" or "2h".')
     return float(match[1]) * SECONDS[match[2]]
+
+
+def zone(name: str) -> tzinfo:
+    # UTC must work on a system that has no time zone database.
+    return UTC if name == "UTC" else ZoneInfo(name)
 
 
 def spell_duration(seconds: float) -> str:

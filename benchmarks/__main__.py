@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 
-BENCHMARKS = ("alarms", "accuracy", "ecd", "dacc", "endurance", "bridge", "speed")
+BENCHMARKS = ("incidents", "alarms", "accuracy", "ecd", "dacc", "endurance", "bridge", "speed")
 
 
 def main() -> int:

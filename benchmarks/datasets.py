@@ -54,37 +54,42 @@ def intel(data: Path, before: str = "9999") -> Recording:
                 break
             times.append(f"{date}T{time}")
             numbers += [float(field or "nan") for field in fields]
-    table = np.reshape(numbers, (len(times), 1 + len(INTEL_FEATURES)))
-    return Recording(INTEL_FEATURES, table[:, 1:], table[:, 0].astype(int), unix_times(times))
+    cells = np.reshape(numbers, (len(times), 1 + len(INTEL_FEATURES)))
+    return Recording(INTEL_FEATURES, cells[:, 1:], cells[:, 0].astype(int), unix_times(times))
 
 
 def stream(data: Path, name: str) -> Recording:
     """Return a table from streams/, whose last column is the label."""
     with gzip.open(data / "streams" / f"{name}.csv.gz", "rt") as file:
         header, *rows = csv.reader(file)
-    table, first = np.array(rows), int(header[0] == "date")
-    times = unix_times(table[:, 0].tolist()) if first else np.full(len(table), np.nan)
-    return Recording(tuple(header[first:-1]), table[:, first:-1].astype(float), table[:, -1], times)
+    cells, first = np.array(rows), int(header[0] == "date")
+    times = unix_times(cells[:, 0].tolist()) if first else np.full(len(cells), np.nan)
+    return Recording(tuple(header[first:-1]), cells[:, first:-1].astype(float), cells[:, -1], times)
 
 
-def skab(data: Path, run: int) -> Recording:
-    """Return a run of SKAB's valve1, labelled True while the fault lasts."""
-    with (data / "skab" / "valve1" / f"{run}.csv").open() as file:
-        header, *rows = csv.reader(file, delimiter=";")
-    table, label = np.array(rows), header.index("anomaly")
-    return Recording(
-        tuple(header[1:label]),
-        table[:, 1:label].astype(float),
-        table[:, label].astype(float) == 1,
-        unix_times(table[:, 0].tolist()),
-    )
+def table(path: Path, label: str | None = None, delimiter: str = ",") -> Recording:
+    """Return a table of times, features and perhaps a label. What follows that is left out."""
+    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as file:
+        header, *rows = csv.reader(file, delimiter=delimiter)
+    numbers = np.array([[float(cell or "nan") for cell in row[1:]] for row in rows])
+    width = header.index(label) - 1 if label else len(header) - 1
+    labels = numbers[:, width] if label else np.zeros(len(rows))
+    times = unix_times([row[0] for row in rows])
+    return Recording(tuple(header[1 : width + 1]), numbers[:, :width], labels, times)
+
+
+def skab(data: Path, run: int | None) -> Recording:
+    """Return a run of SKAB's valve1, labelled 1 while the fault lasts, or that without a fault."""
+    if run is None:
+        return table(data / "skab" / "anomaly-free.csv", delimiter=";")
+    return table(data / "skab" / "valve1" / f"{run}.csv", "anomaly", ";")
 
 
 def elist(data: Path) -> Recording:
     """Return the mailing list: a 0 or 1 for each word, then the label."""
     with gzip.open(data / "streams" / "elist.arff.gz", "rt") as file:
-        table = np.array([line.strip().split(",") for line in file if line[0] in "01"])
-    features = tuple(f"word{n}" for n in range(table.shape[1] - 1))
+        cells = np.array([line.strip().split(",") for line in file if line[0] in "01"])
+    features = tuple(f"word{n}" for n in range(cells.shape[1] - 1))
     return Recording(
-        features, table[:, :-1].astype(float), table[:, -1], np.full(len(table), np.nan)
+        features, cells[:, :-1].astype(float), cells[:, -1], np.full(len(cells), np.nan)
     )

@@ -110,6 +110,9 @@ def test_schema_refuses_a_mistake_at_the_top(line):
         'every = "never"',
         'method = "magic"',
         "pool = 0",
+        'incident_every = "often"',
+        'features = [{ name = "a", alert_on = "up" }]',
+        'features = [{ name = "a", alert_above = "5" }]',
         "device = { level = 1, path = 'id' }",
         "where = { model = [] }",
     ],
@@ -130,6 +133,7 @@ def test_schema_refuses_a_mistake_in_a_port(mistake):
         ("name", {"concept": 4}),
         ("name", {"concept": 4, "name": "x" * 65}),
         ("forget", {"concept": "4"}),
+        ("mark", {"incident": "51e0a7c2d94b6f03", "as": "fine"}),
         ("retire", {}),
         ("checkpoint", {"now": True}),
     ],
@@ -193,12 +197,9 @@ def test_all_that_a_daemon_hears_and_says_is_valid(broker, start_daemon, tmp_pat
     client.publish("ecd/lab/command/forget", {"id": "a", "device": "hall", "concept": 99})
     client.publish("ecd/lab/command/retire", {"id": 2, "stream": "room", "device": "shed"})
     client.publish("ecd/lab/command/checkpoint", {"id": 2.5})
-    assert [reply["ok"] for reply in client.payloads("ecd/lab/reply", 4)] == [
-        True,
-        False,
-        True,
-        True,
-    ]
+    client.publish("ecd/lab/command/mark", {"device": "hall", "concept": 1, "as": "fault"})
+    replies = client.payloads("ecd/lab/reply", 5)
+    assert [reply["ok"] for reply in replies] == [True, False, True, True, True]
     assert daemon.stop() == 0
     heard = {}
     for message in client.on("#"):
@@ -214,5 +215,5 @@ def test_all_that_a_daemon_hears_and_says_is_valid(broker, start_daemon, tmp_pat
     assert heard.keys() == FILES.keys() - {"config.json", "bridge-config.json"}
     state = broker.client("ecd/lab/state/room/hall").payloads("#", 1)[0]
     assert state["concept_name"] == "warm"
-    assert all(state[key] for key in ("baselines", "last_alarm", "faults"))
+    assert all(state[key] for key in ("baselines", "last_alarm", "faults", "incidents"))
     assert faults("state", state) == []

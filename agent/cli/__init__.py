@@ -16,13 +16,13 @@ from agent.errors import InputError
 from agent.text import printable
 
 JOBS = {
-    "run": "Run the daemon: MQTT in, predictions and alarms out",
+    "run": "Run the daemon: MQTT in; incidents, alarms and predictions out",
     "replay": "Run the same pipeline over recorded logs",
     "feed": "Publish a log to a broker",
     "demo": "Watch the daemon at work on a simulated lab",
     "check": "Validate a configuration and say what it will do",
     "inspect": "Show what a state directory holds",
-    "watch": "Print a fleet's alarms as they come",
+    "watch": "Print a fleet's incidents and alarms as they come",
 }
 
 

@@ -12,12 +12,15 @@ from agent.config.fields import FeatureConfig, FieldConfig, LabelConfig
 from agent.config.mqtt import MqttConfig
 from agent.config.stream import StreamConfig
 from agent.engine.engine import least_bytes
+from agent.engine.incidents.allowance import bins_within
+from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.mqtt.client import new_client
 from agent.mqtt.topics import Topics
 from agent.pipeline import Pipeline
 from agent.pipeline.stages.grid import default_hold
 from agent.pipeline.stream import Stream
+from agent.pipeline.streams import describe_lack
 from agent.pipeline.takeover import Cost
 from agent.store.migrations import VERSION
 from agent.store.recovery import recover
@@ -44,10 +47,13 @@ def run(args: argparse.Namespace) -> int:
     sections = {f'Agent "{config.name}"': [*_agent(config, state_path)]}
     if state_path:
         sections[f'Agent "{config.name}"'] += _stored(state_path, pipeline)
+    if warning := describe_lack(pipeline):
+        sections[f'Agent "{config.name}"'].append(("warning", warning))
     for stream in config.stream:
         planned = pipeline.streams[stream.name]
         sections[f'Stream "{stream.name}"'] = [
             *_inputs(stream, planned.room),
+            *_incidents(stream, topics, planned),
             *_model(stream, topics, planned),
         ]
     print(printable(f"{args.config} is valid."))
@@ -111,7 +117,7 @@ def _learned(stream: Stream) -> str:
 
 
 def _inputs(stream: StreamConfig, room: int) -> Lines:
-    rules = stream.rules()
+    rules, settings = stream.rules(), stream.settings()
     yield "reads", ", ".join(stream.topics)
     if stream.columns:
         yield "columns", ", ".join(stream.columns)
@@ -122,7 +128,10 @@ def _inputs(stream: StreamConfig, room: int) -> Lines:
         key = device.path or ("the topic" if device.topic else f"level {device.level} of the topic")
         yield "devices", f"a model for each value of {key}, up to {room:,}"
     for number, feature in enumerate(stream.features):
-        yield "" if number else "features", ", ".join(_feature(feature, rules.every))
+        yield (
+            "" if number else "features",
+            ", ".join([*_feature(feature, rules.every), *_alerts(feature.name, settings)]),
+        )
     own_time = f"{stream.time} ({stream.timezone} if it has no zone)"
     yield "time", own_time if stream.time else "arrival, unless the format carries one"
     if rules.every:
@@ -133,6 +142,20 @@ def _inputs(stream: StreamConfig, room: int) -> Lines:
             f"dropped within {format_duration(stream.drop_repeats)}, if they have no time",
         )
     yield "faults", f"silent {_fault(rules.silent_after)}; stuck {_fault(rules.stuck_after)}"
+
+
+def _incidents(stream: StreamConfig, topics: Topics, planned: Stream) -> Lines:
+    settings = planned.chain.model
+    yield "incidents", f"{topics.incident(stream.name)}{'/DEVICE' if stream.device else ''}"
+    if planned.allowance and math.isfinite(settings.incident_every):
+        pages = f"about once in {format_duration(settings.incident_every)} of ordinary life"
+        yield "pages", f"{pages}, by the time of day in {settings.timezone}"
+    else:
+        yield "pages", "only for limits, marked concepts and sensors"
+    is_reminding = math.isfinite(settings.remind_every)
+    yield "reminds", f"every {format_duration(settings.remind_every)}" if is_reminding else "never"
+    days = bins_within(settings, planned.allowance) // 24
+    yield "history", f"{days} days" if days else "none"
 
 
 def _model(stream: StreamConfig, topics: Topics, planned: Stream) -> Lines:
@@ -150,10 +173,8 @@ def _model(stream: StreamConfig, topics: Topics, planned: Stream) -> Lines:
     else:
         yield "predicts", "nothing, as it has no label"
     each = " for each device" if stream.device else ""
-    yield (
-        "memory",
-        f"needs {format_size(least_bytes(settings))}, may use {format_size(planned.share)}{each}",
-    )
+    least, most = format_size(least_bytes(settings)), format_size(planned.share + planned.allowance)
+    yield "memory", f"needs {least}, may use {most}{each}"
 
 
 def _field(field: FieldConfig) -> str:
@@ -172,6 +193,15 @@ def _feature(feature: FeatureConfig, every: float | None) -> Iterator[str]:
     if every:
         hold = max(every, feature.hold or default_hold(every))
         yield f"held for {format_duration(hold)}"
+
+
+def _alerts(name: str, settings: Settings) -> Iterator[str]:
+    if (side := settings.alert_on.get(name, "both")) != "both":
+        yield "never unusual" if side == "neither" else f"unusual only if {side}"
+    limits = {"below": settings.alert_below.get(name), "above": settings.alert_above.get(name)}
+    if beyond := " or ".join(f"{side} {at:.12g}" for side, at in limits.items() if at is not None):
+        stay = settings.alert_for.get(name)
+        yield f"pages {beyond}" + (f" after {format_duration(stay)}" if stay else "")
 
 
 def _label_timing(label: LabelConfig) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from agent.engine.settings import Settings, check_features
 from agent.errors import InputError
 from agent.logs.names import TOPIC
-from agent.setting import Choice, Kind, Setting, Switch, declared
+from agent.setting import Choice, Kind, Setting, Switch, Zone, declared
 
 if TYPE_CHECKING:
     from agent.config.fields import FeatureConfig
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 def add_setting_flags(group: argparse._ArgumentGroup) -> None:
     for key, setting in declared(Settings).items():
+        if isinstance(setting.kind, Zone):  # The log needs it too, and has the flag.
+            continue
         how: dict[str, Any] = {"action": "store_true", "default": None}
         if not isinstance(setting.kind, Switch):
             how = {"type": flag_type(setting.kind), "metavar": setting.kind.metavar}
@@ -51,7 +53,6 @@ def with_flags(args: argparse.Namespace, stream: "StreamConfig") -> "StreamConfi
         "label": is_new_label and LabelConfig(name=args.label, path=args.label),
         "time": args.time and args.time[0],
         "device": args.device and not is_same_device and DeviceConfig(path=args.device),
-        "timezone": args.timezone,
     }
     keys = {key: value for key, value in flags.items() if value}
     keys["watch"] = [name for name in stream.settings().watch if name in features] or None

@@ -3,23 +3,26 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import UTC
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from agent.daemon.status import model_state
 from agent.engine.detection.part import describe_typical
 from agent.errors import InputError, did_you_mean
-from agent.pipeline.device import Device
 from agent.pipeline.stream import Stream
 from agent.replay.text import describe_baselines
 from agent.replay.wording import minute
 from agent.store.directory import SET_ASIDE
 from agent.store.recovery import Recovery, load_checkpoint, recover
-from agent.text import printable
+from agent.text import DAY, printable
 from agent.units import format_size
+
+MOST_INCIDENTS = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +63,7 @@ def _summarise(stream: Stream) -> dict[str, Any]:
         "features": stream.settings.features,
         "rejects": dict(stream.rejected),
     }
-    models = {name: _model(device) for name, device in stream.devices.items()}
+    models = {name: _model(stream, name) for name in stream.devices}
     if not stream.rules.by_device:
         return models[None] | shared | {"devices": {}}
     totals = {
@@ -78,8 +81,12 @@ def _of_device(streams: dict[str, dict[str, Any]], device: str) -> dict[str, dic
     return {name: s | s["devices"][device] | {"devices": {}} for name, s in having.items()}
 
 
-def _model(device: Device) -> dict[str, Any]:
-    return asdict(model_state(device)) | {
+def _model(stream: Stream, name: str | None) -> dict[str, Any]:
+    device, snapshot = stream.devices[name], stream.snapshot(name)
+    span = np.ptp(snapshot.positions) if snapshot.has_times and len(snapshot.positions) else 0
+    return asdict(model_state(stream, name)) | {
+        "recent_incidents": [asdict(event) | {"mark": mark} for event, mark in snapshot.incidents],
+        "history_days": round(float(span) / DAY, 1),
         "model_bytes": device.engine.nbytes,
         "concepts": [asdict(concept) for concept in device.engine.concepts()],
     }
@@ -95,6 +102,22 @@ def _lines(name: str, stream: dict[str, Any]) -> Iterator[str]:
         yield from _model_lines(stream)
     else:
         yield from _device_lines(stream["devices"])
+    yield from _incident_lines(stream["devices"].values() or [stream])
+
+
+def _incident_lines(models: Iterable[dict[str, Any]]) -> Iterator[str]:
+    by_id = {i["incident_id"]: i for model in models for i in model.get("recent_incidents", ())}
+    ranked = sorted(by_id.values(), key=lambda i: (i["event_type"] != "closed", i["since"] or ""))
+    if ranked:
+        yield ""
+        yield f"  {'incident':<16}  {'since (UTC)':<16}  {'now':<9}  last said"
+    for each in ranked[::-1][:MOST_INCIDENTS]:
+        since = minute(each["since"], UTC) if each["since"] else "-"
+        now = each["reason"] or ("CRITICAL" if each["severity"] == "critical" else "OPEN")
+        mark = f" (marked: {each['mark']})" if each["mark"] else ""
+        yield f"  {each['incident_id']}  {since:<16}  {now:<9}  {each['summary']}{mark}"
+    if len(ranked) > MOST_INCIDENTS:
+        yield f"  and {len(ranked) - MOST_INCIDENTS:,} more, which --json lists"
 
 
 def _device_lines(devices: dict[str, dict[str, Any]]) -> Iterator[str]:
@@ -119,6 +142,8 @@ def _device_lines(devices: dict[str, dict[str, Any]]) -> Iterator[str]:
 def _model_lines(stream: dict[str, Any]) -> Iterator[str]:
     if stream["warm_up"] < 1:
         yield f"  warm-up     {stream['warm_up']:.0%} done"
+    if stream["history_days"]:
+        yield f"  history     {stream['history_days']:g} days"
     for fault in stream["faults"]:
         yield f"  fault       {fault['summary']}, as of {fault['time']}"
     if stream["labelled"]:
@@ -134,4 +159,5 @@ def _model_lines(stream: dict[str, Any]) -> Iterator[str]:
         seen = minute(concept["last_seen"], UTC) if concept["last_seen"] else "-"
         counts = f"{concept['visits']:>6,}  {concept['readings']:>10,}"
         name = f'"{concept["name"]}": ' if concept["name"] else ""
+        name += "(a fault) " * concept["is_fault"]
         yield f"  {number:>9}  {counts}  {seen:<16}  {name}{describe_typical(concept['typical'])}"

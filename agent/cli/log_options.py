@@ -6,7 +6,6 @@ The configuration takes long to import, so only the flags that need it do so.
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING
 
 from agent.cli.flags import flag_type, with_flags
@@ -17,7 +16,8 @@ from agent.logs.log import Log
 from agent.logs.names import TOPIC
 from agent.logs.tables import FORMATS
 from agent.replay.progress import progress_bar
-from agent.setting import Names
+from agent.setting import Names, Zone
+from agent.units import zone
 
 if TYPE_CHECKING:
     from agent.config.agent import Config
@@ -34,20 +34,6 @@ def _sentinels(text: str) -> tuple[float, ...]:
         raise argparse.ArgumentTypeError("write it like --missing=-200,85 or none") from None
 
 
-def named_zone(name: str) -> tzinfo:
-    from agent.config.values import zone
-
-    return zone(name)
-
-
-def _timezone(name: str) -> str:
-    try:
-        named_zone(name)
-    except (KeyError, ValueError, OSError):
-        raise argparse.ArgumentTypeError("write a known one, like Europe/Berlin") from None
-    return name
-
-
 def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="+", metavar="LOG", help="a file, a .gz file, or - for stdin")
     add = parser.add_argument_group("reading the log").add_argument
@@ -56,7 +42,12 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time", type=names, metavar="C", help="the column of the time, or DATE,TIME")
     add("--device", metavar="C", help="the column of the device, for one model for each")
     add("--time-format", metavar="F", help="a strptime pattern, where times are ambiguous")
-    add("--timezone", type=_timezone, metavar="Z", help="for times that name none (default: UTC)")
+    add(
+        "--timezone",
+        type=flag_type(Zone()),
+        metavar="Z",
+        help="for the time of day, and for times that name no zone (default: UTC)",
+    )
     add(
         "--missing", type=_sentinels, metavar="N,M", help="numbers that stand for no value, or none"
     )
@@ -94,7 +85,7 @@ def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
         time=args.time or (),
         device=args.device,
         time_format=args.time_format,
-        zone=named_zone(args.timezone) if args.timezone else UTC,
+        zone=zone(args.timezone or "UTC"),
         sentinels=args.missing,
     )
     if stream:

@@ -51,6 +51,8 @@ def build_pipeline(
     if isinstance(duration := keys.get("window"), str):
         keys["window"] = _readings_in(duration, rules.every or log.interval(), log)
     settings = Settings(**keys)
+    if settings.alert_for and not roles.time:
+        raise InputError(f"{log.name}: alert_for needs times. Name their column with --time.")
     memory = parse_size(args.memory or (config.memory if config else DEFAULT_MEMORY))
     _check_labelling(args, roles, settings)
     # The other streams are there too, so that this one gets the memory it would get live.

@@ -8,10 +8,13 @@ from typing import TextIO
 from agent.errors import InputError
 from agent.logs.files import STDIN
 
+OUTPUTS = ("incidents", "alarms", "predictions", "report")
+
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--report", metavar="FILE.html", help="write a page with charts and a configuration")
+    add("--incidents", metavar="FILE", help="write the incidents' events as JSON lines")
     add("--alarms", metavar="FILE", help="write the alarms as JSON lines")
     add("--predictions", metavar="FILE", help="write a JSON line for each reading")
     add("--state-dir", metavar="DIR", help="resume from and save to a state directory")
@@ -24,7 +27,7 @@ def check_outputs(args: argparse.Namespace) -> None:
         raise InputError(f"--report {args.report}: the report is a page. End its name in .html.")
     inputs = [*args.logs, args.config]
     taken = {Path(path).resolve() for path in inputs if path}
-    outputs = {"--alarms": args.alarms, "--predictions": args.predictions, "--report": args.report}
+    outputs = {f"--{key}": getattr(args, key) for key in OUTPUTS}
     for flag, path in outputs.items():
         if path == STDIN:
             raise InputError(f"{flag} needs the name of a file, or /dev/stdout.")

@@ -16,11 +16,10 @@ from agent.cli.log_options import (
     configured_stream,
     describe_order,
     describe_reading,
-    named_zone,
     open_log,
 )
 from agent.cli.model_options import add_model_arguments, build_pipeline
-from agent.cli.output_options import add_output_arguments, check_outputs, create_output
+from agent.cli.output_options import OUTPUTS, add_output_arguments, check_outputs, create_output
 from agent.encoding import prediction_json, to_json
 from agent.errors import InputError
 from agent.pipeline import Pipeline
@@ -29,6 +28,7 @@ from agent.replay.run import replay
 from agent.replay.summary import Tally
 from agent.replay.text import describe_roles, describe_run, wrap
 from agent.text import printable
+from agent.units import zone
 
 if TYPE_CHECKING:
     from agent.config.agent import Config
@@ -56,14 +56,13 @@ def run(args: argparse.Namespace) -> int:
 
     with ExitStack() as stack:
         directory = _resume(args.state_dir, pipeline, stack) if args.state_dir else None
-        paths = args.alarms, args.predictions, args.report
-        alarms, predictions, page = (create_output(path, stack) for path in paths)
+        *files, page = (create_output(getattr(args, key), stack) for key in OUTPUTS)
         notes = [*describe_roles(log.roles), *describe_reading(log)]
         _show(chain.from_iterable(map(wrap, notes)), sys.stderr if args.json else sys.stdout)
-        zone = named_zone(args.timezone) if args.timezone else log.roles.zone
-        tally = Tally(log, pipeline, name, zone, bool(directory), bool(page) or not args.json)
+        shown = zone(args.timezone) if args.timezone else log.roles.zone
+        tally = Tally(log, pipeline, name, shown, bool(directory), bool(page) or not args.json)
         report = _report(args, tally, config, stream) if page else None
-        _follow(args, tally, report, alarms, predictions)
+        _follow(args, tally, report, *files)
         if directory:
             directory.save(pipeline)
         summary = tally.summary(time.monotonic() - started)
@@ -82,6 +81,7 @@ def _follow(
     args: argparse.Namespace,
     tally: Tally,
     report: "Report | None",
+    incidents: TextIO | None,
     alarms: TextIO | None,
     predictions: TextIO | None,
 ) -> None:
@@ -93,6 +93,8 @@ def _follow(
             tally.add(events)
             if report:
                 report.observer.add(events)
+            if incidents:
+                incidents.writelines(f"{to_json(event)}\n" for event in events.incidents)
             if alarms:
                 alarms.writelines(f"{to_json(alarm)}\n" for alarm in events.alarms)
             if predictions:
@@ -120,7 +122,7 @@ def _report(
     from agent.replay.report import Report, Setup
 
     is_held = (args.label_every, args.label_delay) != (1, 0)
-    return Report(tally, Setup(args.logs, config, stream, args.state_dir, args.timezone, is_held))
+    return Report(tally, Setup(args.logs, config, stream, args.state_dir, is_held))
 
 
 def _show(lines: Iterable[str], file: TextIO) -> None:

@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser, word: str) -> None:
     kind = COMMANDS[word]
     parser.set_defaults(word=word)
     parser.add_argument("path", metavar="STATE_DIR", type=Path, help="a state directory")
-    positional = {spelling.rstrip("+"): spelling for spelling in kind.positional}
+    positional = {spelling.rstrip("+?"): spelling for spelling in kind.positional}
     for key in positional | _fields(kind):
-        field = kind.model_fields[key]
+        field = kind.by_key()[key]
         text = field.description or ""
         parser.add_argument(
             key if key in positional else f"--{key}",
@@ -49,4 +49,4 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _fields(kind: type[Command]) -> dict[str, str]:
-    return {key: key for key in kind.model_fields if key not in Command.model_fields}
+    return {key: key for key in kind.by_key() if key not in Command.model_fields}

@@ -1,4 +1,4 @@
-"""ecd-agent watch: print the alarms of every agent on a broker, or of one. It publishes nothing."""
+"""ecd-agent watch: print the incidents and alarms of a broker's agents. It publishes nothing."""
 
 import argparse
 import json
@@ -42,6 +42,7 @@ class BrokerFile(Table):
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", nargs="?", help="one agent (default: all)")
     parser.add_argument("--json", action="store_true", help="print alarms as JSON lines")
+    parser.add_argument("--incidents", action="store_true", help="with --json: print incidents too")
     group = parser.add_argument_group("the broker")
     add_broker_arguments(group)
     group.add_argument(
@@ -50,7 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    fleet = Fleet() if args.name is None else Fleet(check_name(args.name))
+    # Scripts that read --json know only alarms.
+    kinds = ("alarm", "incident") if args.incidents or not args.json else ("alarm",)
+    fleet = Fleet("+" if args.name is None else check_name(args.name), kinds)
     configured = load_table(args.config, BrokerFile).mqtt if args.config else MqttConfig()
     broker = chosen_broker(args, configured)
     with suppress(KeyboardInterrupt), closing(_messages(broker, fleet.filters)) as messages:
@@ -110,7 +113,16 @@ def _tell_alarm(alarm: AgentAlarm) -> None:
         moment = datetime.fromisoformat(fields["time"]).astimezone()
     except (KeyError, TypeError, ValueError, OverflowError, OSError):
         moment = datetime.now()
-    tell(moment.strftime(TIME_FORMAT), fields["event_type"], f"{model}: {fields['summary']}")
+    kind, text = fields["event_type"], f"{model}: {fields['summary']}"
+    if alarm.is_incident:
+        # Its summary begins with the device, or else the stream.
+        text = text.replace(f"{model}: {model.rpartition('/')[2]}: ", f"{model}: ", 1)
+        is_critical = fields.get("severity") == "critical" and kind != "closed"
+        kind, text = (
+            f"INCIDENT {kind}",
+            f"{text} ({'critical, ' * is_critical}{fields.get('incident_id')})",
+        )
+    tell(moment.strftime(TIME_FORMAT), kind, text)
 
 
 def _note(text: str) -> None:

@@ -48,6 +48,14 @@ class FeatureConfig(FieldConfig):
     def _check_as_a_whole(self) -> Self:
         if self.kind == "nominal" and (self.range or self.missing):
             raise InputError("range and missing are for numbers, and it is nominal. Remove them.")
+        if self.range and self.kind == "number":
+            least, most = self.range
+            above, below = (getattr(self, key) for key in ("alert_above", "alert_below"))
+            if (above is not None and above >= most) or (below is not None and below <= least):
+                raise InputError(
+                    f"a value outside the range [{least:g}, {most:g}] counts as missing, so this "
+                    "limit could never page. Widen the range."
+                )
         return self
 
 

@@ -13,15 +13,13 @@ from agent.config.values import (
     Name,
     Table,
     Text,
-    Timezone,
     TopicFilter,
     with_settings,
-    zone,
 )
 from agent.engine.settings import MAX_WINDOW, MIN_WINDOW, Settings
 from agent.errors import InputError, did_you_mean
 from agent.setting import declared
-from agent.units import parse_duration
+from agent.units import parse_duration, zone
 
 Scalar = str | bool | int | float
 
@@ -35,7 +33,7 @@ class StreamConfig(Table):
     features: Annotated[list[FeatureConfig], Field(min_length=1)]
     label: LabelConfig | None = None
     time: Text | None = None
-    timezone: Timezone = "UTC"
+    timezone: str = "UTC"  # here for mypy. Its setting gives it its check
     # The names of the cells of delimited text.
     columns: Annotated[list[Text], Field(min_length=1)] | None = None
     # For each path, the values of which a message on `topic` must have one.

@@ -3,9 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -18,9 +16,10 @@ from pydantic import (
     create_model,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 
 from agent.errors import InputError, did_you_mean
-from agent.setting import Names, Seconds, Setting, declared
+from agent.setting import Names, PerFeature, Seconds, Setting, Zone, declared
 
 TOPIC_FILTER = r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)"
 
@@ -44,20 +43,6 @@ def _check_filter(topic: str) -> str:
     return topic
 
 
-def zone(name: str) -> tzinfo:
-    # UTC must work on a system that has no time zone database.
-    return UTC if name == "UTC" else ZoneInfo(name)
-
-
-def _check_timezone(name: str) -> str:
-    try:
-        zone(name)
-    except (KeyError, ValueError, OSError):
-        hint = did_you_mean(name, available_timezones()) or ' Write it like "Europe/Berlin".'
-        raise InputError(f'"{name}" is not a known time zone.{hint}') from None
-    return name
-
-
 def repeated(names: Iterable[str]) -> str | None:
     return next((name for name, count in Counter(names).items() if count > 1), None)
 
@@ -73,7 +58,6 @@ Name = Annotated[
     str, AfterValidator(check_name), _written(r"[\w\u00aa-\uffff][\w\u00aa-\uffff.-]{0,63}")
 ]
 TopicFilter = Annotated[Text, AfterValidator(_check_filter), _written(TOPIC_FILTER)]
-Timezone = Annotated[str, AfterValidator(_check_timezone)]
 
 
 def _seconds(kind: Seconds) -> Any:
@@ -98,11 +82,16 @@ class Table(BaseModel):
     place: ClassVar[str] = ""
     in_a_file: ClassVar[bool] = True
 
+    @classmethod
+    def by_key(cls) -> dict[str, FieldInfo]:
+        """Return the fields as they are spelled, which may be as no attribute can."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
+            if key not in cls.by_key():
                 raise InputError(f'unknown key "{key}".{cls._advice_on(key)}')
         return table
 
@@ -111,7 +100,7 @@ class Table(BaseModel):
         for table in _descendants(Table) if cls.in_a_file else ():
             if table.place and key in table.model_fields:
                 return f" It belongs {table.place}."
-        keys = cls.model_fields
+        keys = cls.by_key()
         return did_you_mean(key, keys) or f" The keys here are {', '.join(keys)}."
 
 
@@ -135,9 +124,12 @@ def with_settings(
 
 def _key(setting: Setting) -> tuple[Any, Any]:
     """Return a type and a field for pydantic. The limits are left to the setting's own check."""
-    kind, default, annotation = setting.kind, setting.default, setting.kind.type
+    kind = setting.kind.each if isinstance(setting.kind, PerFeature) else setting.kind
+    default, annotation = setting.default, kind.type
     if isinstance(kind, Seconds):
         annotation = _seconds(kind)
+    elif isinstance(kind, Zone):
+        annotation = Annotated[str, AfterValidator(kind.parse)]
     elif isinstance(kind, Names):
         annotation, default = Annotated[list[Text], Field(min_length=1)], None
     field = Field(default, description=setting.description, json_schema_extra=kind.schema)

@@ -54,6 +54,12 @@ PREDICTION = {
     "icon": "mdi:crystal-ball",
     "value_template": _as_state("value_json.prediction"),
 }
+PROBLEM = {
+    "name": "Problem",
+    "device_class": "problem",
+    "value_template": "{{ 'ON' if value_json is defined and value_json.incidents else 'OFF' }}",
+    "json_attributes_template": _as_attributes("{'incidents': value_json.incidents or []}"),
+}
 ALARM = {"name": "Alarm", "icon": "mdi:bell-outline"}
 
 
@@ -92,6 +98,7 @@ class HomeAssistant:
             "availability_topic": topics.status,
             "qos": 1,
             "components": {
+                **entity("problem", "binary_sensor", PROBLEM | from_state, True),
                 **entity("concept", "sensor", CONCEPT | from_state, settings.detects),
                 **entity("last_alarm", "sensor", LAST_ALARM | from_state, settings.detects),
                 **entity("prediction", "sensor", PREDICTION | from_predictions, settings.labelled),

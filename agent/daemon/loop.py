@@ -1,8 +1,10 @@
 """The daemon's one thread: take in messages, drive the pipeline, publish, and save."""
 
 import logging
+import math
 import time
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from agent.config.agent import Config
@@ -15,7 +17,7 @@ from agent.daemon.reporter import Reporter
 from agent.daemon.status import Vitals
 from agent.daemon.timer import Timer
 from agent.encoding import prediction_json, to_json
-from agent.events import Alarm, SensorAlarm
+from agent.events import Alarm, Incident, SensorAlarm
 from agent.mqtt.link import Link
 from agent.mqtt.message import Message
 from agent.mqtt.sender import Outgoing
@@ -29,7 +31,8 @@ log = logging.getLogger(__name__)
 # The longest that a timer or a request to stop waits to be noticed.
 TICK_SECONDS = 0.2
 
-Alarms = list[tuple[Alarm | SensorAlarm, Outgoing]]
+# Incidents are sent, and kept until confirmed, just as alarms are.
+Alarms = list[tuple[Alarm | SensorAlarm | Incident, Outgoing]]
 
 
 class Daemon:
@@ -119,6 +122,8 @@ class Daemon:
         reply = obey(message, self._keeper, self._vitals)
         if reply.ok:
             log.info("command: %s", reply.summary)
+            # A tick by which no time passes gives out the incidents that the command has closed.
+            self._publish((n, self._recorder.tick(n, -math.inf)) for n in self._pipeline.streams)
             self._reporter.report()
         self._link.enqueue(Outgoing(self._topics.reply, to_json(reply), qos=1))
 
@@ -136,18 +141,24 @@ class Daemon:
                 self._reporter.has_news = True
 
     def _record_alarms(self, name: str, events: Events) -> Alarms:
-        return [
-            (alarm, self._alarms.record(self._topics.alarm(name, alarm.device), to_json(alarm)))
-            for alarm in events.alarms
-        ]
+        alarms: Alarms = []
+        news: list[Alarm | SensorAlarm | Incident] = events.of(Alarm, SensorAlarm, Incident)
+        for alarm in news:
+            topic = self._topics.incident if isinstance(alarm, Incident) else self._topics.alarm
+            alarms.append((alarm, self._alarms.record(topic(name, alarm.device), to_json(alarm))))
+        return alarms
 
     def _send_alarms(self, name: str, alarms: Alarms) -> None:
         for alarm, message in alarms:
             device = "" if alarm.device is None else f', device "{alarm.device}"'
-            log.info('stream "%s"%s: %s: %s', name, device, alarm.event_type, alarm.summary)
+            kind = f"incident {alarm.incident_id} " if isinstance(alarm, Incident) else ""
+            log.info('stream "%s"%s: %s%s: %s', name, device, kind, alarm.event_type, alarm.summary)
             self._alarms.send(message)
-        for alarmed in dict.fromkeys(alarm.device for alarm, _ in alarms):
-            self._reporter.report_model(name, self._pipeline.streams[name].devices[alarmed])
+        devices = self._pipeline.streams[name].devices
+        concerned = (getattr(alarm, "devices", ()) or [alarm.device] for alarm, _ in alarms)
+        for key in dict.fromkeys(chain.from_iterable(concerned)):
+            if key in devices:
+                self._reporter.report_model(name, devices[key])
 
     def _send_predictions(self, name: str, events: Events) -> None:
         qos = self._prediction_qos[name]

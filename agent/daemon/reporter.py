@@ -54,7 +54,7 @@ class Reporter:
                 if device in reported:
                     self._reported[device] = reported[device]
                 # Of many devices, most have nothing new to say.
-                if key is None or reported.get(device) != model_state(device):
+                if key is None or reported.get(device) != model_state(stream, key):
                     self.report_model(name, device)
         self.retained.keep_only(wanted)
         self._vitals.dropped = self._sender.dropped
@@ -69,5 +69,5 @@ class Reporter:
         if self._home and device not in self._reported:
             discovery = self._home.discovery(stream, key, engine.settings)
             self.retained.publish(self._home.config_topic(stream, key), to_json(discovery))
-        self._reported[device] = state = model_state(device)
+        self._reported[device] = state = model_state(self._pipeline.streams[stream], key)
         self.retained.publish(self._topics.state(stream, key), to_json(asdict(state)))

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from agent.events import Alarm, SensorAlarm, format_time
+from agent.events import Alarm, Incident, SensorAlarm, format_time
 from agent.pipeline import Pipeline
-from agent.pipeline.device import Device
+from agent.pipeline.stream import Stream
 
 
 @dataclass
@@ -43,6 +43,7 @@ class ModelState:
     baselines: Baselines | None
     last_alarm: Alarm | None
     faults: list[SensorAlarm]
+    incidents: list[Incident]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +68,16 @@ class Health:
     alarms: int
     devices: dict[str, DeviceCount]
     faults: int
+    incidents: int
     model_bytes: int
     memory: int
+    memory_lacking: int
     last_checkpoint: str | None
     checkpoint_error: str | None
 
 
-def model_state(device: Device) -> ModelState:
+def model_state(stream: Stream, name: str | None) -> ModelState:
+    device = stream.devices[name]
     engine = device.engine
     score = engine.score.payload()
     return ModelState(
@@ -89,6 +93,7 @@ def model_state(device: Device) -> ModelState:
         baselines=score["baselines"] and Baselines(**score["baselines"]),
         last_alarm=engine.last_alarm,
         faults=list(device.faults),
+        incidents=stream.open_incidents(name),
     )
 
 
@@ -113,8 +118,17 @@ def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
             if stream.rules.by_device
         },
         faults=sum(len(device.faults) for device in pipeline.devices()),
+        incidents=len(
+            {
+                i.incident_id
+                for s in pipeline.streams.values()
+                for d in s.devices
+                for i in s.open_incidents(d)
+            }
+        ),
         model_bytes=pipeline.model_bytes,
         memory=pipeline.memory,
+        memory_lacking=pipeline.memory_lacking,
         last_checkpoint=None if saved is None else format_time(saved),
         checkpoint_error=vitals.checkpoint_error,
     )

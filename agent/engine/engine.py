@@ -15,6 +15,8 @@ import numpy as np
 from agent.engine.arrays import Array, State
 from agent.engine.columns import Columns
 from agent.engine.detection.part import Detection, Typical
+from agent.engine.incidents.budget import Budget
+from agent.engine.incidents.part import Incidents
 from agent.engine.labels import Labels, Vocabulary
 from agent.engine.parts import (
     Batch,
@@ -33,13 +35,13 @@ from agent.engine.prediction.part import Learning
 from agent.engine.prediction.scores import NO_SCORE, Score
 from agent.engine.settings import Settings
 from agent.errors import InputError
-from agent.events import Alarm, format_time
+from agent.events import Alarm, Incident, format_time
 from agent.units import format_size
 
 __all__ = ["PARTS", "Answers", "ConceptSummary", "Engine", "Source", "least_bytes"]
 
 # In the order in which they see a reading.
-PARTS: list[type[Part]] = [Detection, Learning]
+PARTS: list[type[Part]] = [Detection, Learning, Incidents]
 
 NO_SOURCE = Source()
 
@@ -61,6 +63,10 @@ class Answers:
     def alarms(self) -> list[Alarm]:
         return [event for event in self.events if isinstance(event, Alarm)]
 
+    @property
+    def incidents(self) -> list[Incident]:
+        return [event for event in self.events if isinstance(event, Incident)]
+
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:
         names = ("prediction", "confidence", "concept", "baselines")
@@ -78,6 +84,7 @@ class ConceptSummary:
     readings: int
     last_seen: str | None
     typical: Typical
+    is_fault: bool = False
 
 
 def least_bytes(settings: Settings) -> int:
@@ -87,18 +94,30 @@ def least_bytes(settings: Settings) -> int:
 
 
 class Engine:
-    def __init__(self, settings: Settings, memory: int, source: Source = NO_SOURCE) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        memory: int,
+        source: Source = NO_SOURCE,
+        allowance: int = 0,
+        budget: Budget | None = None,
+    ) -> None:
+        """The expectation takes its `allowance` beside `memory`. Without it, only limits page."""
         if memory < (needed := least_bytes(settings)):
             raise InputError(
                 f"memory is {format_size(memory)}, but this model needs {format_size(needed)}. "
                 "Raise memory, or lower pool, window or max_classes."
             )
         self.settings, self.memory, self.source = settings, memory, source
+        self.allowance = allowance
         self.columns, self.classes = Columns(settings), Vocabulary(settings.class_limit)
         self.pool = Pool(settings.pool)
-        shared = Shared(settings, source, self.columns, self.pool, memory - needed)
+        shared = Shared(
+            settings, source, self.columns, self.pool, memory - needed, allowance, budget
+        )
         self.parts = [kind(shared) for kind in PARTS if kind.applies(settings)]
         self.detection, self.learning = self.part(Detection), self.part(Learning)
+        self.incidents = next(part for part in self.parts if isinstance(part, Incidents))
         self.readings = self.surplus_labels = 0
         self._one_reading: tuple[Array, Array, Batch] | None = None
 
@@ -212,7 +231,9 @@ class Engine:
             return []
         typical = self.detection.typical
         return [
-            ConceptSummary(c.id, c.name, c.visits, c.readings, format_time(c.last_time), typical(c))
+            ConceptSummary(
+                c.id, c.name, c.visits, c.readings, format_time(c.last_time), typical(c), c.is_fault
+            )
             for c in sorted(self.pool.concepts, key=lambda concept: concept.id)
         ]
 
@@ -223,6 +244,11 @@ class Engine:
     def name(self, concept: int, name: str | None) -> None:
         self._require_concepts()
         self.pool.require(concept).name = name
+
+    def mark(self, concept: int, is_fault: bool) -> list[Incident]:
+        self._require_concepts()
+        self.pool.require(concept).is_fault = is_fault
+        return self.incidents.casebook.review(self.readings, "marked")
 
     def forget(self, concept: int) -> None:
         """Drop a concept with all that is kept for it. One that has gone already is no error."""
@@ -258,6 +284,7 @@ class Engine:
             if (name := part.name) in state["parts"]:
                 kept = {concept: each[name] for concept, each in concepts.items() if name in each}
                 part.restore(Stored(state["parts"][name], kept, state["features"], dropped))
+            part.resume()
         return +dropped
 
     def _batch(self, columns: Array, times: Array | None, labels: Array, truths: Array) -> Batch:
@@ -272,8 +299,7 @@ class Engine:
 
     def _run(self, batch: Batch, count: int) -> list[Event]:
         events: list[Event] = []
-        if self.parts:
-            drive(self.parts, batch, 0, count, events)
+        drive(self.parts, batch, 0, count, events)
         self.readings += count
         return events
 

@@ -13,9 +13,10 @@ from typing import ClassVar, Protocol
 
 from agent.engine.arrays import Array, State
 from agent.engine.columns import Columns
+from agent.engine.incidents.budget import Budget
 from agent.engine.pool import Concept, Pool
 from agent.engine.settings import Features, Settings
-from agent.events import Alarm, SensorAlarm
+from agent.events import Alarm, Incident, SensorAlarm
 
 # What a model could not take over of stored state: how many of each kind, by the words for it.
 Dropped = Counter[str]
@@ -55,16 +56,17 @@ class PlaybackBegins:
     """The readings to come are from the journal of another revision, whose alarms stand.
 
     `alarms` is kept filled with the changes and verdicts that it raised for the readings in hand.
+    It is None if this revision's detector finds the same.
     """
 
-    alarms: deque[Alarm]
+    alarms: deque[Alarm] | None
 
 
 @dataclass(frozen=True)
-class AlarmWasSent:
-    """That journal has come to one of its alarms."""
+class WasSent:
+    """That journal has come to one of its alarms or incidents."""
 
-    alarm: Alarm | SensorAlarm
+    event: Alarm | SensorAlarm | Incident
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,10 @@ class Shared:
     pool: Pool
     # The memory beyond the least that all parts need. Only one of them can grow into it.
     spare_bytes: int
+    # Further memory, for the expectation and its history.
+    allowance: int = 0
+    # That of the stream, if several models share one.
+    budget: Budget | None = None
 
 
 @dataclass(slots=True)
@@ -163,6 +169,9 @@ class Part:
 
     def restore(self, stored: Stored) -> None:
         """Called on a new part, unless the model was stored without it."""
+
+    def resume(self) -> None:
+        """Called once the pool and all parts have been restored."""
 
 
 def drive(parts: list[Part], batch: Batch, start: int, stop: int, events: list[Event]) -> None:

@@ -16,6 +16,7 @@ HALF_LIFE = 2
 class Concept:
     id: int
     name: str | None = None
+    is_fault: bool = False
     uses: float = 0.0
     visits: int = 0
     readings: int = 0
@@ -82,5 +83,8 @@ class Pool:
         return {concept: stored[concept] for concept in self.concepts}
 
     def _least_used(self) -> Concept:
-        """A named concept goes only if all others are named, and the current one last of all."""
-        return min(self.concepts, key=lambda c: (c is self.current, c.name is not None, c.uses))
+        """One with a name or a mark goes only if all others have one, and the current one last."""
+        return min(
+            self.concepts,
+            key=lambda c: (c is self.current, c.name is not None or c.is_fault, c.uses),
+        )

@@ -1,5 +1,6 @@
 """What a model is asked to do. Kept free of numpy, so that checking a configuration is cheap."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -8,17 +9,21 @@ from typing import Any
 from agent.errors import InputError, did_you_mean
 from agent.setting import (
     Accuracy,
-    Amounts,
     Choice,
     Names,
+    Number,
     OnChange,
+    PerFeature,
+    Seconds,
     Span,
     Switch,
     Whole,
+    Zone,
     check_settings,
     declared,
     setting,
 )
+from agent.text import DAY, HOUR
 
 METHODS = ("ecd", "ecd-paper", "dacc", "cdc", "ht")
 
@@ -34,6 +39,9 @@ MAX_CLASSES = 1024
 NOMINAL_VALUES = 16
 # Time grows with the members. The paper goes up to 30 of them, and to a maturity of 20.
 MAX_MEMBERS, MAX_MATURITY = 256, 10_000
+
+DEFAULT_INCIDENT_EVERY = 30.0 * DAY
+ANY_NUMBER = Number(-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
 # Features in their order, each by its name and with its kind: "number", "nominal" or "rate".
 # Stored state knows a feature by the two together.
@@ -86,8 +94,41 @@ class Settings:
     )
     min_change: dict[str, float] = setting(
         None,
-        Amounts(MAX_MAGNITUDE),
+        PerFeature(Number(0, MAX_MAGNITUDE), "temperature=0.5,humidity=3"),
         "A shift that is too small to matter, in the feature's own units",
+        OnChange.KEEP,
+    )
+    timezone: str = setting(
+        "UTC", Zone(), "For the time of day, and for times that name no zone", OnChange.KEEP
+    )
+    incident_every: float = setting(
+        DEFAULT_INCIDENT_EVERY,
+        Seconds(least=HOUR, may_be_never=True),
+        'How often ordinary life may page, for all devices together, or "never"',
+        OnChange.KEEP,
+    )
+    remind_every: float = setting(
+        1.0 * DAY,
+        Seconds(least=1, may_be_never=True),
+        'How often an open incident is told again, or "never"',
+        OnChange.KEEP,
+    )
+    alert_on: dict[str, str] = setting(
+        None,
+        PerFeature(Choice(("both", "low", "high", "neither")), "temperature=low"),
+        "Which unusual values page: both, low, high or neither. Default: both",
+        OnChange.KEEP,
+    )
+    alert_above: dict[str, float] = setting(
+        None, PerFeature(ANY_NUMBER, "freezer=-12"), "A value above this pages", OnChange.KEEP
+    )
+    alert_below: dict[str, float] = setting(
+        None, PerFeature(ANY_NUMBER, "cellar=3"), "A value below this pages", OnChange.KEEP
+    )
+    alert_for: dict[str, float] = setting(
+        None,
+        PerFeature(Seconds(), "freezer=20m"),
+        "How long a value must stay beyond its limit. Default: it pages at once",
         OnChange.KEEP,
     )
     max_classes: int | None = setting(
@@ -188,15 +229,32 @@ class Settings:
     def _check_together(self) -> None:
         if self.watch_label and not self.labelled:
             raise InputError("the label is to be watched, but there is none. Name a label.")
-        for name in self.min_change:
-            if name in self.nominal:
+        for name in self.nominal:
+            if name in self.min_change:
                 raise InputError(f'"{name}" is nominal, so it cannot have a min_change.')
+            if name in self.alert_above or name in self.alert_below:
+                raise InputError(f'"{name}" is nominal, so it cannot have a limit.')
+            if self.alert_on.get(name) in ("low", "high"):
+                raise InputError(f'"{name}" is nominal, so its alert_on is "both" or "neither".')
+        self._check_limits()
         if self.deletion_size is not None:
             Whole(1, self.committee.members).check("deletion_size", self.deletion_size)
             if self.deletion_threshold is not None:
                 raise InputError(
                     "deletion_size and deletion_threshold are two ways to delete. Give only one."
                 )
+
+    def _check_limits(self) -> None:
+        for name, least in self.alert_below.items():
+            if least >= (most := self.alert_above.get(name, math.inf)):
+                raise InputError(
+                    f'"{name}" has alert_below = {least:g} and alert_above = {most:g}, so that '
+                    "every value would page. Make alert_below the lower of the two."
+                )
+        for name in self.alert_for.keys() - self.alert_above.keys() - self.alert_below.keys():
+            raise InputError(
+                f'"{name}" has an alert_for, but no limit. Add alert_above or alert_below.'
+            )
 
 
 def check_features(key: str, names: Iterable[str], features: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""What is news among the alarms and statuses of a broker's agents. Any payload may be junk."""
+"""What is news among all that a broker's agents publish. Any payload may be junk."""
 
 import json
 from dataclasses import dataclass
@@ -14,10 +14,11 @@ KEY_LENGTH = 200
 
 @dataclass(frozen=True)
 class AgentAlarm:
-    """An alarm with all its fields, known or not. `id`, `event_type` and `summary` are text."""
+    """An alarm or incident with all its fields. `id`, `event_type` and `summary` are text."""
 
     agent: str
     fields: dict[str, Any]
+    is_incident: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Junk:
 
 
 class Fleet:
-    def __init__(self, agent: str = "+") -> None:
-        self.filters = f"ecd/{agent}/alarm/#", f"ecd/{agent}/status"
+    def __init__(self, agent: str = "+", kinds: tuple[str, ...] = ("alarm",)) -> None:
+        self.filters = *(f"ecd/{agent}/{kind}/#" for kind in kinds), f"ecd/{agent}/status"
         self._told: dict[str, str] = {}
 
     def news(self, message: Message) -> AgentAlarm | AgentStatus | Junk | None:
@@ -45,13 +46,13 @@ class Fleet:
             case ["ecd", agent, "status"] if message.payload in (b"online", b"offline"):
                 status = message.payload.decode()
                 return AgentStatus(agent, status) if self._is_new(agent, status) else None
-            case ["ecd", _, "alarm", *_] if message.retained:
+            case ["ecd", _, "alarm" | "incident", *_] if message.retained:
                 return Junk(message.topic, "it is a retained copy")
-            case ["ecd", agent, "alarm", *_]:
+            case ["ecd", agent, "alarm" | "incident" as kind, *_]:
                 if (fields := _read_alarm(message.payload)) is None:
-                    return Junk(message.topic, "it is not an alarm")
+                    return Junk(message.topic, f"it is not an {kind}")
                 if self._is_new(f"{agent}/{fields['id']}"):
-                    return AgentAlarm(agent, fields)
+                    return AgentAlarm(agent, fields, kind == "incident")
         return None
 
     def _is_new(self, subject: str, state: str = "") -> bool:

@@ -36,6 +36,9 @@ class Topics:
     def alarm(self, stream: str, device: str | None = None) -> str:
         return self._of_model("alarm", stream, device)
 
+    def incident(self, stream: str, device: str | None = None) -> str:
+        return self._of_model("incident", stream, device)
+
     def prediction(self, stream: str, device: str | None = None) -> str:
         return self._of_model("prediction", stream, device)
 

@@ -106,6 +106,7 @@ class Device:
             if not isinstance(given, Rows):
                 for later in self._stages[place + 1 :]:
                     later.hear(given, events)
+                self.engine.hear(given)
             elif len(given.values):
                 self._pass(given, place + 1, events)
 

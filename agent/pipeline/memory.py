@@ -1,16 +1,28 @@
 """How the one memory cap is divided among streams and their devices."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from operator import mul
 
 from agent.config.rules import DEFAULT_MAX_DEVICES, Rules
 from agent.engine.engine import least_bytes
+from agent.engine.incidents.allowance import MOST_BINS, allowance_for, allowances
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline.stages import Chain
-from agent.units import format_size
+from agent.units import format_size, parse_size
 
 # Where the number of devices is left open, a model with a label keeps room for its trees to grow.
 GROWTH = 1.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """There is room for so many devices, each with a share and an allowance for its expectation."""
+
+    share: int
+    room: int
+    allowance: int
 
 
 def count_devices(
@@ -30,10 +42,16 @@ def count_devices(
     return {name: count or fitting for name, count in stated.items()}
 
 
-def share_memory(
-    streams: Mapping[str, Settings], memory: int, rules: Mapping[str, Rules] | None = None
-) -> dict[str, int]:
-    """Give each model the least that it needs, and the labelled ones equal parts of the rest."""
+def plan_memory(
+    streams: Mapping[str, Settings],
+    memory: int,
+    rules: Mapping[str, Rules] | None = None,
+    most_bins: int = MOST_BINS,
+) -> dict[str, Plan]:
+    """Give each model the least that it needs, and then an expectation if there is room for it.
+
+    The labelled ones get equal parts of the rest.
+    """
     all_rules, counts = _complete(streams, rules), count_devices(streams, memory, rules)
     needed = sum(counts[name] * _least(streams[name], all_rules[name]) for name in streams)
     if needed > memory:
@@ -42,12 +60,30 @@ def share_memory(
             f"memory is {format_size(memory)}, but the models need at least {format_size(needed)}. "
             f"Raise memory, or lower {keys}."
         )
-    growing = sum(counts[name] for name, settings in streams.items() if settings.labelled)
+    models = [(Chain(streams[name], all_rules[name]).model, counts[name]) for name in streams]
+    extras = allowances(models, memory - needed, most_bins)
+    spare = memory - needed - sum(map(mul, extras, counts.values()))
+    growing = sum(count for model, count in models if model.labelled)
     return {
-        name: least_bytes(Chain(settings, all_rules[name]).model)
-        + ((memory - needed) // growing if settings.labelled else 0)
-        for name, settings in streams.items()
+        name: Plan(least_bytes(model) + (spare // growing if model.labelled else 0), count, extra)
+        for name, (model, count), extra in zip(streams, models, extras, strict=True)
     }
+
+
+def memory_for_all(streams: Mapping[str, Settings], memory: int, rules: Mapping[str, Rules]) -> int:
+    """Return a cap from `memory` up under which all have an expectation. It may add devices."""
+    while True:
+        counts, chains = (
+            count_devices(streams, memory, rules),
+            {n: Chain(s, rules[n]) for n, s in streams.items()},
+        )
+        needed = sum(
+            counts[name] * (least_bytes(chain.model) + chain.nbytes + allowance_for(chain.model))
+            for name, chain in chains.items()
+        )
+        if needed <= memory:
+            return memory
+        memory = max(needed, parse_size(format_size(needed)))  # as it would be typed in
 
 
 def _complete(

@@ -11,7 +11,7 @@ from typing import TypeVar
 from agent.engine.arrays import Array
 from agent.engine.engine import Answers, Engine, Source
 from agent.engine.parts import Event
-from agent.events import Alarm, Prediction, SensorAlarm, format_time
+from agent.events import Alarm, Incident, Prediction, SensorAlarm, format_time
 
 # An event's place among those of other devices: its time, the row of the batch behind it, and the
 # name of its device. What the mere passing of time brings about has NO_ROW.
@@ -68,10 +68,32 @@ class Outcome:
             yield from zip(stretch.places(), stretch.predictions(), strict=True)
 
 
+@dataclass(frozen=True)
+class SensorFault:
+    """The beginning or the end of the fault with this id, for an incident to be made of."""
+
+    id: str
+    kind: str
+    is_over: bool
+    seq: int
+    time: float
+    since: float
+    device: str | None
+    feature: str | None
+    value: float | None
+
+    @property
+    def span(self) -> float:
+        return self.time - self.since
+
+
 @dataclass(slots=True)
 class Events:
     outcomes: list[Outcome] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
+    sensor_faults: list[SensorFault] = field(default_factory=list)
+    # What the stream has to say that no reading has caused.
+    of_stream: list[Placed] = field(default_factory=list)
 
     @property
     def outcome(self) -> Outcome:
@@ -86,12 +108,33 @@ class Events:
     def alarms(self) -> list[Alarm | SensorAlarm]:
         return self.of(Alarm, SensorAlarm)
 
+    @property
+    def incidents(self) -> list[Incident]:
+        return self.of(Incident)
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.of_stream) or any(o.stretches or o.events for o in self.outcomes)
+
+    def extend(self, later: "Events") -> None:
+        self.outcomes += later.outcomes
+        self.of_stream += later.of_stream
+
+    def join_outcomes(self) -> None:
+        """Leave one for each device, so that its events stay in order whatever their times."""
+        joined: dict[Engine, Outcome] = {}
+        for outcome in self.outcomes:
+            if (first := joined.setdefault(outcome.engine, outcome)) is not outcome:
+                first.stretches += outcome.stretches
+                first.events += outcome.events
+        self.outcomes = list(joined.values())
+
     def of(self, *kinds: type[Wanted]) -> list[Wanted]:
         """Return the events of these kinds, those of all devices in one order."""
         placed = [
-            [(place, event) for place, event in outcome.events if isinstance(event, kinds)]
-            for outcome in self.outcomes
-            if outcome.events
+            [(place, event) for place, event in events if isinstance(event, kinds)]
+            for events in (*(outcome.events for outcome in self.outcomes), self.of_stream)
+            if events
         ]
         return [event for _, event in heapq.merge(*placed, key=itemgetter(0))] if placed else []
 

@@ -1,11 +1,12 @@
 """One stream: its devices, and whose model a row goes to."""
 
-import hashlib
+import math
 import secrets
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -13,29 +14,39 @@ import numpy as np
 from agent.config.rules import Rules
 from agent.engine.arrays import Array, State
 from agent.engine.engine import Engine, Source, least_bytes
+from agent.engine.incidents.allowance import allowance_for
+from agent.engine.incidents.case import Mark, abandoned
+from agent.engine.incidents.part import Snapshot, left_open
 from agent.engine.parts import Dropped
 from agent.engine.settings import Settings
 from agent.errors import InputError
+from agent.events import Incident, event_id
 from agent.ingest.rejects import Reason
 from agent.ingest.values import EVERY_DEVICE
 from agent.pipeline.device import Device, last_heard
-from agent.pipeline.outcome import Events
+from agent.pipeline.judge import Judge
+from agent.pipeline.memory import Plan
+from agent.pipeline.outages import Outages
+from agent.pipeline.outcome import NO_ROW, Events
 from agent.pipeline.rows import Arrival, Rows, Texts
 from agent.pipeline.stages import Chain
 from agent.pipeline.stages.ranges import Ranges
 
 
 class Stream:
-    def __init__(self, name: str, settings: Settings, rules: Rules, share: int, room: int) -> None:
-        """There is room for so many devices, each of whose engines gets `share` bytes."""
+    def __init__(self, name: str, settings: Settings, rules: Rules, plan: Plan) -> None:
         self.name, self.settings, self.rules = name, settings, rules
-        self.share, self.room = share, room
+        self.share, self.room, self.allowance = plan.share, plan.room, plan.allowance
         self.chain, self._ranges = Chain(settings, rules), Ranges(settings, rules)
         self.rejected: Counter[str] = Counter()
         # Sets alarm ids apart from those of an earlier start. It is drawn here and not for each
         # new device, so that the same rows lead from the same state to the same ids.
         self._identity = secrets.token_hex(8)
         self._prepare: Callable[[Device], object] | None = None
+        self.judge = Judge(settings.incident_every) if rules.by_device else None
+        self.outages = Outages(name, settings.remind_every)
+        # What commands have brought about. The next step or tick gives it out.
+        self.unsaid: list[Incident] = []
 
     @cached_property
     def devices(self) -> dict[str | None, Device]:
@@ -59,18 +70,51 @@ class Stream:
             self.devices[None].step(usable, events)
         for reason, count in events.rejected.items():
             self.rejected[str(reason)] += count
-        return events
+        return self._conclude(events, lambda device: device.clock.time)
 
     def tick(self, now: float) -> Events:
         events = Events()
         for device in self.devices.values():
             device.tick(now, events)
-        return events
+        return self._conclude(events, lambda d: d.clock.moment_of_tick(now) or d.clock.time)
+
+    def finish(self) -> Events:
+        """For want of ticks, take all devices to have come as far as the furthest."""
+        end = max((device.clock.time for device in self.devices.values()), default=-math.inf)
+        return self._conclude(Events(), lambda device: end)
+
+    def open_incidents(self, device: str | None) -> list[Incident]:
+        case = self.devices[device].engine.incidents.casebook.current
+        return ([case.event] if case else []) + self.outages.open_for(device)
+
+    def snapshot(self, device: str | None) -> Snapshot:
+        """Return a model's recent past, with the incidents of its sensors."""
+        snapshot = self.devices[device].engine.incidents.snapshot()
+        own = (
+            c for c in self.outages.cases if any(m["device"] == device for m in c.members.values())
+        )
+        incidents = snapshot.incidents + [(case.event, case.mark) for case in own]
+        return replace(snapshot, incidents=sorted(incidents, key=lambda each: each[0].since or ""))
+
+    def mark(self, incident_id: str, mark: Mark) -> Incident | None:
+        """Return the incident as it was, or None if this stream has none with that id."""
+        if outage := self.outages.find(incident_id):
+            event = outage.event
+            self.unsaid += self.outages.mark(outage, mark, self.devices)
+            return event
+        for engine in (device.engine for device in self.devices.values()):
+            if case := engine.incidents.casebook.find(incident_id):
+                event = case.event
+                self.unsaid += engine.incidents.casebook.mark(case, mark, engine.readings)
+                return event
+        return None
 
     def retire(self, name: str) -> None:
-        del self.devices[name]
+        engine = self.devices.pop(name).engine
+        self.unsaid += engine.incidents.casebook.retire(engine.readings)
+        self.unsaid += self.outages.reconcile(self.devices, "retired")
         # If it comes back, it must not repeat its ids. Nor may a journal's replay draw lots.
-        self._identity = hashlib.blake2b(self._identity.encode(), digest_size=8).hexdigest()
+        self._identity = event_id(self._identity)
 
     def state(self) -> State:
         return {
@@ -78,6 +122,10 @@ class Stream:
             "rules": asdict(self.rules),
             "memory": self.share,
             "room": self.room,
+            "allowance": self.allowance,
+            "judge": self.judge and self.judge.state(),
+            "outages": self.outages.state(),
+            "unsaid": list(map(asdict, self.unsaid)),
             "identity": self._identity,
             "rejected": dict(self.rejected),
             "models": [device.state() for device in self.devices.values()],
@@ -90,9 +138,12 @@ class Stream:
         This revision's models may be larger than those of a foreign one, and must lose nothing.
         """
         settings, rules = Settings(**state["settings"]), Rules.from_state(state["rules"])
+        allowance = state.get("allowance", 0)
+        if is_foreign and allowance:
+            allowance += allowance_for(Chain(settings, rules).model)
         least = least_bytes(Chain(settings, rules).model)
         share = state["memory"] + least if is_foreign else max(state["memory"], least)
-        return cls(name, settings, rules, share, state["room"])
+        return cls(name, settings, rules, Plan(share, state["room"], allowance))
 
     def restore(self, state: State) -> Dropped:
         """Take over as many devices as there is room for, and count what their models drop.
@@ -101,8 +152,10 @@ class Stream:
         """
         self.devices, self.rejected, dropped = {}, Counter(state["rejected"]), Dropped()
         models = state.pop("models")
+        self.unsaid = list(map(Incident.from_dict, state.get("unsaid", ())))
         if len(models) > self.room:
             models.sort(key=last_heard, reverse=True)
+            self.unsaid += retirements(models[self.room :])
             del models[self.room :]
         else:  # A device that was dropped and comes back must not repeat its ids.
             self._identity = state["identity"]
@@ -114,11 +167,39 @@ class Stream:
             except InputError as error:
                 raise InputError(f'stream "{self.name}": {error}') from None
             self.devices[model["device"]] = device
+        if self.judge and state.get("judge"):
+            self.judge.restore(state["judge"])
+        elif self.judge and self.devices:
+            self.judge.rule(-math.inf, len(self.devices))
+        if "outages" in state:
+            self.outages.restore(state["outages"])
+            self.unsaid += self.outages.reconcile(self.devices, "retired")
         return dropped
+
+    def give_up(self, state: State) -> None:
+        """Take over nothing, but leave no incident open for ever."""
+        self.unsaid = list(map(Incident.from_dict, state.get("unsaid", ()))) + retirements(
+            state["models"]
+        )
+        self.unsaid += abandoned(
+            each for each in state.get("outages", {}).get("going_on", ()) if each["is_told"]
+        )
+
+    def _conclude(self, events: Events, known: Callable[[Device], float]) -> Events:
+        if self.unsaid:
+            events.of_stream += [((-math.inf, NO_ROW, ""), event) for event in self.unsaid]
+            self.unsaid = []
+        if events.sensor_faults:
+            self.outages.add(events.sensor_faults)
+        if self.outages.is_busy:
+            events.of_stream += self.outages.tend(self.devices, known)
+        return events
 
     def _new_device(self, name: str | None, identity: str | None = None) -> Device:
         source = Source(identity or self._identity, self.name, name)
-        device = Device(Engine(self.chain.model, self.share, source), self.chain)
+        device = Device(
+            Engine(self.chain.model, self.share, source, self.allowance, self.judge), self.chain
+        )
         if self._prepare:
             self._prepare(device)
         return device
@@ -130,11 +211,41 @@ class Stream:
         if EVERY_DEVICE in names:
             picks, names = self._share_out(names, rows.late_rows())
             rows = rows[picks]
-        devices, late, present = self.devices, rows.late_rows(), dict.fromkeys(names)
-        # Devices get their room in the order in which they appear, but not for a late label.
-        for name in (n for row, n in enumerate(names) if row not in late) if late else present:
-            if name not in devices and name is not None and len(devices) < self.room:
-                devices[name] = self._new_device(name)
+        assert self.judge
+        newcomers, reviews = (
+            self._newcomers(names, rows.late_rows()),
+            self.judge.reviews(rows.times),
+        )
+        if not newcomers and not reviews:
+            self._step_each(rows, names, events)
+            return
+        for start, end in pairwise(sorted({0, *newcomers, *reviews, len(rows)})):
+            time = math.nan if rows.times is None else rows.times.item(start)
+            if start in newcomers:
+                self.devices[names[start]] = self._new_device(names[start])
+            if start in reviews:
+                self.judge.review(time)
+            if start in newcomers or start in reviews:
+                self.judge.rule(time, max(len(self.devices), 1))
+            self._step_each(rows[start:end], names[start:end], events)
+        events.join_outcomes()
+
+    def _newcomers(self, names: Texts, late: set[int]) -> list[int]:
+        """Return the first row of each device that gets room. A late label is no claim to it."""
+        free = self.room - len(self.devices)
+        if not free or not (unknown := set(names) - self.devices.keys() - {None}):
+            return []
+        firsts: list[int] = []
+        for row, name in enumerate(names):
+            if name in unknown and row not in late:
+                unknown.remove(name)
+                firsts.append(row)
+                if not unknown or len(firsts) == free:
+                    break
+        return firsts
+
+    def _step_each(self, rows: Rows, names: Texts, events: Events) -> None:
+        devices, present = self.devices, dict.fromkeys(names)
         groups = _grouped(rows, names, present) if len(present) > 1 else [rows]
         for name, own in zip(present, groups, strict=True):
             if name in devices:
@@ -157,6 +268,11 @@ class Stream:
             picks += [row] * len(takers)
             owners += takers
         return np.array(picks), owners
+
+
+def retirements(models: list[State]) -> list[Incident]:
+    """Close the incidents of stored models that are not taken over."""
+    return [event for model in models for event in left_open(model["engine"]["parts"])]
 
 
 def _grouped(rows: Rows, names: Texts, present: Collection[str | None]) -> Iterator[Rows]:

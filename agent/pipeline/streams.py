@@ -6,17 +6,23 @@ from typing import Any, Self
 
 from agent.config.rules import Rules
 from agent.engine.engine import Engine
+from agent.engine.incidents.allowance import LEAST_BINS, MOST_BINS, allowance_for
+from agent.engine.prediction.part import UNDONE_SPLITS
 from agent.engine.settings import Settings
 from agent.pipeline.device import Device
-from agent.pipeline.memory import count_devices, share_memory
+from agent.pipeline.memory import memory_for_all, plan_memory
 from agent.pipeline.outcome import Events
 from agent.pipeline.rows import Arrival, Rows
 from agent.pipeline.stream import Stream
-from agent.pipeline.takeover import Remark, take_over
+from agent.pipeline.takeover import Remark, fits, take_over
+from agent.text import listed
+from agent.units import format_size
 
 # Goes up with each release in which the same rows may lead to other state or other events, or in
 # which a model is larger. A journal says by which revision it was written.
-REVISION = 1
+REVISION = 2
+# Those whose detector finds what this one does, so that it need not follow their alarms.
+SAME_DETECTOR = (1, 2)
 
 
 class Pipeline:
@@ -28,12 +34,9 @@ class Pipeline:
         self.memory = memory
         # What only the daemon needs after a restart. Replay carries it along untouched.
         self.daemon_state: dict[str, Any] = {}
-        rules = rules or {}
-        shares, rooms = share_memory(streams, memory, rules), count_devices(streams, memory, rules)
-        self.streams = {
-            name: Stream(name, settings, rules.get(name, Rules()), shares[name], rooms[name])
-            for name, settings in streams.items()
-        }
+        self._settings = streams
+        self._rules = {name: (rules or {}).get(name, Rules()) for name in streams}
+        self._plan(MOST_BINS)
 
     def engine(self, stream: str, device: str | None = None) -> Engine:
         """Return a model. `restore` replaces it, so ask again after that."""
@@ -54,9 +57,22 @@ class Pipeline:
         return {name: stream.rejected for name, stream in self.streams.items()}
 
     @property
+    def memory_lacking(self) -> int:
+        """Return how much more memory it takes for all streams to have an expectation."""
+        without = [stream for stream in self.streams.values() if not stream.allowance]
+        least = sum(stream.room * allowance_for(stream.chain.model) for stream in without)
+        # Where it would fit but for the trees that are stored, it needs all of its own.
+        return least and (
+            memory_for_all(self._settings, self.memory, self._rules) - self.memory or least
+        )
+
+    @property
     def setup(self) -> dict[str, object]:
         """Return all that, beside the state, decides what comes of a row."""
-        return {name: (s.settings, s.rules, s.share, s.room) for name, s in self.streams.items()}
+        return {
+            name: (s.settings, s.rules, s.share, s.room, s.allowance)
+            for name, s in self.streams.items()
+        }
 
     def reject(self, stream: str, reason: str, count: int = 1) -> None:
         """Count messages that gave no row. `agent.ingest.rejects` lists the reasons."""
@@ -114,8 +130,49 @@ class Pipeline:
         That takes its models out of `state`.
         """
         self.daemon_state, memory = state["daemon"], (state["memory"], self.memory)
+        self._spare_trees(state["streams"])
         return [
             remark
             for name, stored in state["streams"].items()
             for remark in take_over(name, self.streams.get(name), stored, memory)
         ]
+
+    def _plan(self, most_bins: int) -> None:
+        plans = plan_memory(self._settings, self.memory, self._rules, most_bins)
+        self.streams = {
+            name: Stream(name, settings, self._rules[name], plans[name])
+            for name, settings in self._settings.items()
+        }
+
+    def _spare_trees(self, stored: dict[str, Any]) -> None:
+        """Trees that have grown into the room of a history or an expectation keep it."""
+        squeezed = [
+            name
+            for name, stream in self.streams.items()
+            if name in stored and stream.settings.labelled and stream.share < stored[name]["memory"]
+            if stream.allowance > stored[name].get("allowance", 0) and fits(stream, stored[name])
+        ]
+        if not squeezed:
+            return
+        losses: dict[int, int] = {}
+        for most_bins in (MOST_BINS, LEAST_BINS, 0):
+            self._plan(most_bins)
+            trials = (
+                (self.streams[n], stored[n] | {"models": [*stored[n]["models"]]}) for n in squeezed
+            )
+            losses[most_bins] = sum(stream.restore(each)[UNDONE_SPLITS] for stream, each in trials)
+            if not losses[most_bins]:
+                break
+        self._plan(min(losses, key=losses.__getitem__))
+
+
+def describe_lack(pipeline: Pipeline) -> str | None:
+    if not (lacking := pipeline.memory_lacking):
+        return None
+    without = {name: stream for name, stream in pipeline.streams.items() if not stream.allowance}
+    names = listed(f'"{name}"' for name in without)
+    fewer = ", or lower max_devices" * any(stream.room > 1 for stream in without.values())
+    return (
+        f"Unusual readings of {names} will not page, only limits and sensors: memory lacks "
+        f'{format_size(lacking)}. Set memory = "{format_size(pipeline.memory + lacking)}"{fewer}.'
+    )

@@ -13,7 +13,7 @@ from agent.engine.parts import Dropped
 from agent.engine.settings import Features, Settings
 from agent.pipeline.stages import Chain
 from agent.pipeline.stream import Stream
-from agent.setting import OnChange, declared
+from agent.setting import OnChange, PerFeature, Seconds, declared
 from agent.units import format_size
 
 FEATURE_KEYS = ("features", "nominal", "counters")
@@ -48,7 +48,13 @@ def take_over(
     return [Remark(cost, f'stream "{name}": {text}') for cost, text in remarks]
 
 
-def _resume(stream: Stream, stored: State, memory: tuple[int, int]) -> Iterator[tuple[Cost, str]]:
+def fits(stream: Stream, stored: State) -> bool:
+    """Return whether the stream can take over any of this state."""
+    return not _compare(stream, stored)[2]
+
+
+def _compare(stream: Stream, stored: State) -> tuple[Settings, dict[str, str], list[str]]:
+    """Return the stored model's settings, the changes, and the keys of those that start afresh."""
     settings, rules = Settings(**stored["settings"]), Rules.from_state(stored["rules"])
     before, now = _meaning(settings, rules), _meaning(stream.settings, stream.rules)
     changes = {key: _spell(key, was, now[key]) for key, was in before.items() if was != now[key]}
@@ -56,7 +62,13 @@ def _resume(stream: Stream, stored: State, memory: tuple[int, int]) -> Iterator[
     decisive = [key for key in changes if _starts_afresh(key)]
     if not earlier.kinds.items() & model.kinds.items():
         decisive += [key for key in FEATURE_KEYS if key in changes]
+    return earlier, changes, decisive
+
+
+def _resume(stream: Stream, stored: State, memory: tuple[int, int]) -> Iterator[tuple[Cost, str]]:
+    (earlier, changes, decisive), model = _compare(stream, stored), stream.chain.model
     if decisive:
+        stream.give_up(stored)
         yield Cost.EVERYTHING, changes[decisive[0]]
         return
 
@@ -87,12 +99,13 @@ def _starts_afresh(key: str) -> bool:
 
 def _meaning(settings: Settings, rules: Rules) -> dict[str, Any]:
     """Spell settings so that those which mean the same are equal."""
-    given = asdict(rules)
+    given = asdict(rules) | asdict(settings)
     return {
         **settings.in_effect(),
         **{
             key: s.kind.spell(given[key]) if given[key] is not None else None
-            for key, s in declared(Rules).items()
+            for key, s in (declared(Rules) | declared(Settings)).items()
+            if key in declared(Rules) or isinstance(s.kind, Seconds | PerFeature)
         },
         "watch": sorted(settings.watched) if len(settings.watched) < len(settings.kinds) else "all",
         "nominal": sorted(settings.nominal),

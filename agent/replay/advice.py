@@ -11,6 +11,7 @@ from agent.ingest.rejects import Reason
 from agent.replay.summary import Tally
 from agent.replay.wording import count
 from agent.text import DAY, format_duration
+from agent.units import format_size
 
 # Most of what sensors measure follows the day. A window of a twelfth of it tells its parts apart,
 # and one of over a quarter blends them.
@@ -32,6 +33,10 @@ def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
             f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
             f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."
         )
+    if not tally.stream.allowance:
+        enough = format_size(tally.pipeline.memory + tally.pipeline.memory_lacking)
+        text = "Unusual readings open no incident, as the memory has no room for expectations."
+        yield Advice(text, f"--memory {enough}")
     if tally.overlaps_stored:
         yield Advice(
             "The log begins before the stored state ends. If the state had seen these readings, "
@@ -79,7 +84,7 @@ def _on_the_window(summary: dict[str, Any], tally: Tally) -> Advice | None:
     if readings < 2 * window:
         text = "The log is shorter than two windows, so a change can hardly show."
         shorter = max(MIN_WINDOW, readings // 10)
-        return _try(shorter, text, tally) if shorter < window else Advice(f"{text} Give it more.")
+        return _try(shorter, text) if shorter < window else Advice(f"{text} Give it more.")
     if interval and window * interval > BLENDS_THE_DAY:
         shorter = max(LEAST_ADVISED_WINDOW, _round(PART_OF_A_DAY / interval))
         days = summary["readings"] * interval / DAY
@@ -89,16 +94,14 @@ def _on_the_window(summary: dict[str, Any], tally: Tally) -> Advice | None:
                 f"into one concept. A window of {format_duration(shorter * interval)} can tell "
                 "them apart, and raises more alarms."
             )
-            return _try(shorter, text, tally)
+            return _try(shorter, text)
     if not summary["changes"] and (shorter := _round(window / 4)) >= LEAST_ADVISED_WINDOW:
         text = "If you expected a change: states much shorter than the window do not show."
-        return _try(shorter, text, tally)
+        return _try(shorter, text)
     return None
 
 
-def _try(window: int, text: str, tally: Tally) -> Advice:
-    if tally.is_stored:
-        text += " Another window needs a new state directory."
+def _try(window: int, text: str) -> Advice:
     return Advice(text, f"--window {window}")
 
 

@@ -42,12 +42,14 @@ def replay(
             in_order = in_order and bool((np.diff(times, prepend=latest) >= 0).all())
             latest = float(times[-1])
             if in_order:
-                events.outcomes += pipeline.tick(stream, float(times[0])).outcomes
+                events.extend(pipeline.tick(stream, float(times[0])))
         # A batch and the time up to the next go together, so that their events are in order.
         yield events
         events = pipeline.step(stream, batch)
     if in_order:
-        events.outcomes += pipeline.tick(stream, latest + INSTANT_SECONDS).outcomes
+        events.extend(pipeline.tick(stream, latest + INSTANT_SECONDS))
+    else:
+        events.extend(pipeline.streams[stream].finish())
     yield events
     labelling.finish()
     for reason, count in log.rejected.items():

@@ -9,13 +9,13 @@ import numpy as np
 
 from agent.engine.engine import Engine
 from agent.engine.prediction.scores import NO_SCORE, Score
-from agent.events import Alarm, SensorAlarm, format_time
+from agent.events import Alarm, Incident, SensorAlarm, format_time
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline
 from agent.replay.bins import Axis
 from agent.replay.track import Track
 
-LAST_ALARMS = 5
+LAST_ALARMS, MOST_INCIDENTS = 5, 300
 
 
 class Tally:
@@ -42,6 +42,10 @@ class Tally:
         self.tracks: dict[str | None, Track] = {}
         self.last_verdicts: deque[Alarm] = deque(maxlen=LAST_ALARMS)
         self.last_faults: deque[SensorAlarm] = deque(maxlen=LAST_ALARMS)
+        # The first and the latest event of the latest incidents, by their ids.
+        self.incidents: dict[str, tuple[Incident, Incident]] = {}
+        self._opened: Counter[str | None] = Counter()
+        self._opened_in_all = 0
         self.earlier_readings = sum(engine.readings for engine in self.engines)
         self._earlier_end = max(
             (d.clock.time for d in self.stream.devices.values()), default=-np.inf
@@ -75,9 +79,11 @@ class Tally:
         return self.tracks[device]
 
     def ranked_tracks(self) -> dict[str | None, Track]:
-        """Return the devices with the most new concepts and faults first."""
+        """Return the devices with the most incidents first, then by new concepts and faults."""
         kinds = ("new_concept", "sensor_silent", "sensor_stuck")
-        ranked = sorted(self.tracks, key=lambda name: -sum(self._alarms[name][k] for k in kinds))
+        ranked = sorted(
+            self.tracks, key=lambda n: (-self._opened[n], -sum(self._alarms[n][k] for k in kinds))
+        )
         return {name: self.tracks[name] for name in ranked}
 
     def axis(self) -> Axis:
@@ -90,6 +96,14 @@ class Tally:
         return max(0, known - engine.settings.pool)
 
     def add(self, events: Events) -> None:
+        for event in events.incidents:
+            first, _ = self.incidents.get(event.incident_id, (event, event))
+            self.incidents[event.incident_id] = first, event
+            if len(self.incidents) > MOST_INCIDENTS:
+                del self.incidents[next(iter(self.incidents))]
+            if event.event_type == "opened":
+                self._opened.update(event.devices or [event.device])
+                self._opened_in_all += 1
         for alarm in events.alarms:
             self._alarms[alarm.device][alarm.event_type] += 1
             if isinstance(alarm, SensorAlarm):
@@ -116,6 +130,8 @@ class Tally:
         }
         return {
             **self._counts(engines),
+            # Several devices can have the same.
+            "incidents": self._opened_in_all,
             "rejected": rejected.total(),
             "rejects": dict(rejected.most_common()),
             "surplus_labels": sum(e.surplus_labels for e in engines) - self._earlier_surplus,
@@ -138,6 +154,7 @@ class Tally:
         return {
             "readings": sum(self._readings[name] for name in names),
             **total_score(scores).payload(),
+            "incidents": sum(self._opened[name] for name in names),
             "changes": alarms["change"],
             "new_concepts": alarms["new_concept"],
             "recurring_concepts": alarms["recurring_concept"],

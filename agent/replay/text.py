@@ -11,7 +11,7 @@ from agent.logs.roles import Roles
 from agent.replay import wording
 from agent.replay.advice import advise, naming_command
 from agent.replay.bins import Axis
-from agent.replay.summary import Tally
+from agent.replay.summary import LAST_ALARMS, Tally
 from agent.replay.track import Track
 from agent.text import format_duration, printable
 from agent.units import format_size
@@ -57,6 +57,12 @@ def describe_run(
     yield ""
     for line in _totals(summary, tally):
         yield from wrap(line)
+    if incidents := list(tally.incidents.values())[-LAST_ALARMS:]:
+        yield ""
+        yield "Last incidents"
+    for opening, last in incidents:
+        when = f"  {wording.when(opening, tally.zone)}  "
+        yield from wrap(f"{when}{opening.summary}. {wording.outcome(last)}.", len(when))
     if summary["devices"]:
         yield ""
         yield from _devices(summary, tally)
@@ -110,6 +116,7 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
         readings += f", after {tally.earlier_readings:,} in the stored state"
     yield _entry("Readings", readings)
     yield describe_rejects(summary["rejects"])
+    yield _entry("Incidents", f"{summary['incidents']:,}")
     if summary["labelled"]:
         accuracy = f"{summary['accuracy']:.1%} of {summary['labelled']:,} labelled readings"
         yield _entry("Accuracy", f"{accuracy}, each predicted before it was learned")
@@ -179,8 +186,8 @@ def _strip(track: Track, axis: Axis, width: int) -> str:
 
 
 def _devices(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
-    keys = {"Readings": "readings", "Changes": "changes", "New": "new_concepts"}
-    keys |= {"Silent": "sensors_silent", "Stuck": "sensors_stuck"}
+    keys = {"Readings": "readings", "Incidents": "incidents", "Changes": "changes"}
+    keys |= {"New": "new_concepts", "Silent": "sensors_silent", "Stuck": "sensors_stuck"}
     tracks = dict(list(tally.ranked_tracks().items())[:MOST_NAMES])
     rows = [["Device", *keys, "Accuracy"]]
     for name in tracks:

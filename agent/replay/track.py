@@ -30,8 +30,11 @@ class Track:
         self._total = 0.0
         self._spent: dict[int, float] = {}
         self._mentions: Counter[str] = Counter()
+        self._troubles: Counter[str] = Counter()
 
     def add(self, answers: Answers, times: Array | None) -> None:
+        for incident in answers.incidents:
+            self._troubles.update(each.feature for each in incident.features)
         new = np.zeros(len(answers.concept), np.int32)
         for alarm in answers.alarms:
             new[alarm.seq - answers.first_seq] += alarm.event_type == "new_concept"
@@ -60,7 +63,10 @@ class Track:
         return sorted(self.engine.concepts(), key=lambda concept: -self.share(concept.id))
 
     def features(self) -> list[str]:
-        """Return the features, with those that alarms name most often first."""
+        """Return the features, with those that incidents and then alarms name most first."""
         settings = self.engine.settings
         watched = set(settings.watch)
-        return sorted(settings.features, key=lambda f: (-self._mentions[f], f not in watched))
+        return sorted(
+            settings.features,
+            key=lambda f: (-self._troubles[f], -self._mentions[f], f not in watched),
+        )

@@ -3,7 +3,8 @@
 from datetime import datetime, tzinfo
 
 from agent.engine.engine import ConceptSummary
-from agent.events import Alarm, SensorAlarm
+from agent.engine.incidents.case import ENDINGS
+from agent.events import Alarm, Incident, SensorAlarm
 
 
 def count(number: int, noun: str) -> str:
@@ -14,8 +15,17 @@ def minute(time: str, zone: tzinfo) -> str:
     return f"{datetime.fromisoformat(time).astimezone(zone):%Y-%m-%d %H:%M}"
 
 
-def when(alarm: Alarm | SensorAlarm, zone: tzinfo) -> str:
+def when(alarm: Alarm | SensorAlarm | Incident, zone: tzinfo) -> str:
     return minute(alarm.time, zone) if alarm.time else f"reading {alarm.seq:,}"
+
+
+def outcome(latest: Incident) -> str:
+    """Say how an incident stands, without the names that its first event has."""
+    if latest.event_type != "closed":
+        return "Still open"
+    words = ENDINGS[str(latest.reason)].format("")
+    _, found, length = latest.summary.rpartition(words)
+    return f"{words}{length}".capitalize() if found else "Closed"
 
 
 def value(typical: float | str | None) -> str:

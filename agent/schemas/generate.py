@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from agent.config.agent import Config
 from agent.daemon.status import Health, ModelState
-from agent.events import Alarm, Prediction, SensorAlarm
+from agent.events import Alarm, Incident, Prediction, SensorAlarm
 from agent.schemas.descriptions import DESCRIPTIONS
 from agent.schemas.written import Schema, as_sent, as_written
 from agent.steering import COMMANDS, Reply
@@ -20,6 +20,7 @@ DRAFT = "http://json-schema.org/draft-07/schema#"
 
 CONFIGURATIONS: dict[str, type] = {"config": Config, "bridge-config": BridgeConfig}
 PAYLOADS: dict[str, type] = {
+    "incident": Incident,
     "alarm": Alarm,
     "sensor-alarm": SensorAlarm,
     "prediction": Prediction,

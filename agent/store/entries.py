@@ -32,7 +32,7 @@ class Recorder:
 
     def tick(self, stream: str, now: float) -> Events:
         events = self.pipeline.tick(stream, now)
-        if any(outcome.stretches or outcome.events for outcome in events.outcomes):
+        if events.has_news:
             self._note("tick", stream, now)
         elif events.outcomes:
             self._quiet_ticks[stream] = max(now, self._quiet_ticks.get(stream, now))
@@ -49,7 +49,9 @@ class Recorder:
     def obey(self, command: Command) -> str:
         summary = command.apply(self.pipeline)
         self._note_quiet_ticks(*self._quiet_ticks)
-        self._entries.append(["command", command.word, command.model_dump(exclude={"id"})])
+        self._entries.append(
+            ["command", command.word, command.model_dump(exclude={"id"}, by_alias=True)]
+        )
         return summary
 
     def seen(self, stream: str, messages: list[tuple[bytes, float]]) -> None:

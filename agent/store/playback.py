@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from agent.engine.parts import AlarmWasSent, PlaybackBegins, PlaybackEnds
+from agent.engine.parts import PlaybackBegins, PlaybackEnds, WasSent
 from agent.errors import InputError
-from agent.events import Alarm, read_alarm
+from agent.events import Alarm, Incident, SensorAlarm, read_alarm, read_incident
 from agent.ingest.duplicates import REMEMBERED
 from agent.pipeline import Pipeline, Rows
 from agent.pipeline.device import Device
+from agent.pipeline.streams import REVISION, SAME_DETECTOR
 from agent.store.journal import Entry
 
 # Enough to spread the cost of a step over many devices, and still small as Python objects.
@@ -26,8 +27,9 @@ JOINED_VALUES = 8192
 
 
 class Playback:
-    def __init__(self, pipeline: Pipeline, is_foreign: bool) -> None:
-        self._pipeline, self._is_foreign = pipeline, is_foreign
+    def __init__(self, pipeline: Pipeline, revision: int = REVISION) -> None:
+        self._pipeline, self._is_foreign = pipeline, revision != REVISION
+        self._follows_alarms = revision not in SAME_DETECTOR
         self._runs = {name: Run(pipeline, name) for name in pipeline.streams}
         # By stream and device: the changes and verdicts that the model is yet to follow.
         self._sent: dict[tuple[str | None, str | None], deque[Alarm]] = defaultdict(deque)
@@ -39,9 +41,10 @@ class Playback:
         streams = self._pipeline.streams.values() if self._is_foreign else ()
         for stream in streams:
             stream.prepare_devices(self._lead)
+            stream.outages.is_led = True
         for entries in records:
             self.entries += len(entries)
-            if self._is_foreign:
+            if self._follows_alarms:
                 self._look_ahead(entries)
             for entry in entries:
                 if entry[0] == "step":
@@ -54,15 +57,18 @@ class Playback:
             stream.prepare_devices(None)
             for device in stream.devices.values():
                 device.hear(PlaybackEnds())
+            stream.outages.is_led = False
+            stream.unsaid += stream.outages.reconcile(stream.devices, "recovered")
 
     def _lead(self, device: Device) -> None:
         source = device.engine.source
-        device.hear(PlaybackBegins(self._sent[source.stream, source.device]))
+        alarms = self._sent[source.stream, source.device] if self._follows_alarms else None
+        device.hear(PlaybackBegins(alarms))
 
     def _look_ahead(self, entries: list[Entry]) -> None:
         """An alarm stands after the step that raised it, but has to be followed within that."""
         for entry in entries:
-            if entry[0] == "alarm" and isinstance(alarm := read_alarm(entry[2]), Alarm):
+            if entry[0] == "alarm" and isinstance(alarm := _read_sent(*entry[1:]), Alarm):
                 self._sent[alarm.stream, alarm.device].append(alarm)
 
     def _finish_runs(self) -> None:
@@ -76,10 +82,13 @@ class Playback:
                 pipeline.tick(stream, now)
             case ["resume", stream, now]:
                 pipeline.resume(stream, now)
-            case ["alarm", _, payload]:
-                alarm = read_alarm(payload)
-                if device := pipeline.streams[str(alarm.stream)].devices.get(alarm.device):
-                    device.hear(AlarmWasSent(alarm))
+            case ["alarm", topic, payload]:
+                event = _read_sent(topic, payload)
+                stream = pipeline.streams[str(event.stream)]
+                if isinstance(event, Incident) and stream.outages.owns(event):
+                    stream.outages.follow(event, stream.devices)
+                elif device := stream.devices.get(event.device):
+                    device.hear(WasSent(event))
             case ["command", word, fields]:
                 from agent.steering import make_command  # which loads pydantic
 
@@ -124,6 +133,10 @@ class Run:
             rows.label_seqs, rows.label_times = late or (None, None)
             self._pipeline.step(self._stream, rows, np.array(self._arrivals))
         self._arrivals, self._values, self._columns = [], [], []
+
+
+def _read_sent(topic: str, payload: str) -> Alarm | SensorAlarm | Incident:
+    return read_incident(payload) if topic.split("/")[2:3] == ["incident"] else read_alarm(payload)
 
 
 def _extend(columns: list[Any], more: tuple[Any, ...]) -> None:

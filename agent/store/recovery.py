@@ -98,7 +98,7 @@ def _follow(path: Path, expected: int | None, found: Recovery) -> int | None:
                 cause = "damaged" if reader.generation is None else "what came before is missing"
                 found.problems.append(f"{path}: {cause}. Carrying on without this journal.")
             return expected
-        playback = Playback(found.pipeline, is_foreign=reader.revision != REVISION)
+        playback = Playback(found.pipeline, reader.revision)
         playback.play(reader)
     found.entries += playback.entries
     found.sources.append(path)

@@ -106,7 +106,7 @@ def test_ids_are_valid_and_differ_for_names_that_look_alike():
         assert re.fullmatch(r"ha/device/ecd/[a-zA-Z0-9_-]+/config", topic)
         ids += [topic, *discovery["device"]["identifiers"]]
         ids += [entity["unique_id"] for entity in entities(discovery).values()]
-    assert len(set(ids)) == len(ids) == len(names) ** 2 * len(devices) * 6
+    assert len(set(ids)) == len(ids) == len(names) ** 2 * len(devices) * 7
 
 
 def test_ids_are_the_same_in_every_release():
@@ -116,7 +116,7 @@ def test_ids_are_the_same_in_every_release():
     assert HOME.config_topic("air", "attic") == f"homeassistant/device/ecd/{model}/config"
     assert discovery["device"]["identifiers"] == [f"ecd_{model}"]
     assert {entity["unique_id"] for entity in entities(discovery).values()} == {
-        f"ecd_{model}_{key}" for key in ("concept", "last_alarm", "prediction", "alarm")
+        f"ecd_{model}_{key}" for key in ("problem", "concept", "last_alarm", "prediction", "alarm")
     }
 
 
@@ -136,7 +136,7 @@ def test_model_without_a_label_has_its_prediction_sensor_removed():
 
 def test_model_without_a_detector_has_predictions_and_sensor_faults_only():
     found = entities(HOME.discovery("air", None, Settings(("heat",), method="dacc")))
-    assert found.keys() == {"prediction", "alarm"}
+    assert found.keys() == {"problem", "prediction", "alarm"}
     assert found["alarm"]["event_types"] == ("sensor_silent", "sensor_stuck", "sensor_recovered")
 
 

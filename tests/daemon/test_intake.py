@@ -16,7 +16,7 @@ CONFIG = Config.model_validate({"name": "lab", "stream": [STREAM]})
 
 def started(entries=()):
     recorder = Recorder(Pipeline(CONFIG.settings(), CONFIG.memory, CONFIG.rules()))
-    Playback(recorder.pipeline, is_foreign=False).play([entries])
+    Playback(recorder.pipeline).play([entries])
     return Intake(CONFIG, recorder, Timer(CONFIG, recorder)), recorder
 
 

@@ -5,7 +5,7 @@ from agent.engine.engine import least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline import Pipeline, Rows, Rules
-from agent.pipeline.memory import share_memory
+from agent.pipeline.memory import plan_memory
 from agent.pipeline.takeover import Cost
 
 LABELLED = Settings(features=("a", "b"), window=50)
@@ -15,7 +15,7 @@ NEEDED = 2 * least_bytes(LABELLED) + least_bytes(UNLABELLED)
 
 
 def test_spare_memory_goes_to_labelled_streams_in_equal_parts():
-    assert share_memory(STREAMS, NEEDED + 1001) == {
+    assert {name: plan.share for name, plan in plan_memory(STREAMS, NEEDED + 1001).items()} == {
         "one": least_bytes(LABELLED) + 500,
         "two": least_bytes(LABELLED) + 500,
         "three": least_bytes(UNLABELLED),

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import sys
 
+from agent.engine.incidents import case
 from benchmarks.endurance import soak
 
 
@@ -17,7 +18,7 @@ def live_blocks():
 def concepts_and_blocks(directory):
     # Short concepts reach small limits soon.
     soak.STREAM = soak.STREAM.replace("window = 500", "window = 32\npool = 3\nmax_classes = 8")
-    soak.CONCEPT_READINGS = 300
+    soak.CONCEPT_READINGS, case.MOST_RECENT = 300, 1
     return [
         (sample.concepts, live_blocks())
         for sample in soak.soak_pipeline(24_000, directory)

@@ -97,7 +97,8 @@ def test_previous_generation_makes_up_for_a_damaged_checkpoint(state, ecd_agent)
 def test_check_announces_the_migration_and_writes_nothing(state, ecd_agent):
     said = ecd_agent("check", state.with_name("agent.toml"), check=True).stdout
     assert f"1, which moves to {VERSION}" in said
-    assert "warning" not in said
+    (warning,) = [line for line in said.splitlines() if "warning" in line]
+    assert "only limits and sensors" in warning  # Its memory is the least that it needed.
     assert (files(state), len(list(state.iterdir()))) == (files(RELEASE / "state"), 4)
 
 

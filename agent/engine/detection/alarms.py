@@ -1,6 +1,5 @@
 """Turns a detector's findings into alarms that explain themselves."""
 
-import hashlib
 import math
 
 from agent.engine.columns import Columns
@@ -8,7 +7,7 @@ from agent.engine.detection.detector import Finding
 from agent.engine.detection.explanation import Move
 from agent.engine.parts import Shared
 from agent.engine.pool import Concept
-from agent.events import Alarm, FeatureChange, concept_title, format_time
+from agent.events import Alarm, FeatureChange, concept_title, event_id, format_time
 from agent.text import format_duration
 
 # A notification has room for a few features; a payload for a few more.
@@ -26,7 +25,7 @@ def make_alarm(
     """The pool's current concept is that after the finding, with its last sighting as it was."""
     source, columns, concept = shared.source, shared.columns, shared.pool.current
     evidence = f"{source} {seq} {finding.event_type} {finding.divergence:.6f}"
-    alarm_id = hashlib.blake2b(evidence.encode(), digest_size=8).hexdigest()
+    alarm_id = event_id(evidence)
     is_change = finding.event_type == "change"
     changes, phrases = _explain(finding.moves, columns)
     title = concept_title(concept.id, concept.name)

@@ -16,7 +16,6 @@ from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
 from agent.engine.detection.paper import PaperDetector
 from agent.engine.detection.window import absolute
 from agent.engine.parts import (
-    AlarmWasSent,
     Batch,
     Change,
     Event,
@@ -26,6 +25,7 @@ from agent.engine.parts import (
     Shared,
     Stored,
     Verdict,
+    WasSent,
 )
 from agent.engine.pool import Concept
 from agent.engine.settings import Features, Settings
@@ -98,13 +98,13 @@ class Detection(Part):
 
     def hear(self, event: object) -> list[Event] | None:
         match event:
-            case PlaybackBegins(alarms):
+            case PlaybackBegins(alarms) if alarms is not None:
                 self._sent = alarms
                 self.detector.lead()
-            case AlarmWasSent(alarm) if self._sent and self._sent[0] == alarm:
+            case WasSent(alarm) if self._sent and self._sent[0] == alarm:
                 # This revision has made fewer readings of the same rows.
                 return self._follow(self._sent.popleft(), self._pool.current.last_time)
-            case PlaybackEnds():
+            case PlaybackEnds() if self._sent is not None:
                 self._sent = None
                 self.detector.release()
         return None

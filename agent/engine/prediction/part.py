@@ -15,6 +15,8 @@ from agent.engine.prediction.tree import HoeffdingTree, least_tree_bytes
 from agent.engine.prediction.vote import Vote, vote_bytes
 from agent.engine.settings import Settings
 
+UNDONE_SPLITS = "splits of trees"
+
 
 @dataclass(frozen=True)
 class Method:
@@ -117,4 +119,4 @@ class Learning(Part):
             concept.kept[PART] = learner.new_for_concept()
             concept.kept[PART].restore(kept, remap)
         learner.restore(state["method"], remap)
-        stored.dropped["splits of trees"] += learner.inputs.undone_splits
+        stored.dropped[UNDONE_SPLITS] += learner.inputs.undone_splits

@@ -1,6 +1,6 @@
 """The health of one device's sensors, as alarms."""
 
-import hashlib
+import math
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from agent.config.rules import Rules
 from agent.engine.arrays import Remap, State
-from agent.engine.parts import AlarmWasSent, PlaybackBegins, PlaybackEnds, Source
+from agent.engine.incidents.part import Stuck
+from agent.engine.parts import PlaybackBegins, PlaybackEnds, Source, WasSent
 from agent.engine.settings import Settings
-from agent.events import SensorAlarm, format_time
-from agent.pipeline.outcome import NO_ROW, Events, Placed, Stretch
+from agent.events import SensorAlarm, event_id, format_time
+from agent.pipeline.outcome import NO_ROW, Events, Place, SensorFault, Stretch
 from agent.pipeline.rows import Rows
 from agent.pipeline.stages.clock import Gap, SetBack
 from agent.pipeline.stages.faults import Fault, Watchers
@@ -32,18 +33,36 @@ class Sensors(Stage):
         self.open: list[SensorAlarm] = []
         self._is_led = False
 
-    def step(self, rows: Rows, events: Events) -> Iterator[Rows]:
+    @property
+    def quiet_since(self) -> float:
+        """Return when the device was last heard, or NaN if it is known to be silent."""
+        arrays = self._watchers.state()["device"]
+        return float(arrays["since"][0]) if math.isnan(arrays["began"][0]) else math.nan
+
+    def step(self, rows: Rows, events: Events) -> Iterator[Rows | Stuck]:
         faults = self._watchers.step(rows.values, rows.moments)
         if not faults or self._is_led:
             yield rows
             return
         outcome = events.outcome
         seq, stretches, said = outcome.engine.readings, len(outcome.stretches), len(outcome.events)
-        yield rows
+        faults.sort(key=lambda fault: (fault.row, fault.time))
+        start, told_already = 0, []
+        for fault in faults:
+            if fault.kind == "sensor_stuck":
+                yield rows[start : (start := fault.row + 1)]
+                feature = self.settings.features[fault.column or 0]
+                if outcome.engine.incidents.casebook.involves(feature) and not fault.is_over:
+                    told_already.append(fault)
+                yield Stuck(feature, fault.is_over)
+        yield rows[start:]
         # Only now is it known which readings the rows have given.
         new = outcome.events[said:]
-        for fault in sorted(faults, key=lambda fault: (fault.row, fault.time)):
-            new.append(self._place(fault, rows, outcome.stretches[stretches:], seq, events))
+        for fault in faults:
+            place, alarm = self._place(fault, rows, outcome.stretches[stretches:], seq, events)
+            new.append((place, alarm))
+            if fault not in told_already:
+                events.sensor_faults.append(_for_an_incident(fault, alarm))
         outcome.events[said:] = sorted(new, key=lambda placed: (placed[1].seq, placed[0]))
 
     def hear(self, signal: object, events: Events) -> None:
@@ -54,7 +73,7 @@ class Sensors(Stage):
                 self._watchers.excuse_until(min(moment, until))
             case PlaybackBegins():
                 self._is_led = True
-            case AlarmWasSent(SensorAlarm() as alarm):
+            case WasSent(SensorAlarm() as alarm):
                 self._note(alarm)
             case PlaybackEnds():
                 self._is_led = False
@@ -82,7 +101,7 @@ class Sensors(Stage):
 
     def _place(
         self, fault: Fault, rows: Rows, stretches: list[Stretch], seq: int, events: Events
-    ) -> Placed:
+    ) -> tuple[Place, SensorAlarm]:
         """A fault has the seq of the last reading before it. `seq` is that before all `rows`."""
         source, row = events.outcome.engine.source, rows.numbers.item(fault.row)
         # The row that shows a silence to have happened comes after it.
@@ -96,7 +115,7 @@ class Sensors(Stage):
     def _announce(self, fault: Fault, source: Source, seq: int) -> SensorAlarm:
         feature = None if fault.column is None else self.settings.features[fault.column]
         evidence = f"{source} {fault.kind} {fault.is_over} {feature} {fault.time:.3f} {seq}"
-        alarm_id = hashlib.blake2b(evidence.encode(), digest_size=8).hexdigest()
+        alarm_id = event_id(evidence)
         begun = (a.id for a in self.open if (a.event_type, a.feature) == (fault.kind, feature))
         alarm = SensorAlarm(
             id=alarm_id,
@@ -116,6 +135,20 @@ class Sensors(Stage):
         self.open = [begun for begun in self.open if begun.id != alarm.change_id]
         if alarm.event_type != "sensor_recovered":
             self.open.append(alarm)
+
+
+def _for_an_incident(fault: Fault, alarm: SensorAlarm) -> SensorFault:
+    return SensorFault(
+        id=alarm.change_id,
+        kind=fault.kind,
+        is_over=fault.is_over,
+        seq=alarm.seq,
+        time=fault.time,
+        since=fault.time - fault.seconds,
+        device=alarm.device,
+        feature=alarm.feature,
+        value=fault.value if fault.kind == "sensor_stuck" else None,
+    )
 
 
 def _summary(fault: Fault, feature: str | None) -> str:

@@ -1,7 +1,7 @@
 """What every stage has in common: rows in, rows out, and a state of its own.
 
-Between rows a stage may give out a signal, which is any other object. The later stages hear it when
-they have dealt with the rows before it. So the way that rows are batched changes nothing.
+Between rows a stage may give out a signal, which is any other object. The later stages and the
+model's parts hear it when they have dealt with the rows before it. So batching changes nothing.
 """
 
 from collections.abc import Iterable

@@ -34,7 +34,6 @@ class Setup:
     config: Config | None
     stream: StreamConfig | None
     state_dir: str | None
-    timezone: str | None
     holds_labels_back: bool
 
 
@@ -51,8 +50,6 @@ def configuration(tally: Tally, setup: Setup) -> Configuration:
     stream: Table = {"name": name, "topic": roles.topic or f"sensors/{name}"}
     if setup.config and setup.stream:
         document, stream = _table(setup.config), _table(setup.stream, declared(Settings))
-    elif setup.timezone:
-        stream["timezone"] = setup.timezone
     if setup.state_dir:
         # Relative, so that the two can move to another machine together.
         document["state_dir"] = Path(os.path.abspath(setup.state_dir)).name  # noqa: PTH100
@@ -100,11 +97,15 @@ def _sources(roles: Roles) -> Table:
 def _model(stream: Table, settings: Settings, roles: Roles) -> Table:
     tables = ({"name": f} if isinstance(f, str) else f for f in stream.get("features", ()))
     known = {table["name"]: table for table in tables}
-    per_feature = [key for key, setting in declared(Settings).items() if setting.is_per_feature]
+    per_feature = {
+        key: s.kind.spell(getattr(settings, key))
+        for key, s in declared(Settings).items()
+        if s.is_per_feature
+    }
     features = []
     for name in settings.features:
         feature: Table = known.get(name, {"name": name})
-        feature |= {key: getattr(settings, key).get(name) for key in per_feature}
+        feature |= {key: values.get(name) for key, values in per_feature.items()}
         if name in settings.nominal:
             feature |= {"kind": "nominal", "missing": None}
         elif name in roles.sentinels:

@@ -1,3 +1,4 @@
+from math import ceil as ceil
 from math import erf as erf
 from math import exp as exp
 from math import fabs as fabs

@@ -1,0 +1,62 @@
+"""How strict a stream's models are, so that ordinary life pages as often as its owner has asked.
+
+Pages are too rare to steer by, and some are real faults. So it goes by close calls: days that
+nearly paged, and pages that only just did. A clear fault is neither, and changes nothing.
+"""
+
+import math
+
+from agent.engine.arrays import State
+from agent.engine.settings import DEFAULT_INCIDENT_EVERY
+from agent.text import DAY
+
+# A close call weighs 1 at an excess of 1, and nothing from these on.
+NEAR, CLEAR = 0.7, 1.6
+# So much weight goes with one page in ordinary life.
+WEIGHT_OF_A_PAGE = 2.0
+# The logarithm of the strictness moves by this much for each weight, and by more at a young site.
+GAIN, YOUNG_GAIN, YOUTH_DAYS = 0.01, 0.02, 30
+LEAST, MOST = 0.85, 3.0
+# Before any record, the strictness goes with these powers of the pause and the number of devices.
+PAUSE_POWER, DEVICE_POWER = 0.15, 0.1
+# Weights are whole numbers, whose sum does not depend on their order.
+UNIT = 1000
+
+
+def weigh(excess: float) -> int:
+    """Return how close a call a day or a page was, by the highest excess that it reached."""
+    closeness = min((excess - NEAR) / (1 - NEAR), (CLEAR - excess) / (CLEAR - 1))
+    return round(UNIT * max(closeness, 0))
+
+
+class Budget:
+    """That of a single model, which takes each report at once."""
+
+    def __init__(self, every: float) -> None:
+        # With "never" nothing pages, but there are still ranges to draw.
+        self._every = DEFAULT_INCIDENT_EVERY if math.isinf(every) else every
+        self.adjustment, self.days = 1.0, 0
+
+    def strictness(self, time: float) -> float:
+        """Return the factor on the thresholds for a reading at this time."""
+        return self.strictness_for(self.adjustment, 1)
+
+    def strictness_for(self, adjustment: float, devices: int) -> float:
+        pause = self._every / DEFAULT_INCIDENT_EVERY
+        return float(adjustment * pause**PAUSE_POWER * devices**DEVICE_POWER)
+
+    def report(self, device: str | None, time: float, weight: int) -> None:
+        """Take the weight of the close calls of a device's day, which has ended at this time."""
+        self.spend(1, weight)
+
+    def spend(self, days: int, weight: int) -> None:
+        self.days += days
+        surplus = weight / UNIT - WEIGHT_OF_A_PAGE * days * DAY / self._every
+        gain = GAIN + YOUNG_GAIN / (1 + self.days / YOUTH_DAYS)
+        self.adjustment = min(max(self.adjustment * math.exp(min(gain * surplus, 1)), LEAST), MOST)
+
+    def state(self) -> State:
+        return {"adjustment": self.adjustment, "days": self.days}
+
+    def restore(self, state: State) -> None:
+        self.adjustment, self.days = state["adjustment"], state["days"]

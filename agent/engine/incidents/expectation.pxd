@@ -1,0 +1,37 @@
+from agent.engine.incidents.episodes cimport Episodes
+from agent.engine.incidents.history cimport History
+from agent.engine.incidents.outlook cimport Outlook
+from agent.engine.incidents.records cimport Records
+from agent.engine.incidents.timeline cimport Timeline
+from agent.engine.native cimport Doubles, Floats, Index
+
+
+cdef class Expectation(Episodes):
+    cdef readonly Records records
+    cdef readonly Outlook outlook
+    cdef readonly History history
+    cdef Timeline timeline
+    cdef object site, wish_array
+    cdef Doubles wishes, baseline, tolerated, excused_until
+    cdef Doubles excess, peak, extent, lead, span, horizon, quick_excess, hourly_excess, is_troubled
+    cdef double hour, strictness, threshold, breadth, bounded_at
+    cdef Index slot
+    cdef public double near_miss
+    cdef public bint has_news, has_new_day
+    cdef double worst
+    cdef void take(self, Doubles reading, double seq) except *
+    cdef void _see(self, Index column, double value) except *
+    cdef void _end_block(self) except *
+    cdef void _bound(self, Index column) noexcept
+    cdef void _ask_site(self) except *
+    cdef void _end_hour(self) except *
+    cdef void _enter_hour(self, double hour) except *
+    cdef void _close_bin(self) except *
+    cdef double _least(self, Index column, double side) noexcept
+    cdef double _expected(self, Index column, Index horizon) noexcept
+    cdef double hourly(self, Index column, Index horizon, double side) noexcept
+    cdef void _judge_hour(self, Index column) except *
+    cdef void _follow_hour(self, Index column) noexcept
+    cdef bint _follow_reading(self, Index column) noexcept
+    cdef void _begin(self, Index column, double side, Index onset) except *
+    cdef void _recover(self, Index column) noexcept

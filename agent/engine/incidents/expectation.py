@@ -1,0 +1,394 @@
+"""What each column should be, and the episodes in which it is not.
+
+`Records` judge each reading and the `Outlook` each hour. Either can begin an episode, which lasts
+until both are calm. Meanwhile nothing is learned of that column, and when it recovers its readings
+are forgotten. An excess of 1 is just enough to begin one.
+"""
+
+from typing import NamedTuple, Protocol
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.incidents.episodes import Episodes
+from cython.cimports.agent.engine.incidents.fields import Fields
+from cython.cimports.agent.engine.incidents.forecast import hours_of
+from cython.cimports.agent.engine.incidents.history import History
+from cython.cimports.agent.engine.incidents.outlook import Outlook
+from cython.cimports.agent.engine.incidents.records import Records
+from cython.cimports.agent.engine.incidents.sizes import HORIZONS, KEPT, SPANS, VIEWS
+from cython.cimports.agent.engine.incidents.timeline import Timeline
+from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.libc.math import INFINITY, NAN, ceil, floor, isnan
+
+from agent.engine.arrays import Array, Remap, State
+from agent.text import DAY, HOUR
+
+AN_HOUR = cython.declare(cython.double, HOUR)
+# An hour is out at this many times its usual reach, and at more where many features have a chance.
+THRESHOLD = cython.declare(cython.double, 1.7)
+BREADTH = cython.declare(cython.double, 0.1)
+BRIEF = cython.declare(cython.double, 0.2)
+BRIEF3 = cython.declare(cython.double, 0.1)
+BRIEF6 = cython.declare(cython.double, 0)
+WIDE = cython.declare(cython.double, 0)
+# The margins of the records grow with this power of the site's strictness.
+CAUTION = cython.declare(cython.double, 3)
+RECORD_HALF_LIFE = cython.declare(cython.double, 720 * DAY)
+CALM_SECONDS = cython.declare(cython.double, 3 * HOUR)
+# An hour is calm within this share of the episode's extent, or of the range of half a day.
+CALM_SHARE = cython.declare(cython.double, 0.5)
+CALM_RANGE = cython.declare(cython.double, 1)
+# An episode that never reaches this excess may have been ordinary, and moves the records a little.
+CLEAR = cython.declare(cython.double, 2)
+CLEAR2 = cython.declare(cython.double, 1.3)
+DOUBT = cython.declare(cython.double, 0.3)
+# The way back from what is tolerated is tolerated too, for so long.
+WAY_BACK = cython.declare(cython.double, 3 * DAY)
+# By this age the ranges come by the hour, and so do the history's bins.
+HOURLY_AGE = cython.declare(cython.double, 4 * DAY)
+
+
+class View(NamedTuple):
+    """A column's mean over some time, beside what is usual for that."""
+
+    excess: float
+    seconds: float
+    is_by_hour: bool
+    value: float
+    expected: float
+    low: float
+    high: float
+
+
+class Site(Protocol):
+    def slot(self, hour: float) -> int:
+        """Return the slot of the hour that ends so many hours after 1970."""
+
+    def strictness(self, time: float) -> float: ...
+
+
+class Expectation(Episodes):
+    def __init__(
+        self, wishes: Array, features: int, window: int, bins: int, timeline: Timeline, site: Site
+    ) -> None:
+        """A row of `wishes` has a column's min_change, and whether low and high values matter."""
+        columns = len(wishes)
+        super().__init__(columns, window / 2, CALM_SECONDS)
+        self.wish_array, self.wishes = wishes, doubles(wishes)
+        self.timeline, self.site, self.breadth = timeline, site, features**BREADTH
+        self.records, self.outlook = Records(columns, window), Outlook(columns)
+        self.history = History(columns, bins)
+        self.baseline = self.field("baseline", NAN, 1)
+        # How far down and up a column may go, by what was marked or accepted as normal.
+        self.tolerated = self.field("tolerated", 0, 2)
+        self.excused_until = self.field("excused_until", -INFINITY, 2)
+        # Of an episode: its excess now, at the last hour and at most, and how far it has gone.
+        self.excess, self.peak = self.field("excess", 0, 1), self.field("peak", 0, 1)
+        self.hourly_excess = self.field("hourly_excess", 0, 1)
+        self.quick_excess = self.field("quick_excess", 0, 1)
+        self.extent = self.field("extent", 0, 1)
+        # How many hours it had lasted when it was noticed.
+        self.lead = self.field("lead", 0, 1)
+        # The shortest span and horizon that have shown it. They are the first to show it gone.
+        self.span, self.horizon = self.field("span", 0, 1), self.field("horizon", 0, 1)
+        self.is_troubled = self.field("is_troubled", 0, 1)
+        self.hour, self.slot, self.bounded_at = NAN, 0, 0.0
+        self.strictness, self.threshold = 1.0, THRESHOLD * self.breadth
+        # The highest excess of this day's hours, and of the episodes at this reading.
+        self.near_miss = self.worst = 0.0
+        self.has_news = self.has_new_day = False
+
+    def take(self, reading: Doubles, seq: float) -> None:
+        """An hour includes its end, so that a reading on the hour is judged with it at once."""
+        now, history = self.timeline.now, self.history
+        position, self.worst = seq if isnan(now) else now, 0
+        is_next_hour = now > self.hour * AN_HOUR or now <= (self.hour - 2) * AN_HOUR
+        if is_next_hour:
+            self._end_hour()
+        elif isnan(self.hour) and not isnan(now):
+            history.clear()
+            is_next_hour = True
+        if history.is_past(position):
+            self._close_bin()
+        if is_next_hour:
+            self._enter_hour(ceil(now / AN_HOUR))
+        history.enter(position)
+        for column in range(self.columns):
+            if not isnan(reading[column]):
+                history.total[column] += reading[column]
+                history.readings[column] += 1
+                self._see(column, reading[column])
+        if self.records.ends_block(self.timeline.elapsed):
+            self._end_block()
+        if now == self.hour * AN_HOUR:
+            self._end_hour()
+            self._enter_hour(self.hour + 1)
+        if position == history.end:
+            self._close_bin()
+
+    def _see(self, column: Index, value: float) -> None:
+        records, hours = self.records, self.outlook.hours
+        if records.rest[column] and isnan(value := records.steady(column, value)):
+            return
+        hours.total[column] += value
+        hours.count[column] += 1
+        is_out = records.take(column, value, self.baseline[column])
+        if is_out and not self.side[column]:
+            self._begin(column, records.side(column), 0)
+        if not self.side[column]:
+            return
+        if not self._follow_reading(column):
+            self.disturb(column, self.timeline.elapsed)
+        elif self.calms(column, self.timeline.elapsed, self.horizon[column] == HORIZONS):
+            self._recover(column)
+        self.worst = max(self.worst, self.excess[column])
+
+    def _end_block(self) -> None:
+        self._ask_site()
+        seconds, self.bounded_at = self.timeline.elapsed - self.bounded_at, self.timeline.elapsed
+        fading = 1 - 0.5 ** (min(seconds, 24 * AN_HOUR) / RECORD_HALF_LIFE)
+        self.calm_readings = self.records.length / 2
+        for column in range(self.columns):
+            if not self.side[column]:
+                self.records.learn(column, fading)
+            self._bound(column)
+
+    def _bound(self, column: Index) -> None:
+        below, above = self._least(column, -1), self._least(column, 1)
+        self.records.set_bounds(
+            column, self.strictness**CAUTION * self.breadth**WIDE, self.bounded_at, below, above
+        )
+
+    def _ask_site(self) -> None:
+        self.strictness = self.site.strictness(self.timeline.now)
+        self.threshold = THRESHOLD * self.breadth * self.strictness
+
+    def _end_hour(self) -> None:
+        self.outlook.end_hour(self.slot, self.side, self.threshold)
+        for column in range(self.columns):
+            if self.side[column]:
+                self._follow_hour(column)
+            else:
+                self._judge_hour(column)
+            if self.side[column]:
+                self.worst = max(self.worst, self.excess[column])
+
+    def _enter_hour(self, hour: float) -> None:
+        """A leap back is taken as a long gap."""
+        if not isnan(self.hour):
+            skipped = min(hour - self.hour - 1, KEPT) if hour > self.hour else KEPT
+            for _ in range(cython.cast(Index, skipped)):
+                self.outlook.end_hour(0, self.side, self.threshold)
+            if floor((hour - 1) / 24) != floor((self.hour - 1) / 24):
+                self.outlook.end_day(self.side)
+                self.has_news = self.has_new_day = True
+        self.hour, self.slot = hour, self.site.slot(hour)
+        for column in range(self.columns):
+            weight = self.outlook.forecast.weekly_weight(column)
+            self.baseline[column] = self.outlook.hours.baseline(column, self.slot, weight)
+
+    def _close_bin(self) -> None:
+        row, outlook = self.history.close(), self.outlook
+        for column in range(self.columns):
+            at = column * HORIZONS
+            expected = self._expected(column, 0)
+            low, high = expected - outlook.below[at], expected + outlook.above[at]
+            if isnan(low) or self.history.width < AN_HOUR:
+                low = self.records.edge(column, -1, self.baseline[column])
+                high = self.records.edge(column, 1, self.baseline[column])
+            row[3 * column + 1], row[3 * column + 2] = self.records.possible(column, low), high
+        self.history.make_room(not isnan(self.hour) and self.timeline.elapsed > HOURLY_AGE)
+
+    def _least(self, column: Index, side: float) -> float:
+        """Return the least deviation that matters."""
+        return max(self.wishes[3 * column], self.tolerated[2 * column + (side > 0)])
+
+    def hourly(self, column: Index, horizon: Index, side: float) -> float:
+        """Return the excess of the latest hours, or NaN."""
+        at, least = column * HORIZONS + horizon, self._least(column, side)
+        if self.timeline.elapsed < self.excused_until[2 * column + (side > 0)]:
+            least = max(least, self._least(column, -side))
+        bound = self.threshold * self.outlook.reach(at, side)
+        bound *= 1 + (
+            BRIEF if horizon == 0 else BRIEF3 if horizon == 1 else BRIEF6 if horizon == 2 else 0
+        )
+        deviation = side * (self.outlook.forecast.value[at] - self._expected(column, horizon))
+        return min(deviation, side * self.outlook.deviation[at]) / (
+            least if least > bound else bound
+        )
+
+    def _expected(self, column: Index, horizon: Index) -> float:
+        """A linear forecast knows no bounds, and may expect a pump to run backwards."""
+        at = column * HORIZONS + horizon
+        expected = self.outlook.forecast.value[at] - self.outlook.deviation[at]
+        return self.records.plausible(column, expected)
+
+    def _judge_hour(self, column: Index) -> None:
+        outlook, shortest, most, most_side = self.outlook, HORIZONS, 1.0, 0.0
+        for horizon in range(HORIZONS - 1, -1, -1):
+            at = column * HORIZONS + horizon
+            side = 1.0 if outlook.deviation[at] > 0 else -1.0
+            excess, is_high = self.hourly(column, horizon, side), cython.cast(Index, side > 0)
+            if excess > 1:
+                if excess > most:
+                    most, most_side = excess, side
+                shortest = horizon if side == most_side else shortest
+                continue
+            if self.wishes[3 * column + 1 + is_high] and excess > self.near_miss:
+                self.near_miss = excess
+            is_unusual = side * outlook.deviation[at] > outlook.reach(at, side)
+            if is_unusual and self.tolerated[2 * column + is_high]:
+                self.excused_until[2 * column + 1 - is_high] = self.timeline.elapsed + WAY_BACK
+        if most_side:
+            self._begin(column, most_side, hours_of(shortest))
+            self.excess[column] = self.hourly_excess[column] = self.peak[column] = most
+            self.extent[column] = most_side * outlook.deviation[column * HORIZONS + shortest]
+            self.horizon[column], self.is_troubled[column] = shortest, True
+            self.lead[column] = outlook.forecast.hours_out(column, most_side, hours_of(shortest))
+
+    def _follow_hour(self, column: Index) -> None:
+        outlook, side, most = self.outlook, self.side[column], NAN
+        for horizon in range(HORIZONS):
+            excess = self.hourly(column, horizon, side)
+            most = most if isnan(excess) or most > excess else excess
+            if excess > 1:
+                self.horizon[column] = min(self.horizon[column], horizon)
+        if isnan(most):
+            self.is_troubled[column] = False
+            return
+        self.hourly_excess[column] = most
+        self.excess[column] = max(most, self.quick_excess[column])
+        self.peak[column] = max(self.peak[column], most)
+        if self.horizon[column] < HORIZONS:
+            at = column * HORIZONS + cython.cast(Index, self.horizon[column])
+            if not isnan(deviation := side * outlook.deviation[at]):
+                self.extent[column] = max(self.extent[column], deviation)
+                usual = CALM_RANGE * outlook.reach(column * HORIZONS + HORIZONS - 1, side)
+                self.is_troubled[column] = deviation > max(CALM_SHARE * self.extent[column], usual)
+
+    def _follow_reading(self, column: Index) -> cython.bint:
+        """Return whether a column in an episode is calm."""
+        records, side, is_calm = self.records, self.side[column], not self.is_troubled[column]
+        most = 0.0
+        for view in range(VIEWS):
+            excess = records.excess(column, view, side)
+            if excess > 1:
+                most = max(most, excess)
+                self.extent[column] = max(
+                    self.extent[column], records.overshoot(column, view, side)
+                )
+                self.span[column] = min(self.span[column], view % SPANS)
+            if view % SPANS <= self.span[column] < SPANS and records.strays(column, view, side):
+                is_calm = False
+        self.quick_excess[column] = most
+        self.excess[column] = max(most, self.hourly_excess[column])
+        self.peak[column] = max(self.peak[column], most)
+        return is_calm
+
+    def _begin(self, column: Index, side: float, onset: Index) -> None:
+        self.begin(column, side, self.timeline.elapsed)
+        self.outlook.forecast.hold(column, max(onset, 1))
+        self.outlook.usual.was_out[column] = 1
+        self.span[column], self.horizon[column], self.lead[column] = SPANS, HORIZONS, 0
+        self.peak[column] = self.extent[column] = 0
+        self.quick_excess[column] = self.hourly_excess[column] = 0
+        self.is_troubled[column], self.has_news = False, True
+        if self.wishes[3 * column + 1 + (side > 0)]:
+            self.near_miss = -INFINITY
+
+    def _recover(self, column: Index) -> None:
+        hours = ceil((self.timeline.elapsed - self.began[column]) / AN_HOUR) + self.lead[column]
+        self.outlook.hours.erase(column, cython.cast(Index, min(hours, KEPT)))
+        share = DOUBT if self.peak[column] < CLEAR else 0
+        if self.peak[column] >= CLEAR2:
+            self.outlook.usual.forget_today(column)
+        self.records.recover(column, share, self.baseline[column])
+        self._bound(column)
+        self.side[column], self.excess[column], self.has_news = 0, 0, True
+
+    def accept(self, column: Index) -> None:
+        """End an episode by taking it as the new normal."""
+        self.outlook.hours.relevel(column)
+        self.records.accept(column)
+        self._bound(column)
+        self.side[column] = self.repeats[column] = 0
+        self.baseline[column], self.disturbed[column] = NAN, -INFINITY
+
+    def tolerate(self, amounts: Array) -> None:
+        self.arrays["tolerated"][:] = amounts
+        for column in range(self.columns):
+            self._bound(column)
+
+    def turn(self, hours: int) -> None:
+        """Move all that goes by the hour of the day so many hours on."""
+        arrays = self.outlook.hours.arrays | self.outlook.usual.arrays
+        for name in ("daily", "weekly", "visits", "by_hour", "hours_seen"):
+            days = arrays[name].reshape(-1, 24)
+            days[:] = np.roll(days, hours, axis=1)
+        slots = self.outlook.hours.slot_array
+        slots += (slots + hours) % 24 - slots % 24
+        self.slot += (self.slot + hours) % 24 - self.slot % 24
+
+    def learned(self, column: Index) -> State:
+        """Return what accepting an episode would change, for `unlearn` to put back."""
+        hours, records = self.outlook.hours.arrays, self.records.arrays
+        kept = {name: hours[name] for name in ("level", "daily")}
+        kept |= {name: records[name] for name in ("low", "high")}
+        return {name: array[column].tolist() for name, array in kept.items()}
+
+    def unlearn(self, column: Index, learned: State) -> None:
+        arrays = self.outlook.hours.arrays | self.records.arrays
+        for name, row in learned.items():
+            arrays[name][column] = row
+        self.records.rest[column] = 0
+        self._bound(column)
+
+    def views(self, column: Index) -> list[View]:
+        """Return each view that has something to say of a column in an episode."""
+        side, outlook, records, views = self.side[column], self.outlook, self.records, []
+        for horizon in range(HORIZONS):
+            at = column * HORIZONS + horizon
+            value = outlook.forecast.value[at]
+            expected = self._expected(column, horizon)
+            low, high = (
+                records.possible(column, expected - outlook.below[at]),
+                expected + outlook.above[at],
+            )
+            ranged = expected, low, high
+            excess, seconds = self.hourly(column, horizon, side), hours_of(horizon) * AN_HOUR
+            views.append(View(excess, seconds, True, value, *ranged))
+        for view in range(VIEWS):
+            at, shift = column * VIEWS + view, 0 if view < SPANS else self.baseline[column]
+            low, high = records.possible(column, records.low[at] + shift), records.high[at] + shift
+            value, ranged = records.mean[at] + shift, ((low + high) / 2, low, high)
+            seconds = (1 / records.rates[view % SPANS] - 1) * self.timeline.step
+            if records.ceiling[at] < INFINITY:
+                excess = records.excess(column, view, side)
+                views.append(View(excess, seconds, view >= SPANS, value, *ranged))
+        return [each for each in views if not np.isnan(each).any()]
+
+    def pieces(self) -> dict[str, Fields]:
+        return {"records": self.records, "outlook": self.outlook}
+
+    def size(self) -> int:
+        size: int = super().size() + self.history.size() + self.wish_array.nbytes
+        return size
+
+    def state(self) -> State:
+        return super().state() | {
+            "history": self.history.state(),
+            "hour": self.hour,
+            "slot": self.slot,
+            "bounded_at": self.bounded_at,
+            "strictness": self.strictness,
+            "near_miss": self.near_miss,
+        }
+
+    def restore(self, state: State, remap: Remap) -> None:
+        super().restore(state, remap)
+        self.history.restore(state["history"], remap)
+        self.hour, self.slot, self.bounded_at = state["hour"], state["slot"], state["bounded_at"]
+        self.strictness, self.near_miss = state["strictness"], state["near_miss"]
+        self.threshold = THRESHOLD * self.breadth * self.strictness
+        self.calm_readings = self.records.length / 2
+        self.tolerate(self.arrays["tolerated"])

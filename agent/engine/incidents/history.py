@@ -1,0 +1,106 @@
+"""What each column was, and the range that was expected of it, in a fixed number of bins.
+
+A position is a reading's time, or its seq where there are no times. Bins start under a second
+wide and double whenever there are too many. Once they are an hour wide, the oldest makes room.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.native import Floats, Index, doubles, floats, ints
+from cython.cimports.libc.math import NAN, ceil, isnan
+
+from agent.engine.arrays import Array, Remap, State, places_before
+from agent.text import HOUR
+
+WIDEST = cython.declare(cython.double, HOUR)
+NARROWEST = HOUR / 4096
+
+
+def bin_bytes(columns: int) -> int:
+    return 12 + 12 * columns
+
+
+class History:
+    def __init__(self, columns: Index, capacity: Index) -> None:
+        self.columns, self.capacity = columns, capacity
+        self.open_bin = np.zeros((2, columns))
+        self.total, self.readings = doubles(self.open_bin[0]), doubles(self.open_bin[1])
+        # Of each bin: its last position, the concept then, and each column's mean, low and high.
+        self.position_array, self.concept_array = np.zeros(capacity), np.zeros(capacity, np.int32)
+        self.row_array = np.zeros((capacity, columns, 3), np.float32)
+        self.positions, self.concepts = doubles(self.position_array), ints(self.concept_array)
+        self.rows = floats(self.row_array)
+        self.concept = 0
+        self.clear()
+
+    def clear(self) -> None:
+        self.width, self.end, self.last = NARROWEST, NAN, NAN
+        self.count = self.cursor = 0
+        self.open_bin[:] = 0
+
+    def is_past(self, position: float) -> cython.bint:
+        """Return whether there is an open bin, and this position is not in it."""
+        return position > self.end or position < self.end - 2 * self.width
+
+    def enter(self, position: float) -> None:
+        if isnan(self.end):
+            self.end = ceil(position / self.width) * self.width
+            if position == self.last:  # whose bin has been closed
+                self.end += self.width
+        self.last = position
+
+    def close(self) -> Floats:
+        """Close the open bin, and return its row for the ranges to be filled in."""
+        row = self.rows + self.cursor * self.columns * 3
+        for column in range(self.columns):
+            row[3 * column] = self.total[column] / self.readings[column]
+            self.total[column] = self.readings[column] = 0
+        self.positions[self.cursor], self.concepts[self.cursor] = self.last, self.concept
+        self.cursor, self.end = (self.cursor + 1) % self.capacity, NAN
+        self.count = min(self.count + 1, self.capacity)
+        return row
+
+    def make_room(self, by_the_hour: cython.bint) -> None:
+        """Called with no bin open."""
+        if self.width == WIDEST or not (by_the_hour or self.count == self.capacity):
+            return
+        positions, concepts, rows = self.bins()
+        while True:
+            self.width *= 2
+            firsts = np.flatnonzero(np.diff(np.ceil(positions / self.width), prepend=NAN))
+            if self.width == WIDEST or (len(firsts) < 0.75 * self.capacity and not by_the_hour):
+                break
+        lasts, known = np.append(firsts[1:], len(positions)) - 1, ~np.isnan(rows)
+        counts = np.add.reduceat(known, firsts, dtype=np.float64)
+        totals = np.add.reduceat(np.where(known, rows, 0), firsts, dtype=np.float64)
+        self._fill(positions[lasts], concepts[lasts], totals / np.where(counts, counts, NAN))
+
+    def bins(self) -> tuple[Array, Array, Array]:
+        """Return the positions, concepts and rows, the oldest first."""
+        places = places_before(self.cursor, self.count, self.capacity)
+        return self.position_array[places], self.concept_array[places], self.row_array[places]
+
+    def size(self) -> int:
+        size: int = self.capacity * bin_bytes(self.columns) + self.open_bin.nbytes
+        return size
+
+    def state(self) -> State:
+        positions, concepts, rows = self.bins()
+        ranges = {"mean": rows[..., 0], "low": rows[..., 1], "high": rows[..., 2]}
+        opened = {"total": self.open_bin[0], "readings": self.open_bin[1]}
+        places = {"width": self.width, "end": self.end, "last": self.last}
+        return {"positions": positions, "concepts": concepts, **ranges, **opened, **places}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        rows = np.full((len(state["positions"]), self.columns, 3), NAN)
+        remap.copy_each(state, {"mean": rows[..., 0], "low": rows[..., 1], "high": rows[..., 2]})
+        remap.copy_each(state, {"total": self.open_bin[0], "readings": self.open_bin[1]})
+        self.width, self.end, self.last = state["width"], state["end"], state["last"]
+        kept = slice(max(0, len(rows) - self.capacity), None)
+        self._fill(state["positions"][kept], state["concepts"][kept], rows[kept])
+
+    def _fill(self, positions: Array, concepts: Array, rows: Array) -> None:
+        self.count = count = len(positions)
+        self.cursor = count % self.capacity
+        self.position_array[:count], self.concept_array[:count] = positions, concepts
+        self.row_array[:count] = rows

@@ -1,0 +1,60 @@
+"""A model's time, which one wrong timestamp cannot move.
+
+`now` is Unix time, or NaN until a reading has had one. `elapsed` measures how long things last,
+and never runs backwards.
+"""
+
+import cython
+from cython.cimports.libc.math import NAN, fabs, isnan
+
+from agent.engine.arrays import State
+from agent.text import DAY, HOUR
+
+# A reading up to this late counts as coming now.
+LATE = cython.declare(cython.double, HOUR)
+# A leap of more than this, and of several ordinary steps, is believed once a second reading agrees.
+LEAP = cython.declare(cython.double, 3 * HOUR)
+LEAP_STEPS = cython.declare(cython.double, 4)
+# A longer leap may as well be a clock that was set.
+LONGEST_STEP = cython.declare(cython.double, 7 * DAY)
+# Without times, a window of readings counts as this long.
+UNTIMED_WINDOW = 6 * HOUR
+
+
+class Timeline:
+    def __init__(self, window: int) -> None:
+        self.now = self.doubted = NAN
+        self.elapsed = self.step = 0.0
+        self.untimed_step = UNTIMED_WINDOW / window
+
+    def advance(self, time: float) -> cython.bint:
+        """Return False for a time that is in doubt."""
+        if isnan(self.now):
+            self.now = time
+            self.elapsed += self.untimed_step
+            return True
+        step = time - self.now
+        is_leap = step < -LATE or step > max(LEAP, LEAP_STEPS * self.step)
+        if is_leap and not fabs(time - self.doubted) < fabs(step):
+            self.doubted = time
+            return False
+        if not isnan(time):
+            self.doubted = NAN
+        if step > 0:
+            self.step = min(step, LONGEST_STEP)
+            self.elapsed += self.step
+        if step > 0 or is_leap:
+            self.now = time
+        return True
+
+    def state(self) -> State:
+        return {
+            "now": self.now,
+            "elapsed": self.elapsed,
+            "doubted": self.doubted,
+            "step": self.step,
+        }
+
+    def restore(self, state: State) -> None:
+        self.now, self.elapsed = state["now"], state["elapsed"]
+        self.doubted, self.step = state["doubted"], state["step"]

@@ -1,0 +1,157 @@
+"""Print the incident tables as Markdown. The exit status is 1 if a target is missed."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+
+from benchmarks import datasets
+from benchmarks.alarms.__main__ import spell
+from benchmarks.alarms.scoring import Figure
+from benchmarks.datasets import SKAB_RUNS
+from benchmarks.incidents import labelled, sites
+from benchmarks.incidents.pagers import HalfSpaceTrees, Incidents, NewConcepts, Pager, PlainLimit
+from benchmarks.incidents.sites import ROOMS, Figures, Score
+from benchmarks.report import DOCS, Report, data_directory
+
+Make = Callable[..., Pager]
+Measured = dict[str, list[Figure]]
+
+COLUMNS = ("Data", "Figure", "Target", "Incidents", "", "Plain limit", "HalfSpaceTrees")
+# The least share of the faults, and the most hours to a page.
+TARGETS = {
+    "House, each room": (90, 3),
+    "House, whole": (90, 3),
+    "ETTh1": (80, math.inf),
+    "Meter": (50, math.inf),
+    "Fridge": (100, 3),
+}
+TUNED_ROOMS = ("kitchen", "laundry", "bathroom", "teen")
+SHARED_BUDGET_DRAWS = 5
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.incidents", description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="other than 0: move the faults")
+    parser.add_argument("--no-peers", action="store_true", help="measure incidents alone")
+    args = parser.parse_args()
+    if args.seed < 0:
+        parser.error("--seed must be 0 or more.")
+    if not args.no_peers and not find_spec("river"):
+        parser.error("HalfSpaceTrees needs River. Install '.[bench]', or pass --no-peers.")
+    if not (data := data_directory(parser)):
+        return 0
+    report = Report(DOCS / "incident-figures.md", data, not args.no_peers and args.seed == 0)
+    scores = score_sites(data, args.seed, Incidents)
+    own = measure(data, args.seed, Incidents, scores)
+    peers = [
+        {} if args.no_peers else measure(data, args.seed, make, score_sites(data, args.seed, make))
+        for make in (PlainLimit, HalfSpaceTrees, NewConcepts)
+    ]
+    report.table("Incidents", (*COLUMNS, "new_concept"), lines(own, peers))
+    report.table("Set aside", ("Data", "Figure", "Tuned on", "Set aside"), set_aside(data, scores))
+    met = [figure.is_met for figures in own.values() for figure in figures if figure.target]
+    print(f"\n{sum(met)} of {len(met)} targets met with seed {args.seed}.")
+    return int(not all(met))
+
+
+def score_sites(data: Path, seed: int, make: Make) -> dict[str, Score]:
+    rng = np.random.default_rng(seed)
+    return {
+        name: sites.branches(sites.redrawn(site, rng) if seed else site, make)
+        for name, site in sites.listed_sites(data).items()
+    }
+
+
+def measure(data: Path, seed: int, make: Make, scores: dict[str, Score]) -> Measured:
+    """The peers go by hours, and know no devices. So they sit out some rows."""
+    measured, groups = {}, (ROOMS, ["house"], ["ETTh1"], ["meter"], ["fridge"])
+    for (title, (least, hours)), names in zip(TARGETS.items(), groups, strict=True):
+        measured[title] = _site_figures([scores[name] for name in names], 2, least, hours)
+    pages = mean(figures[0].value for figures in measured.values())
+    measured["Mean of these five"] = [Figure("pages in 30 days", pages, most=1)]
+    found, false = labelled.batadal(datasets.table(data / "batadal.csv.gz", "fault"), make)
+    measured["BATADAL"] = [
+        Figure("attacks found of 14", sum(found), least=12),
+        Figure("false pages", len(false), most=6),
+    ]
+    if not issubclass(make, Incidents):
+        return measured
+    house, rng = datasets.table(data / "sites" / "house.csv.gz"), np.random.default_rng(seed)
+    shared = [sites.shared_budget(house, make, rng) for _ in range(SHARED_BUDGET_DRAWS)]
+    series = labelled.nab_series(data)
+    runs = [labelled.skab(datasets.skab(data, run), make) for run in range(SKAB_RUNS)]
+    return measured | {
+        "8 rooms as devices": _site_figures(shared, 3, 70, math.inf),
+        "NAB": [
+            Figure("score", labelled.nab(series, make)),
+            Figure("score at `7d`", labelled.nab(series, _weekly(make)), least=65),
+        ],
+        "SKAB valve1": [
+            Figure("faults found of 16", sum(found for found, _ in runs), least=12),
+            Figure("pages before them", sum(early for _, early in runs)),
+            Figure(
+                "pages without a fault", labelled.skab(datasets.skab(data, None), make)[1], most=6
+            ),
+        ],
+    }
+
+
+def lines(own: Measured, peers: list[Measured]) -> Iterator[list[str]]:
+    for title, figures in own.items():
+        for index, figure in enumerate(figures):
+            result = figure.target and ("pass" if figure.is_met else "MISS")
+            others = (spell(peer[title][index]) if title in peer else "" for peer in peers)
+            yield [
+                "" if index else title,
+                figure.name,
+                figure.target,
+                spell(figure),
+                result,
+                *others,
+            ]
+
+
+def set_aside(data: Path, scores: dict[str, Score]) -> Iterator[list[str]]:
+    """Yield the figures of the parts that the constants were chosen on, and those of the rest."""
+    others = [room for room in ROOMS if room not in TUNED_ROOMS]
+    parts = {"Rooms": [[scores[room] for room in rooms] for rooms in (TUNED_ROOMS, others)]}
+    parts |= {name: [[half] for half in scores[name].halves()] for name in ("ETTh1", "meter")}
+    for title, halves in parts.items():
+        for index, pair in enumerate(zip(*map(_site_figures, halves), strict=True)):
+            yield ["" if index else title, pair[0].name, *map(spell, pair)]
+    series = labelled.nab_series(data)
+    yield [
+        "NAB",
+        "score at `7d`",
+        *(labelled.nab(series[n::2], _weekly(Incidents)) for n in (0, 1)),
+    ]
+    attacks, _ = labelled.batadal(datasets.table(data / "batadal.csv.gz", "fault"), Incidents)
+    yield ["BATADAL", "attacks found of 7", sum(attacks[:7]), sum(attacks[7:])]
+    found = [labelled.skab(datasets.skab(data, run), Incidents)[0] for run in range(SKAB_RUNS)]
+    yield ["SKAB valve1", "faults found of 8", sum(found[::2]), sum(found[1::2])]
+
+
+def _site_figures(
+    scores: list[Score], pages: float = math.inf, found: float = -math.inf, hours: float = math.inf
+) -> list[Figure]:
+    figures = Figures.of(scores)
+    return [
+        Figure("pages in 30 days", figures.pages_a_month, most=pages),
+        Figure("% found", figures.percent_found, least=found),
+        Figure("median hours to a page", figures.median_hours, most=hours),
+    ]
+
+
+def _weekly(make: Make) -> Make:
+    return partial(make, incident_every="7d")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

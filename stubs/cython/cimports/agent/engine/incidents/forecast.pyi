@@ -1,0 +1,1 @@
+from agent.engine.incidents.forecast import *

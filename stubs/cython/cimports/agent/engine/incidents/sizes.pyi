@@ -1,0 +1,13 @@
+SPANS: int
+VIEWS: int
+KEPT: int
+HORIZONS: int
+DAYS: int
+LAST: int
+DAY_BEFORE: int
+SHAPE: int
+LAST_SHAPE: int
+WEEKDAY: int
+LAST_WEEKDAY: int
+TERMS: int
+SUMS: int
