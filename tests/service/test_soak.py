@@ -4,13 +4,14 @@ import gc
 import multiprocessing
 import sys
 
-from agent.engine.incidents import case
+from agent.engine.incidents.watch import slot_of
 from benchmarks.endurance import soak
 
 
 def live_blocks():
     # CPython's cache of attribute names holds up to 4,096 strings.
     sys._clear_type_cache()
+    slot_of.cache_clear()
     gc.collect()
     return sys.getallocatedblocks()
 
@@ -18,7 +19,7 @@ def live_blocks():
 def concepts_and_blocks(directory):
     # Short concepts reach small limits soon.
     soak.STREAM = soak.STREAM.replace("window = 500", "window = 32\npool = 3\nmax_classes = 8")
-    soak.CONCEPT_READINGS, case.MOST_RECENT = 300, 1
+    soak.CONCEPT_READINGS = 300
     return [
         (sample.concepts, live_blocks())
         for sample in soak.soak_pipeline(24_000, directory)
