@@ -16,16 +16,20 @@ from typing import Any
 from agent.config.mqtt import MqttConfig
 from agent.demo import lab
 from agent.demo.broker import HOST, embedded_broker
-from agent.events import Alarm, SensorAlarm, read_alarm
+from agent.events import Alarm, Incident, SensorAlarm, read_alarm, read_incident
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
 from agent.ticker import tell
 
-READINGS_A_SECOND = 300
+READINGS_A_SECOND = 96
 PATIENCE_SECONDS = 60
 # On a slow machine the lab waits for the daemon, so that the story stays in order.
-MOST_UNANSWERED = 30
-HOURS_OF_PREDICTIONS = (4, 13)
+MOST_UNANSWERED = 6
+HOUR_OF_PREDICTIONS = 13
+NARRATION = {
+    lab.FAILURE: "A storm blows a window open. The daemon is not told.",
+    lab.REPAIR: "The caretaker shuts the window.",
+}
 
 CONFIG = """\
 name = "demo"
@@ -42,13 +46,13 @@ features = ["temperature", "light", "co2"]
 watch = ["temperature", "light"]
 label = "room"
 time = "time"
-window = 120
+window = 36
 """
 
 INTRODUCTION = """\
-A simulated lab reports temperature, light and CO2 once a minute, and a day passes in five
-seconds. The daemon learns to predict whether the room is occupied, and watches temperature
-and light for changes. Nobody tells it about days, nights or boilers.
+A simulated lab reports temperature, light and CO2 every five minutes, and a day passes in three
+seconds. The daemon sorts the readings into concepts, predicts whether the room is occupied, and
+learns what to expect. Nobody tells it about days, nights or limits. Only an INCIDENT pages anyone.
 
 To listen in: ecd-agent watch --host {host} --port {port}
 """
@@ -61,6 +65,7 @@ class Audience:
         self.readings: list[lab.Conditions] = []
         self.answered = self.correct = 0
         self.alarms: Counter[str] = Counter()
+        self.incidents: list[Incident] = []
         self.status = ""
         self._session = session
 
@@ -79,6 +84,8 @@ class Audience:
             self.status = message.payload.decode()
         elif kind == "alarm":
             self._tell_alarm(read_alarm(message.payload))
+        elif kind == "incident":
+            self._tell_incident(read_incident(message.payload))
         elif kind == "prediction":
             self._tell_prediction(json.loads(message.payload))
 
@@ -87,15 +94,20 @@ class Audience:
         if alarm.event_type != "change":
             _tell(self.readings[alarm.seq - 1].time, alarm.event_type, alarm.summary)
 
+    def _tell_incident(self, incident: Incident) -> None:
+        self.incidents.append(incident)
+        text = f"{incident.summary} ({incident.reason or incident.severity})"
+        _tell(self.readings[incident.seq - 1].time, f"INCIDENT {incident.event_type}", text)
+
     def _tell_prediction(self, payload: dict[str, Any]) -> None:
         self.answered = payload["seq"]
         reading = self.readings[self.answered - 1]
         self.correct += payload["prediction"] == reading.room
-        if reading.time == lab.FAILURE:
-            _tell(reading.time, "(in the lab)", "The heating fails. The daemon is not told.")
-        if reading.time.hour in HOURS_OF_PREDICTIONS and reading.time.minute == 0:
+        if (reading.time.hour, reading.time.minute) == (HOUR_OF_PREDICTIONS, 0):
             guess = f"{payload['prediction']} ({payload['confidence']:.0%} sure)"
             _tell(reading.time, "prediction", f"{guess}; the room is {reading.room}")
+        if (reading.time + lab.STEP).day != reading.time.day and not self.incidents:
+            _tell(reading.time, "(a quiet day)", "Nobody was paged.")
 
 
 def show_demo() -> None:
@@ -126,10 +138,17 @@ def _play(audience: Audience, wait_until: Callable[[Callable[[], bool]], None]) 
         in_time = time.monotonic() >= start + sent / READINGS_A_SECOND
         return in_time and sent - audience.answered < MOST_UNANSWERED
 
+    def is_answered() -> bool:
+        return audience.answered == len(audience.readings)
+
     for reading in lab.simulate():
         wait_until(is_due)
+        if reading.time in NARRATION:
+            # The cause is told after all that came before it, and before its effect.
+            wait_until(is_answered)
+            _tell(reading.time, "(in the lab)", NARRATION[reading.time])
         audience.send(reading)
-    wait_until(lambda: audience.answered == len(audience.readings))
+    wait_until(is_answered)
 
 
 @contextmanager
@@ -157,10 +176,11 @@ def _tell(moment: datetime, kind: str, text: str) -> None:
 
 def _conclusion(audience: Audience) -> str:
     days = (lab.END - lab.START) / timedelta(days=1)
+    pages = sum(each.event_type in ("opened", "worsened") for each in audience.incidents)
     return (
         f"\n{audience.answered:,} readings over {days:.0f} days, "
         f"{audience.correct / audience.answered:.1%} predicted correctly. "
         f"Concepts: {audience.alarms['new_concept']} new, "
-        f"{audience.alarms['recurring_concept']} recurring.\n"
+        f"{audience.alarms['recurring_concept']} recurring. Pages: {pages}.\n"
         "Next, try a log of your own: ecd-agent replay LOG"
     )
