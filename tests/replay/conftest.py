@@ -4,6 +4,7 @@ import random
 import pytest
 
 from agent.cli import main
+from tests.replay.browser import Browser
 
 WINDOW = 100
 
@@ -97,3 +98,24 @@ def report(command, tmp_path):
         return tmp_path / "report.html"
 
     return report
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def show(browser, report):
+    """Open a log's report on a phone, with all unfolded, and return its text."""
+
+    def show(*args):
+        browser.open(report(*args), width=375)
+        browser.each("details", "e.open = true")
+        assert browser.evaluate("document.documentElement.scrollWidth") == 375
+        assert browser.heard("Log.entryAdded") == []  # such as a path that cannot be drawn
+        return browser.evaluate("document.body.innerText")
+
+    return show

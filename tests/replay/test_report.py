@@ -9,8 +9,6 @@ import tomllib
 
 import pytest
 
-from tests.replay.browser import Browser
-
 FLAGS = ["--label", "room", "--window", 100]
 HOSTILE = [
     "<script>document.title=1</script>",
@@ -19,30 +17,9 @@ HOSTILE = [
 ]
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    browser = Browser(tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def show(browser, report):
-    """Open a log's report on a phone, with all unfolded, and return its text."""
-
-    def show(*args):
-        browser.open(report(*args), width=375)
-        browser.each("details", "e.open = true")
-        assert browser.evaluate("document.documentElement.scrollWidth") == 375
-        assert browser.heard("Log.entryAdded") == []  # such as a path that cannot be drawn
-        return browser.evaluate("document.body.innerText")
-
-    return show
-
-
 def test_page_tells_of_the_day_and_the_return_of_the_night(show, browser, write_log, rows):
     text = show(write_log(rows), *FLAGS)
-    assert browser.each("h1") == ["In 2.1 days, the agent saw 2 changes and 1 new concept."]
+    assert "It saw 2 changes and 1 new concept." in text
     visits = browser.each(".visit", "[e.textContent, parseFloat(e.style.left)]")
     assert visits == [["0", 0], ["1", pytest.approx(35, abs=2)], ["0", pytest.approx(68, abs=2)]]
     assert browser.each(".new", "parseFloat(e.style.left)") == [pytest.approx(35, abs=2)]
@@ -73,13 +50,17 @@ def test_hostile_names_stay_text(show, browser, command, rows, tmp_path):
         csv.writer(file).writerow(["time", feature, "light\u202e", "fan", label, "id"])
         csv.writer(file).writerows([*r[:3], r[3] and label + r[3], r[4], device] for r in rows[1:])
     flags = [log, "--label", label, "--device", "id", "--window", 100, "--state-dir", state]
+    flags += ["--alert-above", "light\u202e=125"]
     command("replay", *flags)
     command("name", state, 0, "<u>night</u>", "--device", device)
     text = show(*flags)
     assert browser.each("script, img, u, [onerror]") == []
+    assert set(browser.each(".where")) == {device}
+    assert any(feature in said for said in browser.each(".what"))
     assert all(name in text for name in [*HOSTILE, "<b>log.csv", "<u>night</u>", "light\\u202e"])
     (stream,) = tomllib.loads(*browser.each("#configuration"))["stream"]
-    assert (stream["features"][:2], stream["label"]) == ([feature, "light\u202e"], label)
+    assert (stream["features"][0], stream["label"]) == (feature, label)
+    assert stream["features"][1] == {"name": "light\u202e", "alert_above": 125}
 
 
 @pytest.mark.parametrize(
@@ -100,7 +81,8 @@ def test_hours_are_those_of_the_logs_own_zone(show, browser, write_log, rows, st
 
 def test_log_without_times_labels_or_alarms(show, write_log, rows):
     text = show(write_log([row[1:3] for row in rows[:900]]), "--window", 100)
-    assert "In 899 readings, the agent saw no change." in text
+    assert "In 899 readings, the agent raised no incident." in text
+    assert "It saw no change." in text
     assert all(said in text for said in ("There were none", "no labels", "charts count readings"))
 
 
@@ -109,7 +91,7 @@ def test_log_of_one_row_carries_the_advice(show, write_log, rows):
 
 
 def test_method_without_a_detector_shows_accuracy_alone(show, browser, write_log, rows):
-    assert "of the labels were predicted" in show(write_log(rows), *FLAGS, "--method", "ht")
+    assert "It predicted room, and was right" in show(write_log(rows), *FLAGS, "--method", "ht")
     assert browser.each(".card, .ribbon, .threshold") == []
     assert len(browser.each(".plot :is(.model, .majority, .last-label)")) == 3
 

@@ -86,6 +86,7 @@ def test_daemon_carries_on_from_the_state_of_the_replay_with_its_names(
     [
         ["--method", "dacc", "--members", 4, "--deletion-threshold", 0.6],
         ["--watch-label", "--features", "light,heat", "--missing=100,16", "--window", 50],
+        ["--incident-every", "7d", "--alert-on", "heat=low", "--alert-above", "light=125"],
     ],
 )
 def test_configuration_alone_resumes_the_state(
@@ -96,6 +97,15 @@ def test_configuration_alone_resumes_the_state(
     assert "after 299 in the stored" in " ".join(
         command("replay", log, "--config", config, *state).split()
     )
+
+
+def test_configuration_has_the_owners_word_on_incidents(report, paste, write_log, rows):
+    flags = ["--incident-every", "7d", "--remind-every", "never", "--alert-on", "heat=low"]
+    flags += ["--alert-below", "heat=-2", "--alert-for", "heat=20m", "--timezone", "Asia/Tokyo"]
+    (own,) = load_config(paste(report(write_log(rows[:50]), *flags))).settings().values()
+    assert (own.incident_every, own.remind_every) == (7 * 86400, float("inf"))
+    assert (own.alert_on["heat"], own.timezone) == ("low", "Asia/Tokyo")
+    assert (own.alert_below, own.alert_for) == ({"heat": -2}, {"heat": 1200})
 
 
 def test_own_configuration_is_kept_but_for_the_flags(report, paste, write_log, write_config, rows):

@@ -16,4 +16,5 @@ class Report:
         self.observer = Observer(tally)
 
     def page(self, summary: dict[str, Any]) -> str:
+        self.observer.finish()
         return render(summary, self._tally, self.observer, self._setup)

@@ -34,11 +34,31 @@ class Chart:
     paths: dict[str, str] = field(default_factory=dict)
     levels: dict[float, str] = field(default_factory=dict)
     note: str = ""
+    # Without one, it is drawn over the concepts and not over the incidents.
+    feature: str | None = None
 
 
-def boxes(spans: Iterable[tuple[float, float]]) -> str:
+@dataclass(frozen=True)
+class Course:
+    """A column's mean and its expected band at each x."""
+
+    xs: Array
+    after_gap: Array
+    mean: Array
+    low: Array
+    high: Array
+
+    def paths(self, bottom: float, top: float) -> dict[str, str]:
+        mean, low, high = (_heights(each, bottom, top) for each in (self.mean, self.low, self.high))
+        band = _area(self.xs, self.after_gap, low, high)
+        return ({"band": band} if band else {}) | {
+            "line": _polylines(self.xs, mean, self.after_gap)
+        }
+
+
+def boxes(spans: Iterable[tuple[float, float]], least: int = 1) -> str:
     ends = ((round(left * WIDTH), round(right * WIDTH)) for left, right in spans)
-    return "".join(f"M{left} 0v{HEIGHT}h{max(right - left, 1)}V0z" for left, right in ends)
+    return "".join(f"M{left} 0v{HEIGHT}h{max(right - left, least)}V0z" for left, right in ends)
 
 
 def ticks(axis: Axis, zone: tzinfo | None) -> dict[float, str]:
@@ -77,31 +97,52 @@ def feature_charts(observation: Observation, name: str, axis: Axis) -> Iterator[
     """Yield a number's chart, or one for each of a nominal feature's commonest values."""
     bins, columns = observation.bins, observation.track.engine.columns
     own = np.flatnonzero(columns.feature == columns.features.index(name))
-    totals, counts = bins["total"][:, own], bins["count"][:, own]
-    means = totals / np.where(counts, counts, np.nan)
-    note = "" if own[0] in columns.watched else "not watched"
-    if not counts.any():
+    totals = bins["total"][:, own]
+    note = "" if own[0] in columns.watched else "not watched for concepts"
+    if not bins["count"][:, own].any():
         yield Chart(name, note="no values")
     elif name in columns.values:
         seen = np.argsort(-totals.sum(axis=0), kind="stable")[: totals.any(axis=0).sum()]
         hidden = len(seen) - MOST_NOMINAL_VALUES
         notes = ["share of readings", note, f"{hidden} rarer values not drawn" * (hidden > 0)]
-        for index in seen[:MOST_NOMINAL_VALUES].tolist():
-            heights = _heights(means[:, index], 0, 1)
+        for column in own[seen[:MOST_NOMINAL_VALUES]].tolist():
             yield Chart(
-                f"{name} = {columns.nominal_value(own[index])}",
-                {"line": _line(bins, axis, heights)},
+                f"{name} = {columns.nominal_value(column)}",
+                _course(observation, column, axis).paths(0, 1),
                 {MARGIN: "100%", HEIGHT - MARGIN: "0%"},
                 ", ".join(filter(None, notes)),
+                name,
             )
     else:
-        least, most, mean = bins["least"][:, own[0]], bins["most"][:, own[0]], means[:, 0]
-        low = float(min(np.nanquantile(least, CLIPPED, method="lower"), np.nanmin(mean)))
-        high = float(max(np.nanquantile(most, 1 - CLIPPED, method="higher"), np.nanmax(mean)))
-        spread = _area(bins, axis, _heights(least, low, high), _heights(most, low, high))
-        paths = {"spread": spread, "line": _line(bins, axis, _heights(mean, low, high))}
+        course, settings = _course(observation, own[0], axis), observation.track.engine.settings
+        least, most = bins["least"][:, own[0]], bins["most"][:, own[0]]
+        lows, highs = np.append(least, course.low), np.append(most, course.high)
+        low = float(min(np.nanquantile(lows, CLIPPED, method="lower"), np.nanmin(course.mean)))
+        high = float(
+            max(np.nanquantile(highs, 1 - CLIPPED, method="higher"), np.nanmax(course.mean))
+        )
+        spread = _area(*_middles(bins, axis), _heights(least, low, high), _heights(most, low, high))
+        paths = {"spread": spread} | course.paths(low, high)
+        limits = (each.get(name, np.nan) for each in (settings.alert_below, settings.alert_above))
+        if shown := [limit for limit in limits if low <= limit <= high]:
+            heights = _heights(np.array(shown), low, high)
+            paths["limit"] = "".join(f"M0 {height:.0f}H{WIDTH}" for height in heights)
         levels: dict[float, str] = {MARGIN: value(high), HEIGHT - MARGIN: value(low)}
-        yield Chart(name, paths, levels if high > low else {HEIGHT / 2: value(low)}, note)
+        yield Chart(name, paths, levels if high > low else {HEIGHT / 2: value(low)}, note, name)
+
+
+def _course(observation: Observation, column: int, axis: Axis) -> Course:
+    """A band is for the means over the model's own bins, so those are drawn if there are any."""
+    bins, expected = observation.bins, observation.expected
+    if expected.bins and not np.isnan((rows := expected.of(column))[0]).all():
+        starts, ends = bins.spans()
+        resumptions = starts[np.append(True, starts[1:] > ends[:-1])]
+        parts = np.searchsorted(resumptions, expected.bins["end"], "right") - 1
+        xs = axis(np.maximum(expected.middles(), resumptions[parts])) * WIDTH
+        return Course(xs, np.diff(parts, prepend=parts[0]) > 0, *rows)
+    counts = bins["count"][:, column]
+    mean = bins["total"][:, column] / np.where(counts, counts, np.nan)
+    return Course(*_middles(bins, axis), mean, mean * np.nan, mean * np.nan)
 
 
 def divergence_chart(bins: Bins, axis: Axis) -> Chart:
@@ -113,12 +154,12 @@ def divergence_chart(bins: Bins, axis: Axis) -> Chart:
     ratios = ratios[np.maximum.accumulate(np.where(np.isnan(ratios), 0, np.arange(len(ratios))))]
     heights = _heights(ratios, 0, HIGHEST_RATIO)
     paths = {
-        "spread": _area(bins, axis, _heights(0 * ratios, 0, 1), heights),
+        "spread": _area(*_middles(bins, axis), _heights(0 * ratios, 0, 1), heights),
         "line": _line(bins, axis, heights),
         "threshold": f"M0 {HEIGHT // 2}H{WIDTH}",
     }
-    note = "how unlike its concept the data is; crossing the dashed threshold raises an alarm"
-    levels = {MARGIN: f"{HIGHEST_RATIO}x", HEIGHT / 2: "alarm", HEIGHT - MARGIN: "0"}
+    note = "how unlike its concept the data is; crossing the dashed threshold is a change"
+    levels = {MARGIN: f"{HIGHEST_RATIO}x", HEIGHT / 2: "change", HEIGHT - MARGIN: "0"}
     return Chart("Divergence", paths, levels, note)
 
 
@@ -163,11 +204,10 @@ def _polylines(xs: Array, ys: Array, after_gap: Array) -> str:
     return "".join(_through(xs[rows], ys[rows]) for rows in _pieces(ys, after_gap))
 
 
-def _area(bins: Bins, axis: Axis, lower: Array, upper: Array) -> str:
-    xs, after_gap = _middles(bins, axis)
+def _area(xs: Array, after_gap: Array, lower: Array, upper: Array) -> str:
     return "".join(
         _through(np.append(xs[rows], xs[rows[::-1]]), np.append(upper[rows], lower[rows[::-1]]))
-        for rows in _pieces(upper, after_gap)
+        for rows in _pieces(lower + upper, after_gap)
     )
 
 

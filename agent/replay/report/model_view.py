@@ -1,4 +1,4 @@
-"""One model as the page shows it: bands of concepts, charts and cards."""
+"""One model as the page shows it: incidents, concepts, charts and cards."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from agent.engine.engine import ConceptSummary
 from agent.replay import wording
 from agent.replay.bins import Axis
 from agent.replay.report import charts
+from agent.replay.report.incidents import Story
 from agent.replay.report.observer import Observation
 
 MOST_FEATURES = 8
@@ -23,6 +24,10 @@ ALL_DAY, FEWEST_HOURS = 20, 8
 EVICTED = "evicted"
 # A visit that takes less of the axis than this has no room for its number on any screen.
 NARROWEST_NUMBERED = 0.008
+# A short incident in a long log is drawn this wide, of charts.WIDTH, so that it shows.
+NARROWEST_SHADE = 6
+# Incidents' numbers that are closer than this share of the axis would cover each other.
+CLOSEST_NUMBERS = 0.025
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,13 @@ class Card:
 
 
 class ModelView:
-    def __init__(self, observation: Observation, axis: Axis, zone: tzinfo) -> None:
+    def __init__(
+        self, observation: Observation, axis: Axis, zone: tzinfo, stories: list[Story]
+    ) -> None:
         self._observation, self._axis, self._zone = observation, axis, zone
         self._track = track = observation.track
         self.device = track.engine.source.device
+        self.stories = [story for story in stories if self.device in story.devices]
         self.detects = track.engine.settings.detects
         self.pool = track.concepts()
         self._runs = list(axis.runs(track.bins, "concept")) if self.detects else []
@@ -61,6 +69,25 @@ class ModelView:
 
     def style(self, concept: int) -> str:
         return self.styles.get(concept, EVICTED)
+
+    def shades(self, feature: str | None = None) -> dict[str, str]:
+        """Return a path for each style of incident. Those of other features alone are faint."""
+        spans = defaultdict(list)
+        for story in self.stories:
+            is_of_others = feature and story.features and feature not in story.features
+            style = story.latest.severity + " faint" * bool(is_of_others)
+            spans[style].append((story.left, story.right))
+        return {style: charts.boxes(own, NARROWEST_SHADE) for style, own in spans.items()}
+
+    def numbered(self, after: int) -> list[tuple[float, Story]]:
+        """Return the place in percent of each incident with a higher number, if it has room."""
+        placed: list[tuple[float, Story]] = []
+        for story in self.stories:
+            place = round(50 * (story.left + story.right), 1)
+            is_free = all(abs(place - other) >= 100 * CLOSEST_NUMBERS for other, _ in placed)
+            if story.number > after and is_free:
+                placed.append((place, story))
+        return placed
 
     def bands(self) -> dict[str, str]:
         """Return a path for each style."""

@@ -1,20 +1,24 @@
 """What the report needs of a replay beyond its summary, gathered in bounded memory."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import astuple
 from datetime import datetime, tzinfo
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.engine import Answers, Engine
-from agent.events import Alarm, SensorAlarm
+from agent.engine.incidents.part import Snapshot
+from agent.events import Alarm, Incident, SensorAlarm
 from agent.pipeline import Events, Rows
 from agent.pipeline.device import Teacher
 from agent.replay.bins import Bins
+from agent.replay.report.expected import Expected
 from agent.replay.summary import Tally
-from agent.replay.track import Track, positions_of
+from agent.replay.track import Track
 
 MOST_VERDICTS, MOST_SENSOR_ALARMS = 300, 100
 # Looking at the model after every reading would take far longer than the replay itself.
@@ -24,10 +28,11 @@ QUARTER_HOUR = 900
 
 
 class Observation:
-    """One model's values, divergence and scores along the log, and its concepts' hours."""
+    """One model's values, bands, divergence and scores along the log, and its concepts' hours."""
 
-    def __init__(self, track: Track, zone: tzinfo) -> None:
+    def __init__(self, track: Track, zone: tzinfo, snapshot: Callable[[], Snapshot]) -> None:
         self.track, self._zone = track, zone
+        self.expected = Expected(snapshot, track.engine.incidents.bins, track.capacity)
         add, least, most = np.add, np.fmin, np.fmax
         self.bins = Bins(
             track.capacity, total=add, count=add, least=least, most=most, ratio=most, score=add
@@ -46,7 +51,12 @@ class Observation:
         self._readings += count
         stride = max(FEWEST_BETWEEN_LOOKS, self._readings // self.track.capacity)
         parts, ratios, scores = [], np.full(count, np.nan), np.zeros((count, 4), np.int64)
-        for start, end in pairwise([*range(0, count, stride), count]):
+        seqs = np.arange(count) + engine.readings + 1.0
+        positions = seqs if readings.times is None else readings.times
+        due = self.expected.due_rows(positions)
+        for start, end in pairwise(sorted({*range(0, count, stride), *due, count})):
+            if start in due:
+                self.expected.collect()
             parts.append(teacher(engine, readings[start:end]))
             if nearest := engine.divergence():
                 ratios[end - 1] = _ratio(*nearest)
@@ -61,7 +71,7 @@ class Observation:
         values = engine.columns.expand(readings.values)
         is_known = ~np.isnan(values)
         self.bins.add(
-            positions_of(answers, readings.times),
+            positions,
             total=np.where(is_known, values, 0),
             count=is_known.astype(np.int32),
             least=values,
@@ -96,16 +106,22 @@ class Observer:
         self.open_changes: dict[str | None, Alarm] = {}
         self.sensor_alarms: deque[SensorAlarm] = deque(maxlen=MOST_SENSOR_ALARMS)
         self.sensor_alarm_count = 0
+        # The latest `worsened` of each incident that the tally still has.
+        self.worsenings: dict[str, Incident] = {}
 
     def around(self, teacher: Teacher) -> Teacher:
         def teach(engine: Engine, readings: Rows) -> Answers:
             if (device := engine.source.device) not in self.observations:
-                self.observations[device] = Observation(self._tally.track(device), self._tally.zone)
+                tally, snapshot = self._tally, partial(self._tally.stream.snapshot, device)
+                self.observations[device] = Observation(tally.track(device), tally.zone, snapshot)
             return self.observations[device].step(teacher, readings)
 
         return teach
 
     def add(self, events: Events) -> None:
+        worse = {e.incident_id: e for e in events.incidents if e.event_type == "worsened"}
+        kept = self._tally.incidents
+        self.worsenings = {key: e for key, e in (self.worsenings | worse).items() if key in kept}
         for alarm in events.alarms:
             if isinstance(alarm, SensorAlarm):
                 self.sensor_alarms.append(alarm)
@@ -115,6 +131,10 @@ class Observer:
             else:
                 self.open_changes.pop(alarm.device, None)
                 self.verdicts.append(alarm)
+
+    def finish(self) -> None:
+        for observation in self.observations.values():
+            observation.expected.collect()
 
 
 def _ratio(divergence: float, threshold: float) -> float:

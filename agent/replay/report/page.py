@@ -1,5 +1,6 @@
 """The page: what it says first, and how much of the rest it has room for."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from agent.replay import wording
 from agent.replay.advice import advise, naming_command
 from agent.replay.report import charts
 from agent.replay.report.configuration import Setup, configuration
+from agent.replay.report.incidents import Story, stories, without_place
 from agent.replay.report.model_view import ModelView
 from agent.replay.report.observer import MOST_VERDICTS, Observer
 from agent.replay.summary import Tally
@@ -23,6 +25,8 @@ MOST_DEVICES = 100
 # The page stays under 2 MB: once these are spent, quieter devices get only a strip, or nothing.
 MODEL_BYTES, STRIP_BYTES = 1_500_000, 1_000_000
 LONGEST_TEXT = 400
+# So many incidents are listed unfolded, and have their numbers on the charts.
+LISTED_INCIDENTS = 6
 
 
 def render(summary: dict[str, Any], tally: Tally, observer: Observer, setup: Setup) -> str:
@@ -30,7 +34,9 @@ def render(summary: dict[str, Any], tally: Tally, observer: Observer, setup: Set
     has_times = bool(summary["first_time"])
     templates.globals |= {"ticks": charts.ticks(axis, zone if has_times else None), "zone": zone}
     observations = [observer.observations[device] for device in tally.ranked_tracks()]
-    views = [ModelView(observation, axis, zone) for observation in observations[:MOST_DEVICES]]
+    told = stories(tally, observer.worsenings, axis)
+    templates.globals |= {"stories": told, "listed": LISTED_INCIDENTS}
+    views = [ModelView(each, axis, zone, told) for each in observations[:MOST_DEVICES]]
     strips = _drawn(templates.get_template("strip.html"), views, STRIP_BYTES)
     views, room = views[: len(strips)], MODEL_BYTES - sum(len(s.encode()) for s in strips)
     details = _drawn(templates.get_template("model.html"), views, room)
@@ -42,7 +48,8 @@ def render(summary: dict[str, Any], tally: Tally, observer: Observer, setup: Set
         roles=tally.log.roles,
         setup=setup,
         source=Path(tally.log.name).name,
-        headline=_headline(summary, tally),
+        headline=_headline(summary, tally, told),
+        unwatched=_unwatched(tally, observer),
         window=describe_window(tally),
         advice=list(advise(summary, tally)),
         views=views,
@@ -86,6 +93,7 @@ def _templates() -> Environment:
         "count": wording.count,
         "minute": wording.minute,
         "when": wording.when,
+        "without_place": without_place,
         "share": wording.share,
         "number": "{:,}".format,
         "percent": "{:.1%}".format,
@@ -102,7 +110,7 @@ def _legible(value: object) -> object:
     return printable(value[:LONGEST_TEXT]) + "…" * (len(value) > LONGEST_TEXT)
 
 
-def _headline(summary: dict[str, Any], tally: Tally) -> str:
+def _headline(summary: dict[str, Any], tally: Tally, told: list[Story]) -> str:
     extent, seconds = wording.count(summary["readings"], "reading"), 0.0
     if summary["first_time"]:
         first, last = (datetime.fromisoformat(summary[k]) for k in ("first_time", "last_time"))
@@ -112,15 +120,23 @@ def _headline(summary: dict[str, Any], tally: Tally) -> str:
         extent = format_duration(seconds)
     if summary["devices"]:
         extent += f" on {wording.count(len(tally.tracks), 'device')}"
-    changes, new = summary["changes"], summary["new_concepts"]
-    if not tally.stream.settings.detects:
-        if not summary["labelled"]:
-            return f"In {extent}, this method had no labels to predict."
-        return f"In {extent}, {summary['accuracy']:.1%} of the labels were predicted correctly."
-    if not changes:
-        return f"In {extent}, the agent saw no change."
-    concepts = wording.count(new, "new concept") if new else "no new concept"
-    return f"In {extent}, the agent saw {wording.count(changes, 'change')} and {concepts}."
+    opened, still_open = summary["incidents"], sum(story.is_open for story in told)
+    found = wording.count(opened, "incident") if opened else f"no {'new ' * bool(told)}incident"
+    ending = f" {still_open:,} {'is' if still_open == 1 else 'are'} still open." * bool(still_open)
+    return f"In {extent}, the agent raised {found}.{ending}"
+
+
+def _unwatched(tally: Tally, observer: Observer) -> str | None:
+    """Say why nothing could have been unusual, so that silence is not taken for good news."""
+    if math.isinf(tally.stream.settings.incident_every):
+        why = 'incident_every is "never"'
+    elif not any(engine.incidents.bins for engine in tally.engines):
+        why = "the memory has no room to learn what is usual"
+    elif not any(each.expected.has_band for each in observer.observations.values()):
+        why = "the log is too short to learn what is usual"
+    else:
+        return None
+    return f"Unusual values could not raise an incident, as {why}."
 
 
 def _notes(summary: dict[str, Any], tally: Tally, observer: Observer) -> Iterator[str]:
@@ -136,8 +152,13 @@ def _notes(summary: dict[str, Any], tally: Tally, observer: Observer) -> Iterato
         width = max(track.bins.width for track in tally.tracks.values())
         step = format_duration(width) if summary["first_time"] else f"{width:,.0f} readings"
         yield (
-            f"A point of a chart covers up to {step}, and a shorter visit may not show. The line "
-            "is the mean, and the shade runs from least to most. Rare extremes are cut off."
+            f"A point of a chart covers up to {step}, and a shorter visit may not show. Rare "
+            "extremes are cut off."
+        )
+    if any(each.expected.has_band for each in observer.observations.values()):
+        yield (
+            "A feature's line and its band are means, over up to an hour or a point of the chart. "
+            "The band is what is usual, so a line leaves it now and then. An incident takes more."
         )
     if len(tally.axis().parts) > 1:
         shortened = " Long ones are drawn shorter." * tally.axis().is_shortened
@@ -148,6 +169,6 @@ def _notes(summary: dict[str, Any], tally: Tally, observer: Observer) -> Iterato
         yield f"The log was sorted, as {summary['out_of_order']:,} rows were out of time order."
     if tally.stream.settings.detects:
         yield (
-            "A band begins with the verdict, up to a window after its change. The divergence is "
-            "sampled, and drawn as a multiple of its threshold."
+            "A concept begins with the verdict, up to a window after its change. The divergence "
+            "is sampled, and drawn as a multiple of its threshold."
         )

@@ -1,0 +1,67 @@
+"""What a model expected all along a log, pieced together from snapshots of its bounded history."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from agent.engine.arrays import Array
+from agent.engine.incidents.part import Snapshot
+from agent.replay.bins import Bins
+from agent.text import HOUR
+
+
+class Expected:
+    """Each column's mean, and the low and the high end of its band, in a fixed number of bins."""
+
+    def __init__(self, snapshot: Callable[[], Snapshot], history: int, capacity: int) -> None:
+        """The model keeps `history` bins, of at most an hour or as many seqs as that has seconds.
+
+        It drops one only when all are that wide, so a snapshot for each half of them misses none.
+        """
+        self._snapshot, self._period = snapshot, history * HOUR / 2
+        self.bins = Bins(capacity, total=np.add, count=np.add, previous=np.minimum)
+        # The positions of the log's first and furthest reading, and of the last bin collected.
+        self._first = self._furthest = self._collected = math.nan
+
+    def due_rows(self, positions: Array) -> set[int]:
+        """Take note of the next readings, and return those before which to `collect`."""
+        rows = np.flatnonzero(~np.isnan(positions))
+        if not self._period or not len(rows):
+            return set()
+        if math.isnan(self._first):
+            self._first = self._furthest = float(positions[rows[0]])
+            self._collected = math.nextafter(self._first, -math.inf)
+        reached = np.maximum.accumulate(np.append(self._furthest, positions[rows]))
+        self._furthest = float(reached[-1])
+        return set(rows[np.diff((reached - self._first) // self._period) > 0].tolist())
+
+    def collect(self) -> None:
+        """Add the bins that are new. Stored state may have some from outside the log."""
+        snapshot = self._snapshot()
+        is_new = (snapshot.positions > self._collected) & (snapshot.positions <= self._furthest)
+        if not is_new.any():
+            return
+        positions = snapshot.positions[is_new]
+        rows = np.stack([snapshot.mean, snapshot.low, snapshot.high], axis=-1)[is_new]
+        is_known = np.isfinite(rows)
+        self.bins.add(
+            positions,
+            total=np.where(is_known, rows, 0).astype(np.float64),
+            count=is_known.astype(np.int32),
+            previous=np.maximum(np.append(self._collected, positions[:-1]), positions - HOUR),
+        )
+        self._collected = float(positions.max())
+
+    @property
+    def has_band(self) -> bool:
+        return bool(self.bins) and bool(self.bins["count"][..., 1].any())
+
+    def middles(self) -> Array:
+        """A bin of the model's lies before its position, which is that of its last reading."""
+        return np.asarray((self.bins["previous"] + self.bins["end"]) / 2)
+
+    def of(self, column: int) -> Array:
+        """Return the means, the lows and the highs, with NaN where there are none."""
+        counts = self.bins["count"][:, column]
+        return np.asarray(self.bins["total"][:, column] / np.where(counts, counts, np.nan)).T
