@@ -75,6 +75,27 @@ def test_entities_follow_a_live_device(broker, configure, start_daemon, wait_unt
     assert json.loads(shown("concept", "json_attributes_template")) == {"concept": 1}
 
 
+def test_problem_is_on_while_an_incident_is_open(broker, configure, start_daemon, wait_until):
+    client, config = broker.client(CONFIGS, "ecd/#"), configure()
+    config.write_text(config.read_text().replace('"heat"', '{ name = "heat", alert_above = 30 }'))
+    start_daemon(config)
+    problem = entities(*client.payloads(CONFIGS, 1))["problem"]
+
+    def shown(template="value_template"):
+        messages = client.on(problem["state_topic"])
+        return messages and render(problem[template], messages[-1].payload)
+
+    assert (problem["platform"], problem["device_class"]) == ("binary_sensor", "problem")
+    wait_until(lambda: shown() == "OFF", "no problem")
+    client.publish("in", {"heat": 35})
+    (opened,) = client.payloads("ecd/lab/incident/air", 1)
+    wait_until(lambda: shown() == "ON", "a problem")
+    assert json.loads(shown("json_attributes_template")) == {"incidents": [opened]}
+    client.publish("in", *({"heat": 20 + n / 100} for n in range(100)))
+    wait_until(lambda: shown() == "OFF", "the problem's end")
+    assert json.loads(shown("json_attributes_template")) == {"incidents": []}
+
+
 def test_discovery_is_retained_and_sent_again_on_birth(broker, configure, start_daemon):
     configs, state = "house/ha/device/#", "ecd/lab/state/air"
     client = broker.client(configs, state, "ecd/lab/reply")
@@ -159,13 +180,14 @@ def test_any_text_makes_a_valid_state(text, state):
 
 
 def test_cleared_state_topic_breaks_no_template():
-    for key in ("concept", "last_alarm"):
+    for key in ("concept", "last_alarm", "problem"):
         entity = HOME.discovery("air", None, SETTINGS)["components"][key]
-        assert render(entity["value_template"], b"") == "None"
+        assert render(entity["value_template"], b"") == ("OFF" if key == "problem" else "None")
         assert render(entity["json_attributes_template"], b"") == "{}"
 
 
-def test_manual_shows_the_automation_that_is_checked():
+@pytest.mark.parametrize("name", ["incident", "offline"])
+def test_manual_shows_the_automation_that_is_checked(name):
     checkout = Path(__file__).parents[2]
-    automation = (checkout / "configs/home-assistant/new-concept.yaml").read_text()
+    automation = (checkout / f"configs/home-assistant/{name}.yaml").read_text()
     assert f"```yaml\n{automation}```" in (checkout / "docs/home-assistant.md").read_text()
