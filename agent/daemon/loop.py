@@ -59,6 +59,11 @@ class Daemon:
         if self._link.subscriptions != stored.get("subscriptions"):
             self._recorder.subscriptions(self._link.subscriptions)
         self._alarms = UnconfirmedAlarms(self._link, self._recorder)
+        # The closings of streams that are no longer configured. The checkpoint that is due after
+        # such a change holds them as unconfirmed.
+        for event in map(Incident.from_dict, stored.get("orphans", ())):
+            topic = self._topics.incident(str(event.stream), event.device)
+            self._alarms.send(Outgoing(topic, to_json(event), qos=1))
         self._prediction_qos = {stream.name: stream.prediction_qos for stream in config.stream}
         self._timer = Timer(config, self._recorder)
         self._intake = Intake(config, self._recorder, self._timer)

@@ -10,9 +10,10 @@ import numpy as np
 
 from agent.engine.arrays import Remap, State
 from agent.engine.engine import Answers, Engine
+from agent.engine.incidents.part import Stuck
 from agent.engine.parts import Dropped
 from agent.events import SensorAlarm
-from agent.pipeline.outcome import NO_ROW, Events, Outcome, Stretch
+from agent.pipeline.outcome import NO_ROW, Events, Outcome, SensorFault, Stretch
 from agent.pipeline.rows import Rows
 from agent.pipeline.stages import Chain
 from agent.pipeline.stages.clock import Clock
@@ -33,7 +34,7 @@ class Device:
     def __init__(self, engine: Engine, chain: Chain) -> None:
         self.engine, self._chain, self._stages = engine, chain, chain.build()
         self.teacher: Teacher = teach
-        self.clock = self.stage(Clock)
+        self.clock, self.sensors = self.stage(Clock), self.stage(Sensors)
         self._follows_ticks = any(stage.follows_ticks for stage in self._stages)
 
     def stage(self, kind: type[AnyStage]) -> AnyStage:
@@ -45,7 +46,19 @@ class Device:
 
     @property
     def faults(self) -> list[SensorAlarm]:
-        return self.stage(Sensors).open
+        return self.sensors.open
+
+    def outages(self) -> list[SensorFault]:
+        """Return the open faults, but for those that are part of the model's own incident."""
+        stuck = self.engine.incidents.watch.stuck
+        faults = self.sensors.going_on()
+        return [f for f in faults if not (f.kind == "sensor_stuck" and stuck.get(str(f.feature)))]
+
+    def tell_what_is_stuck(self) -> None:
+        """The model hears of no fault that a restart drops, or that another revision has found."""
+        stuck = {str(alarm.feature) for alarm in self.faults if alarm.event_type == "sensor_stuck"}
+        for feature in sorted(stuck ^ self.engine.incidents.watch.stuck.keys()):
+            self.engine.hear(Stuck(feature, is_over=feature not in stuck))
 
     def step(self, rows: Rows, events: Events) -> None:
         """Add what comes of this device's rows to `events`."""

@@ -70,17 +70,21 @@ def plan_memory(
     }
 
 
-def memory_for_all(streams: Mapping[str, Settings], memory: int, rules: Mapping[str, Rules]) -> int:
-    """Return a cap from `memory` up under which all have an expectation. It may add devices."""
+def memory_for_all(
+    streams: Mapping[str, Settings],
+    memory: int,
+    rules: Mapping[str, Rules],
+    shares: Mapping[str, int],
+) -> int:
+    """Return a cap from `memory` up under which all have an expectation. It may add devices.
+
+    Each model keeps its share, which its trees may have filled.
+    """
+    chains = {name: Chain(settings, rules[name]) for name, settings in streams.items()}
+    costs = {name: shares[name] + c.nbytes + allowance_for(c.model) for name, c in chains.items()}
     while True:
-        counts, chains = (
-            count_devices(streams, memory, rules),
-            {n: Chain(s, rules[n]) for n, s in streams.items()},
-        )
-        needed = sum(
-            counts[name] * (least_bytes(chain.model) + chain.nbytes + allowance_for(chain.model))
-            for name, chain in chains.items()
-        )
+        counts = count_devices(streams, memory, rules)
+        needed = sum(counts[name] * cost for name, cost in costs.items())
         if needed <= memory:
             return memory
         memory = max(needed, parse_size(format_size(needed)))  # as it would be typed in

@@ -11,19 +11,31 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from agent.engine.arrays import State
-from agent.engine.incidents.case import ENDINGS, LIKENESS, MOST_LISTED, Case, Mark, still_kept
+from agent.engine.incidents.case import (
+    ENDINGS,
+    LIKENESS,
+    MOST_LISTED,
+    MOST_RECENT,
+    Case,
+    Mark,
+    latest_mark_last,
+    still_kept,
+)
 from agent.events import Deviation, Incident, IncidentEventType, Reason, event_id, format_time
 from agent.pipeline.device import Device
-from agent.pipeline.outcome import NO_ROW, Placed, SensorFault
-from agent.pipeline.stages.sensors import Sensors
+from agent.pipeline.outcome import NO_ROW, Placed, SensorFault, parse_time
 from agent.text import format_duration, listed
 
 # A sensor's longest pause is less than this share of its limit, so by then all have missed a turn.
 GATHERING = 1 / 3
 # More reminders than this are overdue at once only after a wrong time.
 MOST_OVERDUE = 100
+# For a mark, so many closed outages are kept for each device: about one a day.
+KEPT_FOR_EACH = 30
 
 Devices = Mapping[str | None, Device]
+# Gives the time up to which a device's faults have all been found.
+Known = Callable[[Device], float]
 
 
 @dataclass
@@ -35,6 +47,8 @@ class Outage(Case):
     # How long its first fault took to show.
     span: float = 0
     is_told: bool = False
+    # When the agent last came back. Of the reminders that it has missed, one is enough.
+    resumed: float = -math.inf
 
     @property
     def out(self) -> list[State]:
@@ -42,8 +56,9 @@ class Outage(Case):
 
 
 class Outages:
-    def __init__(self, stream: str, remind_every: float) -> None:
+    def __init__(self, stream: str, remind_every: float, room: int) -> None:
         self._stream, self._remind_every = stream, remind_every
+        self._most_kept = max(MOST_RECENT, KEPT_FOR_EACH * room)
         self._faults: list[SensorFault] = []
         self._going_on: list[Outage] = []
         self._closed: list[Outage] = []
@@ -72,45 +87,65 @@ class Outages:
     def add(self, faults: list[SensorFault]) -> None:
         self._faults = sorted(self._faults + faults, key=lambda f: (f.time, not f.is_over, f.id))
 
-    def tend(self, devices: Devices, known: Callable[[Device], float]) -> Iterator[Placed]:
-        """`known` gives the time up to which a device's faults have all been added."""
+    def tend(self, devices: Devices, known: Known) -> Iterator[Placed]:
         while act := self._next_act(devices, known):
             time, event = act()
             if event:
                 yield (time, NO_ROW, event.device or ""), event
 
-    def mark(self, outage: Outage, mark: Mark, devices: Devices) -> list[Incident]:
-        outage.mark = mark
-        if mark == "fault" or not outage.is_open:
+    def resume(self, devices: Devices, known: Known) -> None:
+        for outage in self._going_on:
+            outage.resumed = _now(outage, devices, known)
+
+    def mark(self, outage: Outage, mark: Mark, devices: Devices, known: Known) -> list[Incident]:
+        outage.set_mark(mark, self.cases)
+        now = max(outage.told, _now(outage, devices, known))
+        if outage.is_open:
+            return [self._close(outage, now, "marked")] if mark == "normal" else []
+        out = {key: dict(member) for key, member in outage.members.items() if member in outage.out}
+        if mark == "normal" or not out:
             return []
-        now = max([outage.told, *(device.clock.time for device in devices.values())])
-        return [self._close(outage, now, "marked")]
+        # It was closed by a mark, and still goes on.
+        *_, latest = (case for case in self.cases if case.members.keys() & out.keys())
+        if latest.is_open:
+            return []
+        own_id = event_id(f"{latest.event.id} again")
+        event = replace(outage.event, id=own_id, incident_id=own_id, reason=None)
+        again = replace(outage, event=event, members=out, mark=None, mark_rank=0, is_told=False)
+        self._going_on.append(again)
+        return [self._tell(again, now)]
 
     def follow(self, event: Incident, devices: Devices) -> None:
         """Take an event of another revision as its own."""
         own = [devices[name] for name in event.devices or [event.device] if name in devices]
-        now = max((device.clock.time for device in own), default=0)
+        now = parse_time(event.time)
         if (outage := self.find(event.incident_id)) is None:
-            outage = Outage(event, now, now, since=now, is_told=True)
-            for alarm in (alarm for device in own for alarm in device.faults):
-                outage.kind = alarm.event_type
-                outage.members[alarm.id] = {"device": alarm.device, "feature": alarm.feature}
-            self._going_on = [o for o in self._going_on if o.is_told] + [outage]
+            outage = Outage(event, now, now, since=parse_time(event.since), is_told=True)
+            self._going_on = [o for o in self._going_on if o.is_told]
+            taken = {key for other in self._going_on for key in other.members}
+            for fault in (f for device in own for f in device.outages() if f.id not in taken):
+                outage.kind, outage.members[fault.id] = fault.kind, _member(fault)
+            self._going_on.append(outage)
         outage.event, outage.told = event, now
         if not outage.is_open and outage in self._going_on:
             self._file(outage)
 
-    def reconcile(self, devices: Devices, reason: Reason) -> list[Incident]:
-        """Let go of the faults that no device has any more, and close what that leaves empty."""
+    def reconcile(self, devices: Devices, reason: Reason, known: Known) -> list[Incident]:
+        """Go by the devices' faults: take up new ones, and close what has none left."""
         self._faults = [fault for fault in self._faults if fault.device in devices]
-        known = {alarm.id for device in devices.values() for alarm in device.faults}
-        known |= {fault.id for fault in self._faults if fault.is_over}
-        self._faults = [fault for fault in self._faults if fault.id in known]
-        now = max((device.clock.time for device in devices.values()), default=-math.inf)
-        events = []
-        for outage in list(self._going_on):
-            for key in outage.members.keys() - known:
+        begun = [fault for device in devices.values() for fault in device.outages()]
+        doubted = [fault for device in devices.values() for fault in device.sensors.doubted]
+        ids = {fault.id for fault in begun + doubted} | {f.id for f in self._faults if f.is_over}
+        self._faults = [fault for fault in self._faults if fault.id in ids]
+        now, events = max(map(known, devices.values()), default=-math.inf), []
+        taken = {fault.id for fault in self._faults + doubted}
+        for outage in self._closed + self._going_on:
+            taken |= outage.members.keys()
+            for key in outage.members.keys() - ids:
                 events.append(self._end(outage, key, max(now, outage.told), reason))
+        for fault in sorted(begun, key=lambda fault: (fault.time, fault.id)):
+            if fault.id not in taken:
+                self._begin(fault)
         return list(filter(None, events))
 
     def state(self) -> State:
@@ -126,13 +161,11 @@ class Outages:
         self._closed = list(map(Outage.from_state, state["closed"]))
 
     def _next_act(
-        self, devices: Devices, known: Callable[[Device], float]
+        self, devices: Devices, known: Known
     ) -> Callable[[], tuple[float, Incident | None]] | None:
         def is_ripe(time: float, since: float, span: float) -> bool:
-            suspects = (
-                d for d in devices.values() if abs(d.stage(Sensors).quiet_since - since) <= span
-            )
-            return all(known(device) >= time for device in suspects)
+            suspects = (d for d in devices.values() if abs(d.sensors.quiet_since - since) <= span)
+            return all(_trusted(device, known) >= time for device in suspects)
 
         acts, waiting = [], set()
         for fault in self._faults:
@@ -142,8 +175,7 @@ class Outages:
                 break
             waiting.add(fault.id)
         for outage in self._going_on:
-            own = (devices[m["device"]] for m in outage.members.values() if m["device"] in devices)
-            now = max(map(known, own), default=-math.inf)
+            now = _now(outage, devices, known)
             due = outage.told + self._remind_every if outage.is_told else outage.opened
             if (
                 due < now
@@ -158,15 +190,16 @@ class Outages:
         if not fault.is_over:
             self._begin(fault)
             return fault.time, None
-        for outage in self.cases + self._going_on:
+        event = None
+        for outage in self._closed + self._going_on:
             if fault.id in outage.members:
                 if outage.is_open and not outage.event.devices:
                     outage.event = replace(outage.event, seq=fault.seq)
-                return fault.time, self._end(outage, fault.id, fault.time, "recovered")
-        return fault.time, None
+                event = self._end(outage, fault.id, fault.time, "recovered")
+        return fault.time, event
 
     def _begin(self, fault: SensorFault) -> None:
-        member: State = {"device": fault.device, "feature": fault.feature, "value": fault.value}
+        member = _member(fault)
         due = max(
             fault.time + GATHERING * fault.span, fault.since + self._tolerated(fault.kind, member)
         )
@@ -189,13 +222,13 @@ class Outages:
         """Return the marks on earlier faults of the same sensor, and how long those lasted."""
         return [
             (outage.mark, other.get("ended", outage.told) - outage.since)
-            for outage in self._closed
+            for outage in latest_mark_last(self._closed)
+            if outage.mark
             for other in outage.members.values()
-            if outage.mark and outage.kind == kind and _sensor(other) == _sensor(member)
+            if outage.kind == kind and _sensor(other) == _sensor(member)
         ]
 
     def _tolerated(self, kind: str, member: State) -> float:
-        """A later mark outweighs an earlier one."""
         seconds = 0.0
         for mark, lasted in self._marked_like(kind, member):
             seconds = (
@@ -218,6 +251,12 @@ class Outages:
         if outage.is_told and now - time > MOST_OVERDUE * self._remind_every:
             outage.told = now - self._remind_every / 2
             return time, None
+        if outage.is_told and time + self._remind_every <= outage.resumed:
+            outage.told = time
+            return time, None
+        return time, self._tell(outage, time)
+
+    def _tell(self, outage: Outage, time: float) -> Incident:
         kind: IncidentEventType = "reminder" if outage.is_told else "opened"
         out, length = outage.out, format_duration(time - outage.since)
         marks = [each for member in out for each in self._marked_like(outage.kind, member)[-1:]]
@@ -233,19 +272,20 @@ class Outages:
             value = out[0].get("value") if len(out) == 1 else None
             text = f"{who} stuck{'' if value is None else f' at {value:.6g}'} for {length}"
         outage.told = time
-        return time, outage.stamp(kind, outage.event.seq, time, text)
+        return outage.stamp(kind, outage.event.seq, time, text)
 
     def _close(self, outage: Outage, time: float, reason: Reason) -> Incident:
         who = self._name(outage, list(outage.members.values())) or "readings"
+        length = format_duration(max(time - outage.since, 0))  # A clock may have been set back.
         outage.event, outage.told = replace(outage.event, reason=reason, features=()), time
-        text = f"{who} {ENDINGS[reason].format(format_duration(time - outage.since))}"
+        text = f"{who} {ENDINGS[reason].format(length)}"
         event = outage.stamp("closed", outage.event.seq, time, text)
         self._file(outage)
         return event
 
     def _file(self, outage: Outage) -> None:
         self._going_on.remove(outage)
-        self._closed = still_kept([*self._closed, outage], outage.told)
+        self._closed = still_kept([*self._closed, outage], outage.told, self._most_kept)
 
     def _name(self, outage: Outage, members: list[State]) -> str:
         """Say in the event whose it is, and return the words for these members."""
@@ -255,6 +295,19 @@ class Outages:
         devices = tuple(dict.fromkeys(device for device, _ in sensors))
         outage.event = replace(outage.event, device=None, devices=devices)
         return listed(dict.fromkeys(" ".join(sensor).strip() for sensor in sensors))
+
+
+def _trusted(device: Device, known: Known) -> float:
+    return device.sensors.quiet_since if device.sensors.doubted else known(device)
+
+
+def _now(outage: Outage, devices: Devices, known: Known) -> float:
+    own = (devices[m["device"]] for m in outage.members.values() if m["device"] in devices)
+    return max((_trusted(device, known) for device in own), default=-math.inf)
+
+
+def _member(fault: SensorFault) -> State:
+    return {"device": fault.device, "feature": fault.feature, "value": fault.value}
 
 
 def _sensor(member: State) -> tuple[str, str]:

@@ -21,12 +21,13 @@ from agent.engine.parts import Dropped
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.events import Incident, event_id
+from agent.events import Reason as Ending
 from agent.ingest.rejects import Reason
 from agent.ingest.values import EVERY_DEVICE
 from agent.pipeline.device import Device, last_heard
 from agent.pipeline.judge import Judge
 from agent.pipeline.memory import Plan
-from agent.pipeline.outages import Outages
+from agent.pipeline.outages import Known, Outages
 from agent.pipeline.outcome import NO_ROW, Events
 from agent.pipeline.rows import Arrival, Rows, Texts
 from agent.pipeline.stages import Chain
@@ -44,7 +45,9 @@ class Stream:
         self._identity = secrets.token_hex(8)
         self._prepare: Callable[[Device], object] | None = None
         self.judge = Judge(settings.incident_every) if rules.by_device else None
-        self.outages = Outages(name, settings.remind_every)
+        self.outages = Outages(name, settings.remind_every, plan.room)
+        # It dates what a command does to silent devices, whose own clocks stand still.
+        self.last_tick = -math.inf
         # What commands have brought about. The next step or tick gives it out.
         self.unsaid: list[Incident] = []
 
@@ -76,12 +79,29 @@ class Stream:
         events = Events()
         for device in self.devices.values():
             device.tick(now, events)
-        return self._conclude(events, lambda d: d.clock.moment_of_tick(now) or d.clock.time)
+        if now > -math.inf:
+            self.last_tick = now
+        return self._conclude(events, _as_of(now))
+
+    def resume(self, now: float) -> None:
+        for device in self.devices.values():
+            device.clock.resume(now)
+        self.last_tick = -math.inf
+        self.outages.resume(self.devices, _as_of(now))
 
     def finish(self) -> Events:
         """For want of ticks, take all devices to have come as far as the furthest."""
         end = max((device.clock.time for device in self.devices.values()), default=-math.inf)
-        return self._conclude(Events(), lambda device: end)
+        events = Events()
+        for device in self.devices.values():
+            device.sensors.believe(events)
+        return self._conclude(events, lambda device: end)
+
+    def reconcile(self, reason: Ending) -> None:
+        """Bring the incidents in line with the faults that the devices have."""
+        for device in self.devices.values():
+            device.tell_what_is_stuck()
+        self.unsaid += self.outages.reconcile(self.devices, reason, _as_of(self.last_tick))
 
     def open_incidents(self, device: str | None) -> list[Incident]:
         case = self.devices[device].engine.incidents.casebook.current
@@ -100,7 +120,7 @@ class Stream:
         """Return the incident as it was, or None if this stream has none with that id."""
         if outage := self.outages.find(incident_id):
             event = outage.event
-            self.unsaid += self.outages.mark(outage, mark, self.devices)
+            self.unsaid += self.outages.mark(outage, mark, self.devices, _as_of(self.last_tick))
             return event
         for engine in (device.engine for device in self.devices.values()):
             if case := engine.incidents.casebook.find(incident_id):
@@ -112,7 +132,7 @@ class Stream:
     def retire(self, name: str) -> None:
         engine = self.devices.pop(name).engine
         self.unsaid += engine.incidents.casebook.retire(engine.readings)
-        self.unsaid += self.outages.reconcile(self.devices, "retired")
+        self.reconcile("retired")
         # If it comes back, it must not repeat its ids. Nor may a journal's replay draw lots.
         self._identity = event_id(self._identity)
 
@@ -173,19 +193,14 @@ class Stream:
             self.judge.rule(-math.inf, len(self.devices))
         if "outages" in state:
             self.outages.restore(state["outages"])
-            self.unsaid += self.outages.reconcile(self.devices, "retired")
+        self.reconcile("retired")
         return dropped
 
     def give_up(self, state: State) -> None:
         """Take over nothing, but leave no incident open for ever."""
-        self.unsaid = list(map(Incident.from_dict, state.get("unsaid", ()))) + retirements(
-            state["models"]
-        )
-        self.unsaid += abandoned(
-            each for each in state.get("outages", {}).get("going_on", ()) if each["is_told"]
-        )
+        self.unsaid = last_words(state)
 
-    def _conclude(self, events: Events, known: Callable[[Device], float]) -> Events:
+    def _conclude(self, events: Events, known: Known) -> Events:
         if self.unsaid:
             events.of_stream += [((-math.inf, NO_ROW, ""), event) for event in self.unsaid]
             self.unsaid = []
@@ -212,10 +227,8 @@ class Stream:
             picks, names = self._share_out(names, rows.late_rows())
             rows = rows[picks]
         assert self.judge
-        newcomers, reviews = (
-            self._newcomers(names, rows.late_rows()),
-            self.judge.reviews(rows.times),
-        )
+        newcomers = self._newcomers(names, rows.late_rows())
+        reviews = self.judge.reviews(rows.times)
         if not newcomers and not reviews:
             self._step_each(rows, names, events)
             return
@@ -268,6 +281,17 @@ class Stream:
             picks += [row] * len(takers)
             owners += takers
         return np.array(picks), owners
+
+
+def _as_of(tick: float) -> Known:
+    return lambda device: device.clock.moment_of_tick(tick) or device.clock.time
+
+
+def last_words(state: State) -> list[Incident]:
+    """Return what a stored stream has yet to say, and the closing of all that it has open."""
+    unsaid = map(Incident.from_dict, state.get("unsaid", ()))
+    outages = (each for each in state.get("outages", {}).get("going_on", ()) if each["is_told"])
+    return [*unsaid, *retirements(state["models"]), *abandoned(outages)]
 
 
 def retirements(models: list[State]) -> list[Incident]:

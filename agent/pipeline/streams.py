@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, Self
 
 from agent.config.rules import Rules
 from agent.engine.engine import Engine
-from agent.engine.incidents.allowance import LEAST_BINS, MOST_BINS, allowance_for
+from agent.engine.incidents.allowance import LEAST_BINS, MOST_BINS
 from agent.engine.prediction.part import UNDONE_SPLITS
 from agent.engine.settings import Settings
 from agent.pipeline.device import Device
 from agent.pipeline.memory import memory_for_all, plan_memory
 from agent.pipeline.outcome import Events
 from agent.pipeline.rows import Arrival, Rows
-from agent.pipeline.stream import Stream
+from agent.pipeline.stream import Stream, last_words
 from agent.pipeline.takeover import Remark, fits, take_over
 from agent.text import listed
 from agent.units import format_size
@@ -59,12 +60,10 @@ class Pipeline:
     @property
     def memory_lacking(self) -> int:
         """Return how much more memory it takes for all streams to have an expectation."""
-        without = [stream for stream in self.streams.values() if not stream.allowance]
-        least = sum(stream.room * allowance_for(stream.chain.model) for stream in without)
-        # Where it would fit but for the trees that are stored, it needs all of its own.
-        return least and (
-            memory_for_all(self._settings, self.memory, self._rules) - self.memory or least
-        )
+        if all(stream.allowance for stream in self.streams.values()):
+            return 0
+        shares = {name: stream.share for name, stream in self.streams.items()}
+        return memory_for_all(self._settings, self.memory, self._rules, shares) - self.memory
 
     @property
     def setup(self) -> dict[str, object]:
@@ -96,8 +95,7 @@ class Pipeline:
 
     def resume(self, stream: str, now: float) -> None:
         """Say that nobody was listening until now, so that the gap is not taken for silence."""
-        for device in self.streams[stream].devices.values():
-            device.clock.resume(now)
+        self.streams[stream].resume(now)
 
     def state(self) -> dict[str, Any]:
         streams = {name: stream.state() for name, stream in self.streams.items()}
@@ -130,6 +128,9 @@ class Pipeline:
         That takes its models out of `state`.
         """
         self.daemon_state, memory = state["daemon"], (state["memory"], self.memory)
+        for name in sorted(state["streams"].keys() - self.streams.keys()):
+            closings = last_words(state["streams"][name])
+            self.daemon_state.setdefault("orphans", []).extend(map(asdict, closings))
         self._spare_trees(state["streams"])
         return [
             remark

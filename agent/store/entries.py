@@ -4,6 +4,7 @@ An entry is a call to the pipeline with its arguments, times included. The pipel
 clock and draws no lots, so the same calls give the same state and the same alarm ids.
 """
 
+import math
 from typing import Any
 
 from agent.pipeline import Events, Pipeline, Rows
@@ -47,7 +48,11 @@ class Recorder:
         self._entries.append(["reject", stream, str(reason), count])
 
     def obey(self, command: Command) -> str:
+        # The closing of an outage bears the time of the last tick, however quiet that was.
+        streams = self.pipeline.streams.items()
+        ticks = {name: s.last_tick for name, s in streams if s.outages.is_busy}
         summary = command.apply(self.pipeline)
+        self._quiet_ticks |= {name: now for name, now in ticks.items() if now > -math.inf}
         self._note_quiet_ticks(*self._quiet_ticks)
         self._entries.append(
             ["command", command.word, command.model_dump(exclude={"id"}, by_alias=True)]

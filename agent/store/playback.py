@@ -58,7 +58,7 @@ class Playback:
             for device in stream.devices.values():
                 device.hear(PlaybackEnds())
             stream.outages.is_led = False
-            stream.unsaid += stream.outages.reconcile(stream.devices, "recovered")
+            stream.reconcile("recovered")
 
     def _lead(self, device: Device) -> None:
         source = device.engine.source

@@ -39,10 +39,15 @@ class Case:
     mark: Mark | None = None
     # Whatever has been out in it, by a key of its own.
     members: dict[str, Any] = field(default_factory=dict)
+    # Higher for a later mark, which outweighs an earlier one.
+    mark_rank: int = field(default=0, kw_only=True)
 
     @property
     def is_open(self) -> bool:
         return self.event.event_type != "closed"
+
+    def set_mark(self, mark: Mark, among: Iterable["Case"]) -> None:
+        self.mark, self.mark_rank = mark, 1 + max(case.mark_rank for case in among)
 
     def stamp(self, kind: IncidentEventType, seq: int, time: float, text: str) -> Incident:
         """Make `event` the next one, and return it."""
@@ -79,7 +84,12 @@ def abandoned(stored: Iterable[State]) -> list[Incident]:
 AnyCase = TypeVar("AnyCase", bound=Case)
 
 
-def still_kept(cases: list[AnyCase], now: float) -> list[AnyCase]:
-    recent = [case for case in cases if now - case.told < KEPT_SECONDS][-MOST_RECENT:]
-    kept = set(map(id, recent + [case for case in cases if case.mark][-MOST_MARKED:]))
+def latest_mark_last(cases: Iterable[AnyCase]) -> list[AnyCase]:
+    return sorted(cases, key=lambda case: case.mark_rank)
+
+
+def still_kept(cases: list[AnyCase], now: float, most: int = MOST_RECENT) -> list[AnyCase]:
+    recent = [case for case in cases if now - case.told < KEPT_SECONDS][-most:]
+    marked = latest_mark_last(case for case in cases if case.mark)[-MOST_MARKED:]
+    kept = set(map(id, recent + marked))
     return [case for case in cases if case.is_open or id(case) in kept]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from agent.engine.arrays import State
 from agent.engine.incidents.budget import weigh
 from agent.engine.incidents.case import ENDINGS, MOST_LISTED, Case, Mark, still_kept
-from agent.engine.incidents.troubles import Trouble
+from agent.engine.incidents.troubles import Trouble, cause_of
 from agent.engine.incidents.watch import Watch
 from agent.events import Cause, Incident, IncidentEventType, Reason, event_id, format_time
 from agent.text import DAY, HOUR, format_duration, listed
@@ -46,6 +46,8 @@ class Casebook:
         self._active: list[str] = []
         # Those whose incident was marked as normal, with its id, until they end.
         self._excused: dict[str, str] = {}
+        # Those that have been under suspicion, with the time at which that ended.
+        self._suspects: dict[str, float] = {}
         # Of the close calls among today's pages.
         self.weight = 0
         self._count = 0
@@ -64,16 +66,26 @@ class Casebook:
         return any(members[key]["name"] == feature for key in self._active)
 
     def review(self, seq: int, reason: Reason = "recovered") -> list[Incident]:
-        """`reason` is that of a closing, unless the incident was accepted."""
-        troubles = self._accept_what_has_lasted(self._watch.troubles())
+        """`reason` is that of a closing, unless the incident was accepted or retired."""
+        troubles, last, case = self._watch.troubles(), list(self._active), self.current
+        self._note_suspects(troubles)
+        troubles = self._accept_what_has_lasted(troubles)
         self._note_endings({trouble.key for trouble in troubles})
         told = [t for t in troubles if self._watch.matters(t) and t.key not in self._excused]
-        event = None if self.is_led else self._news(told, seq, reason)
+        if self.is_led:
+            event = None
+        elif case is None:
+            event = self._open(told, seq) if told else None
+        elif told:
+            event = self._news(case, told, seq)
+        else:
+            event = self._close(case, seq, self._ending(case, last) or reason)
         self._schedule(troubles)
         return [event] if event else []
 
     def mark(self, case: ModelCase, mark: Mark, seq: int) -> list[Incident]:
-        case.mark, events = mark, []
+        events = []
+        case.set_mark(mark, self.cases)
         self._watch.mark(case, mark)
         if mark == "fault":
             own = case.event.incident_id
@@ -105,6 +117,7 @@ class Casebook:
             "cases": [case.state() for case in self.cases],
             "active": self._active,
             "excused": self._excused,
+            "suspects": self._suspects,
             "weight": self.weight,
             "count": self._count,
         }
@@ -112,21 +125,33 @@ class Casebook:
     def restore(self, state: State) -> None:
         self.cases = list(map(ModelCase.from_state, state["cases"]))
         self._active, self._excused = list(state["active"]), dict(state["excused"])
+        self._suspects = dict(state["suspects"])
         self.weight, self._count = state["weight"], state["count"]
+
+    def _note_suspects(self, troubles: list[Trouble]) -> None:
+        """Time under suspicion does not count: when that ends, the readings may be coming back."""
+        earlier, self._suspects = self._suspects, {}
+        for trouble in (each for each in troubles if each.cause == "unusual"):
+            key, case = trouble.key, self.current
+            is_fault = key in self._active and case is not None and case.mark == "fault"
+            if is_fault or self._watch.is_suspect(trouble, self.cases):
+                self._suspects[key] = math.inf
+            elif key in earlier:
+                self._suspects[key] = min(earlier[key], self._timeline.elapsed)
 
     def _acceptance(self, trouble: Trouble) -> float:
         """Return when a trouble becomes the new normal."""
-        case = self.current if trouble.key in self._active else None
-        is_fault = case is not None and case.mark == "fault"
-        if trouble.cause != "unusual" or is_fault or self._watch.is_suspect(trouble, self.cases):
+        if trouble.cause != "unusual":
             return math.inf
-        return max(trouble.noticed, case.opened if case else 0) + ACCEPTED_AFTER
+        case = self.current if trouble.key in self._active else None
+        cleared = self._suspects.get(trouble.key, 0)
+        return max(trouble.noticed, case.opened if case else 0, cleared) + ACCEPTED_AFTER
 
     def _accept_what_has_lasted(self, troubles: list[Trouble]) -> list[Trouble]:
         due = [t for t in troubles if self._acceptance(t) <= self._timeline.elapsed]
         for trouble in due:
-            member = self._member(trouble.key)
-            self._watch.accept(trouble, member)
+            self._watch.accept(trouble, self._member(trouble.key))
+            self._suspects.pop(trouble.key, None)
         if due:
             self._note_endings({trouble.key for trouble in troubles if trouble not in due})
             self._watch.tolerate(self.cases)
@@ -145,16 +170,16 @@ class Casebook:
             else:
                 self._active.remove(key)
 
-    def _news(self, told: list[Trouble], seq: int, reason: Reason) -> Incident | None:
-        now, case = self._timeline.elapsed, self.current
-        if case is None:
-            return self._open(told, seq) if told else None
-        if not told:
-            was_accepted = any("accepted" in member for member in case.members.values())
-            is_watched = any(map(self._watch.knows, case.members)) or not case.members
-            return self._close(
-                case, seq, "accepted" if was_accepted else reason if is_watched else "retired"
-            )
+    def _ending(self, case: ModelCase, last: list[str]) -> Reason | None:
+        """`last` are the troubles that kept it open until now."""
+        if last and not any(self._watch.knows(key, case.members[key]) for key in last):
+            return "retired"
+        is_unusual = all(cause_of(key) == "unusual" for key in last) and case.mark != "fault"
+        was_accepted = any("accepted" in member for member in case.members.values())
+        return "accepted" if is_unusual and was_accepted else None
+
+    def _news(self, case: ModelCase, told: list[Trouble], seq: int) -> Incident | None:
+        now = self._timeline.elapsed
         joiners = [t for t in told if t.key not in self._active]
         is_settled = seq >= self._settling(case)
         is_critical = case.event.severity == "critical"
@@ -180,7 +205,7 @@ class Casebook:
         return case.paged_seq + SETTLING * self._watch.window * case.pages**2
 
     def _is_apart(self, joiner: Trouble, case: ModelCase) -> bool:
-        if joiner.cause == "sensor":
+        if joiner.cause == "sensor" or self.involves(joiner.name):
             return False
         if self._timeline.elapsed - case.paged >= RELATED_SECONDS:
             return True
@@ -199,6 +224,7 @@ class Casebook:
 
     def _schedule(self, troubles: list[Trouble]) -> None:
         times, from_seq = list(map(self._acceptance, troubles)), math.inf
+        times += (t for t in map(self._watch.matters_from, troubles) if t > self._timeline.elapsed)
         if (case := self.current) and not self.is_led:
             times.append(self._reminder(case))
             if case.event.severity != "critical":
@@ -264,7 +290,11 @@ class Casebook:
             self.weight += case.pages * weigh(
                 max((m.get("peak", 0) for m in case.members.values()), default=0)
             )
-        names = listed(dict.fromkeys(member["name"] for member in case.members.values()))
+        members = list(case.members.values())
+        if reason == "accepted":
+            members = [member for member in members if "accepted" in member]
+            case.event = replace(case.event, cause="unusual")
+        names = listed(dict.fromkeys(member["name"] for member in members))
         ending = ENDINGS[reason].format(self._age(case, seq))
         case.event = replace(case.event, reason=reason, excess=None, features=())
         return self._stamp(case, "closed", seq, f"{names} {ending}".strip())

@@ -78,11 +78,8 @@ class Incidents(Part):
         return self.watch.expectation.history.capacity if self.watch.expectation else 0
 
     def snapshot(self) -> Snapshot:
-        positions, concepts, rows = (
-            np.empty(0),
-            np.empty(0),
-            np.empty((0, self.shared.settings.columns, 3)),
-        )
+        positions = concepts = np.empty(0)
+        rows = np.empty((0, self.shared.settings.columns, 3))
         if self.watch.expectation:
             positions, concepts, rows = self.watch.expectation.history.bins()
         has_times = not math.isnan(self.watch.timeline.now)
@@ -108,7 +105,7 @@ class Incidents(Part):
                 self._enter_concept()
                 return casebook.review(seq) if was.is_fault or watch.concept.is_fault else None
             case Stuck(feature, is_over=True):
-                watch.stuck.pop(feature, None)
+                watch.unstick(feature)
                 self._review_soon()
             case Stuck(feature):
                 watch.stuck[feature] = casebook.involves(feature)
@@ -130,6 +127,7 @@ class Incidents(Part):
             "expectation": watch.expectation and watch.expectation.state(),
             "timezone": watch.settings.timezone,
             "stuck": watch.stuck,
+            "covered_until": watch.covered_until,
             "casebook": self.casebook.state(),
             "budget": None if self.shared.budget else self._budget.state(),
         }
@@ -144,9 +142,7 @@ class Incidents(Part):
             watch.move_from(state["timezone"])
         elif state["expectation"]:
             stored.dropped["expectations, for lack of memory"] += 1
-        watch.stuck = {
-            name: v for name, v in state["stuck"].items() if name in watch.settings.kinds
-        }
+        watch.stuck, watch.covered_until = dict(state["stuck"]), dict(state["covered_until"])
         self.casebook.restore(state["casebook"])
         if state["budget"]:
             self._budget.restore(state["budget"])

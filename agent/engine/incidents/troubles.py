@@ -31,6 +31,10 @@ class Trouble:
     began: float = math.inf
 
 
+def cause_of(key: str) -> str:
+    return key.partition(" ")[0]
+
+
 def unusual_key(columns: Columns, column: int) -> str:
     return f"unusual {columns.code[column]} {columns.name(column)}"
 

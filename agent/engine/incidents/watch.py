@@ -14,12 +14,12 @@ import numpy as np
 from agent.engine.arrays import State
 from agent.engine.incidents import troubles
 from agent.engine.incidents.budget import Budget
-from agent.engine.incidents.case import LIKENESS, Case, Mark
+from agent.engine.incidents.case import LIKENESS, Case, Mark, latest_mark_last
 from agent.engine.incidents.expectation import Expectation
 from agent.engine.incidents.limits import Limits
 from agent.engine.incidents.scanner import Scanner
 from agent.engine.incidents.timeline import Timeline
-from agent.engine.incidents.troubles import Trouble
+from agent.engine.incidents.troubles import Trouble, cause_of
 from agent.engine.parts import Shared
 from agent.events import Deviation
 from agent.text import DAY, HOUR
@@ -27,6 +27,10 @@ from agent.units import zone
 
 # What was accepted is tolerated for so long, until the expectation has learned it.
 LEARNING_SECONDS = 14 * DAY
+# The views of a feature take hours to forget a value at which it was stuck.
+RETURN_SECONDS = 12 * HOUR
+# The min_change of a nominal value's share of the readings. A timetable has no noise to go by.
+LEAST_SHARE = 0.25
 SIDES = {"both": (-1, 1), "low": (-1,), "high": (1,), "neither": ()}
 
 
@@ -52,10 +56,8 @@ class Watch:
         self.limits = Limits(np.array(rules, np.float64), settings.window)
         self.expectation: Expectation | None = None
         if bins:
-            wishes = [
-                (settings.min_change.get(n, 0), *(side in self._sides(n) for side in (-1, 1)))
-                for n in names
-            ]
+            least = dict.fromkeys(settings.nominal, LEAST_SHARE) | settings.min_change
+            wishes = [(least.get(n, 0), -1 in self._sides(n), 1 in self._sides(n)) for n in names]
             table, features = np.array(wishes, np.float64), len(settings.features)
             self.expectation = Expectation(
                 table, features, settings.window, bins, self.timeline, self
@@ -66,6 +68,8 @@ class Watch:
         # The features that are stuck. Unless one was in an incident by then, which is what this
         # says, it is in one of its own as a sensor.
         self.stuck: dict[str, bool] = {}
+        # Of those in an incident of their own that move again: until when that still covers them.
+        self.covered_until: dict[str, float] = {}
 
     @property
     def window(self) -> float:
@@ -87,22 +91,39 @@ class Watch:
         stuck = (name for name, is_ours in self.stuck.items() if is_ours)
         return found + [Trouble("sensor", f"sensor 0 {name}", name) for name in stuck]
 
-    def matters(self, trouble: Trouble) -> bool:
-        is_wanted = trouble.side in self._sides(trouble.name) and self.stuck.get(trouble.name, True)
-        return is_wanted or trouble.cause != "unusual"
+    def unstick(self, feature: str) -> None:
+        if not self.stuck.pop(feature, True):
+            self.covered_until[feature] = self.timeline.elapsed + RETURN_SECONDS
 
-    def knows(self, key: str) -> bool:
-        """Return whether the settings still allow a trouble with this key."""
-        cause, _, name = (*key.split(" ", 2), "")[:3]
-        if cause == "limit":
-            return name in self.settings.alert_above or name in self.settings.alert_below
-        return cause != "unusual" or (key in self._columns_by_key and bool(self._sides(name)))
+    def matters_from(self, trouble: Trouble) -> float:
+        """Return the elapsed time from which a trouble is to be told, as things stand."""
+        if trouble.cause != "unusual":
+            return -math.inf
+        if trouble.side in self._sides(trouble.name) and self.stuck.get(trouble.name, True):
+            return self.covered_until.get(trouble.name, -math.inf)
+        return math.inf
+
+    def matters(self, trouble: Trouble) -> bool:
+        return self.matters_from(trouble) <= self.timeline.elapsed
+
+    def knows(self, key: str, member: State) -> bool:
+        """Return whether the settings still allow a member's trouble."""
+        settings, name, side = self.settings, member["name"], member["side"]
+        match cause_of(key):
+            case "limit":
+                return name in (settings.alert_above if side > 0 else settings.alert_below)
+            case "unusual":
+                return key in self._columns_by_key and side in self._sides(name)
+            case "sensor":
+                return name in settings.kinds
+        return True
 
     def describe(self, trouble: Trouble) -> tuple[Deviation | None, str]:
         if trouble.cause == "limit":
             return troubles.tell_limit(trouble, self.limits)
         if trouble.cause == "unusual" and self.expectation:
-            return troubles.tell_unusual(trouble, self.expectation, self.columns)
+            deviation, phrase = troubles.tell_unusual(trouble, self.expectation, self.columns)
+            return deviation, phrase + ", and stuck" * (trouble.name in self.stuck)
         if trouble.cause == "sensor":
             return Deviation(trouble.name, None), f"{trouble.name} is stuck"
         return None, f"in {trouble.name}, which is marked as a fault"
@@ -163,10 +184,9 @@ class Watch:
                 self.expectation.unlearn(column, member.pop("before"))
 
     def tolerate(self, cases: Iterable[Case]) -> None:
-        """A later mark outweighs an earlier one."""
         if self.expectation:
             amounts = np.zeros((self.settings.columns, 2))
-            for case, column, member in self._unusual_members(cases):
+            for case, column, member in self._unusual_members(latest_mark_last(cases)):
                 place, extent = (column, int(member["side"] > 0)), member.get("extent", 0)
                 is_new = (
                     self.timeline.elapsed - member.get("accepted", -math.inf) < LEARNING_SECONDS

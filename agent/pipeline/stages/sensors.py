@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,12 +13,17 @@ from agent.engine.incidents.part import Stuck
 from agent.engine.parts import PlaybackBegins, PlaybackEnds, Source, WasSent
 from agent.engine.settings import Settings
 from agent.events import SensorAlarm, event_id, format_time
-from agent.pipeline.outcome import NO_ROW, Events, Place, SensorFault, Stretch
+from agent.pipeline.outcome import NO_ROW, Events, Place, SensorFault, Stretch, parse_time
 from agent.pipeline.rows import Rows
 from agent.pipeline.stages.clock import Gap, SetBack
 from agent.pipeline.stages.faults import Fault, Watchers
 from agent.pipeline.stages.stage import Stage
-from agent.text import format_duration
+from agent.text import DAY, HOUR, format_duration
+
+# A longer silence that shows only by the time of the row which ends it may be one wrong time.
+LONGEST_BELIEVED = 3 * HOUR
+# One that is longer still is a clock that has been set, as when a device starts in 1970.
+LONGEST_REAL = 10 * 365 * DAY
 
 
 class Sensors(Stage):
@@ -31,16 +37,35 @@ class Sensors(Stage):
         self._watchers = Watchers(holds, can_stick, *limits)
         # The faults that have not ended.
         self.open: list[SensorAlarm] = []
+        # Such a silence, its end, and what came with that. They page once a later row agrees.
+        self.doubted: list[SensorFault] = []
         self._is_led = False
 
     @property
     def quiet_since(self) -> float:
-        """Return when the device was last heard, or NaN if it is known to be silent."""
-        arrays = self._watchers.state()["device"]
-        return float(arrays["since"][0]) if math.isnan(arrays["began"][0]) else math.nan
+        """Return when the device was last heard for sure, or NaN if it is known to be silent."""
+        return self.doubted[0].since if self.doubted else self._last_heard()
+
+    def going_on(self) -> Iterator[SensorFault]:
+        """Yield the beginning of each open fault."""
+        arrays, features = self._watchers.state(), self.settings.features
+        for alarm in self.open:
+            column = 0 if alarm.feature is None else features.index(alarm.feature)
+            watcher = arrays[_watcher(alarm)]
+            time = parse_time(alarm.time)
+            seconds = max(0, time - watcher["began"].item(column))
+            value = arrays["stuck"]["last"].item(column)
+            fault = Fault(NO_ROW, time, column, alarm.event_type, False, seconds, value)
+            yield _for_an_incident(fault, alarm)
+
+    def believe(self, events: Events) -> None:
+        events.sensor_faults += self.doubted
+        self.doubted = []
 
     def step(self, rows: Rows, events: Events) -> Iterator[Rows | Stuck]:
         faults = self._watchers.step(rows.values, rows.moments)
+        if self.doubted and not self._was_last_heard_at(self.doubted[1].time):
+            self.believe(events)
         if not faults or self._is_led:
             yield rows
             return
@@ -58,17 +83,24 @@ class Sensors(Stage):
         yield rows[start:]
         # Only now is it known which readings the rows have given.
         new = outcome.events[said:]
+        found: dict[Fault, SensorFault] = {}
         for fault in faults:
             place, alarm = self._place(fault, rows, outcome.stretches[stretches:], seq, events)
             new.append((place, alarm))
             if fault not in told_already:
-                events.sensor_faults.append(_for_an_incident(fault, alarm))
+                found[fault] = _for_an_incident(fault, alarm)
+        self._hand_on(found, events)
         outcome.events[said:] = sorted(new, key=lambda placed: (placed[1].seq, placed[0]))
 
     def hear(self, signal: object, events: Events) -> None:
         match signal:
-            case SetBack(seconds=seconds):
+            case SetBack(moment, seconds):
                 self._watchers.set_back(seconds)
+                self.doubted = [
+                    replace(fault, time=moment, since=moment - fault.span)
+                    for fault in self.doubted[2:]
+                ]
+                self.believe(events)
             case Gap(until, moment):
                 self._watchers.excuse_until(min(moment, until))
             case PlaybackBegins():
@@ -88,7 +120,8 @@ class Sensors(Stage):
         return not self._watchers.is_overdue(moment)
 
     def state(self) -> State:
-        return self._watchers.state() | {"open": [asdict(alarm) for alarm in self.open]}
+        faults = {"open": list(map(asdict, self.open)), "doubted": list(map(asdict, self.doubted))}
+        return self._watchers.state() | faults
 
     def restore(self, state: State, remap: Remap) -> None:
         self._watchers.restore(state, remap)
@@ -98,6 +131,23 @@ class Sensors(Stage):
             for alarm in state["open"]
             if alarm["feature"] is None or not is_new.get(alarm["feature"], True)
         ]
+        self.doubted = [SensorFault(**fault) for fault in state.get("doubted", ())]
+
+    def _last_heard(self) -> float:
+        arrays = self._watchers.state()["device"]
+        return float(arrays["since"][0]) if math.isnan(arrays["began"][0]) else math.nan
+
+    def _was_last_heard_at(self, time: float) -> bool:
+        return abs(self._last_heard() - time) < 1e-3  # A fault's time is a rounded sum.
+
+    def _hand_on(self, found: dict[Fault, SensorFault], events: Events) -> None:
+        for begin, end in _leaps(list(found)):
+            if end.seconds > LONGEST_REAL:
+                del found[begin], found[end]
+            elif self._was_last_heard_at(end.time):
+                events.sensor_faults += [found.pop(f) for f in list(found) if f.row < end.row]
+                self.doubted = [found.pop(begin), found.pop(end)]
+        (self.doubted or events.sensor_faults).extend(found.values())
 
     def _place(
         self, fault: Fault, rows: Rows, stretches: list[Stretch], seq: int, events: Events
@@ -135,6 +185,18 @@ class Sensors(Stage):
         self.open = [begun for begun in self.open if begun.id != alarm.change_id]
         if alarm.event_type != "sensor_recovered":
             self.open.append(alarm)
+
+
+def _watcher(alarm: SensorAlarm) -> str:
+    if alarm.event_type == "sensor_stuck":
+        return "stuck"
+    return "device" if alarm.feature is None else "silence"
+
+
+def _leaps(faults: list[Fault]) -> list[tuple[Fault, Fault]]:
+    """Return each long silence of the device with its end, where one row has shown both."""
+    own = pairwise(fault for fault in faults if fault.column is None)
+    return [(a, b) for a, b in own if a.row == b.row and b.seconds > LONGEST_BELIEVED]
 
 
 def _for_an_incident(fault: Fault, alarm: SensorAlarm) -> SensorFault:
