@@ -22,6 +22,9 @@ CHANGES = {
     "added": {"features": ("new", "a", "b", "c")},
     "added nominal": {"features": ("a", "mode", "b", "c"), "nominal": ("mode",)},
     "removed": {"features": ("a", "b")},
+    "other zone": {"timezone": "Asia/Tokyo"},
+    "other pages": {"incident_every": "7d", "remind_every": "never", "alert_on": {"a": "low"}},
+    "limits": {"alert_above": {"a": 30}, "alert_below": {"a": -9}, "alert_for": {"a": "5m"}},
     "all at once": {"features": ("b", "new", "a"), "window": 300, "max_classes": 4},
 }
 STAY = 1500

@@ -1,0 +1,230 @@
+"""Incidents of a running agent, on a real Mosquitto."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from sites import ROOMS, Site, without_ids, write_log
+
+from agent.cli import main
+from agent.config.agent import load_config
+from agent.pipeline import Pipeline, Rows
+from agent.pipeline.memory import plan_memory
+from agent.store.recovery import recover
+
+INCIDENTS = "ecd/lab/incident/#"
+CONFIG = """
+name = "lab"
+state_dir = "state"
+commands = true
+{top}
+[mqtt]
+host = "127.0.0.1"
+port = {port}
+[[stream]]
+name = "house"
+topic = "house"
+time = "time"
+device = "room"
+max_devices = 3
+features = [{{ name = "heat", alert_above = 30 }}, "damp"]
+window = 50
+{stream}
+"""
+
+
+@pytest.fixture
+def configure(tmp_path, broker):
+    def configure(top="", stream=""):
+        path = tmp_path / "lab.toml"
+        path.write_text(CONFIG.format(top=top, stream=stream, port=broker.port))
+        return path
+
+    return configure
+
+
+def messages(rows):
+    table = zip(rows.times.tolist(), rows.devices, rows.values.tolist(), strict=True)
+    return [{"time": t, "room": room, "heat": h, "damp": d} for t, room, (h, d) in table]
+
+
+def overheat(broker):
+    """Return a client that has heard the hall's incident open, and that event."""
+    client = broker.client(INCIDENTS, "ecd/lab/reply")
+    client.publish("house", *messages(Site(rooms=["hall"]).rows(0.5, heat=15)))
+    return client, client.payloads("ecd/lab/incident/house/hall", 1)[0]
+
+
+def mark(client, **request):
+    count = len(client.on("ecd/lab/reply"))
+    client.publish("ecd/lab/command/mark", request)
+    return client.payloads("ecd/lab/reply", count + 1)[count]
+
+
+def kill(daemon):
+    daemon.process.kill()
+    daemon.process.wait()
+
+
+def test_live_equals_replay_across_a_crash(configure, broker, start_daemon, tmp_path, wait_until):
+    site, config = Site(rooms=ROOMS), configure()
+    before = Rows.join([site.rows(6 * 24), site.rows(6, only=["hall"], damp=-15)])
+    after = Rows.join(
+        [
+            site.rows(2, only=["hall"], damp=-15),
+            site.rows(20, only=["hall"], silent=["loft"], damp=-15),
+            site.rows(1, heat=15),
+            site.rows(12),
+        ]
+    )
+    log, out = write_log(tmp_path, Rows.join([before, after])), tmp_path / "incidents"
+    assert main(["replay", str(log), "--config", str(config), "--incidents", str(out)]) == 0
+    expected = without_ids(map(json.loads, out.read_text().splitlines()))
+    assert {event["cause"] for event in expected} == {"unusual", "limit", "sensor"}
+
+    daemon, client = start_daemon(config), broker.client(INCIDENTS)
+    client.publish("house", *messages(before))
+    client.wait_for(1)
+    kill(daemon)
+    client.publish("house", *messages(after))
+    start_daemon(config)
+
+    def heard():
+        unique = {event["id"]: event for event in client.payloads(INCIDENTS)}
+        return len(unique) >= len(expected) and without_ids(unique.values())
+
+    assert sorted(wait_until(heard, "all incidents"), key=str) == sorted(expected, key=str)
+
+
+def test_unconfirmed_incident_comes_again_with_its_id(
+    configure, broker, start_daemon, tmp_path, wait_until
+):
+    daemon = start_daemon(config := configure(stream='silent_after = "1s"'))
+    client = broker.client(INCIDENTS)
+    client.publish("house", *messages(Site(rooms=["hall"]).rows(1 / 6)))
+    wait_until(lambda: recover(tmp_path / "state").pipeline.engines(), "the reading")
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        daemon.wait_for_log("opened")
+        kill(daemon)
+    finally:
+        broker.process.kill()  # with the message that it never read
+        broker.process.wait()
+    broker.start()
+    client = broker.client(INCIDENTS)
+    start_daemon(config)
+    assert (
+        client.payloads(INCIDENTS, 1)[0]["id"] == re.search(r"incident (\w+) opened", daemon.log)[1]
+    )
+
+
+def test_open_incident_is_in_state_and_health_until_it_is_marked(
+    configure, broker, start_daemon, wait_until
+):
+    def has(incidents):
+        states, healths = (status.payloads(f"ecd/lab/{end}") for end in ("state/#", "health"))
+        return (
+            states
+            and healths
+            and (states[-1]["incidents"], healths[-1]["incidents"]) == (incidents, len(incidents))
+        )
+
+    start_daemon(configure())
+    status = broker.client("ecd/lab/state/#", "ecd/lab/health")
+    client, opened = overheat(broker)
+    assert (client.messages[0].qos, client.messages[0].retain) == (1, False)
+    assert mark(client, incident=opened["id"], **{"as": "fault"})["ok"]
+    wait_until(lambda: has([opened]), "the incident in state and health")
+    assert not mark(client, incident="feedface", **{"as": "normal"})["ok"]
+    assert mark(client, incident=opened["id"], **{"as": "normal"})["ok"]
+    assert [event["reason"] for event in client.payloads(INCIDENTS, 2)] == [None, "marked"]
+    wait_until(lambda: has([]), "no incident in state and health")
+
+
+def test_marks_outlast_a_crash(configure, broker, start_daemon, tmp_path):
+    daemon = start_daemon(configure())
+    client, opened = overheat(broker)
+    mark(client, incident=opened["id"], **{"as": "normal"})
+    mark(client, concept=0, device="hall", **{"as": "fault"})
+    events = client.payloads(INCIDENTS, 3)
+    kill(daemon)
+    stream = recover(tmp_path / "state").pipeline.streams["house"]
+    assert [event["cause"] for event in events] == ["limit", "limit", "concept"]
+    assert [(event.id, mark) for event, mark in stream.snapshot("hall").incidents] == [
+        (events[1]["id"], "normal"),
+        (events[2]["id"], None),
+    ]
+    assert stream.unsaid == []
+
+
+def test_mark_on_the_stopped_agent_is_published_at_its_start(
+    configure, broker, start_daemon, tmp_path
+):
+    daemon = start_daemon(config := configure())
+    client, opened = overheat(broker)
+    assert daemon.stop() == 0
+    assert main(["mark", str(tmp_path / "state"), opened["id"], "normal"]) == 0
+    start_daemon(config)
+    closed = client.payloads(INCIDENTS, 2)[1]
+    assert (closed["incident_id"], closed["reason"]) == (opened["id"], "marked")
+
+
+def test_incident_of_a_stream_that_is_no_longer_configured_is_retired(
+    configure, broker, start_daemon
+):
+    daemon = start_daemon(config := configure())
+    client, opened = overheat(broker)
+    assert daemon.stop() == 0
+    config.write_text(config.read_text().replace('name = "house"', 'name = "home"'))
+    start_daemon(config)
+    closed = client.payloads("ecd/lab/incident/house/hall", 2)[1]
+    assert (closed["incident_id"], closed["reason"]) == (opened["id"], "retired")
+
+
+def test_log_and_health_say_how_much_memory_is_lacking(configure, broker, start_daemon):
+    config = load_config(configure())
+    least = 3 * plan_memory(config.settings(), config.memory, config.rules())["house"].share
+    start_daemon(configure(f"memory = {least}")).wait_for_log(
+        "only limits and sensors: memory lacks"
+    )
+    health = broker.client("ecd/lab/health").payloads("#", 1)[0]
+    enough = least + health["memory_lacking"]
+    assert Pipeline(config.settings(), enough, config.rules()).streams["house"].allowance
+    assert overheat(broker)[1]["cause"] == "limit"
+
+
+def test_watch_prints_incidents_but_as_json_only_if_asked(configure, broker, start_daemon):
+    command = [
+        sys.executable,
+        "-m",
+        "agent",
+        "watch",
+        "--host",
+        broker.host,
+        "--port",
+        str(broker.port),
+    ]
+    start_daemon(configure())
+    with ExitStack() as stack:
+        watches = []
+        for flags in ([], ["--json"], ["--json", "--incidents"]):
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            watches.append(stack.enter_context(subprocess.Popen([*command, *flags], **pipes)))
+            stack.callback(watches[-1].kill)
+        for watch in watches:
+            assert "Watching" in watch.stderr.readline()
+        client, opened = overheat(broker)
+        alarm = {"id": "last", "event_type": "change", "summary": "the end"}
+        client.publish("ecd/lab/alarm/house", alarm)
+        plain, alarms, both = ([], [], [])
+        for lines, watch in zip((plain, alarms, both), watches, strict=True):
+            while "the end" not in (line := watch.stdout.readline()) and line:
+                lines.append(line)
+    (line,) = (line for line in plain if "INCIDENT opened" in line)
+    assert "  lab/house/hall: heat 3" in line
+    assert line.endswith(f"above its limit of 30 (critical, {opened['id']})\n")
+    assert (alarms, list(map(json.loads, both))) == ([], [{"agent": "lab"} | opened])

@@ -1,0 +1,172 @@
+"""Expectations and open incidents under a changed configuration, and under too little memory."""
+
+import math
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sites import HOUR, ROOMS, Site, at, kinds, pages
+
+from agent.config.agent import load_config
+from agent.engine.engine import least_bytes
+from agent.pipeline import Pipeline, Rows
+from agent.pipeline.streams import describe_lack
+from agent.store.directory import StateDirectory
+from agent.units import parse_size
+
+RELEASE = Path(__file__).parents[1] / "store/release-1"
+FEATURES = {
+    "reordered": ("damp", "heat"),
+    "added": ("light", "heat", "damp"),
+    "removed": ("heat",),
+    "replaced": ("light", "heat"),
+}
+
+
+def with_features(site, path, features):
+    return site.restart(path, features=features, min_change=dict.fromkeys(features, 1))
+
+
+@pytest.mark.parametrize("features", FEATURES.values(), ids=FEATURES)
+def test_expectation_follows_its_feature(tmp_path, features):
+    site = Site()
+    assert site.live(21 * 24, damp=40) == []
+    with_features(site, tmp_path, features)
+    assert site.live(9, damp=40) == []
+    (opened,) = pages(site.live(3, damp=40, heat=-3.5))  # as at night, but at noon
+    assert [each.feature for each in opened.features] == ["heat"]
+
+
+@pytest.mark.parametrize("features", FEATURES.values(), ids=FEATURES)
+def test_open_incident_follows_its_feature(tmp_path, features):
+    site = Site().settled()
+    (opened,) = site.live(6, heat=-15)
+    with_features(site, tmp_path, features)
+    (closed,) = site.live(6, heat=-15) + site.live(12)
+    assert (closed.incident_id, closed.reason) == (opened.id, "recovered")
+
+
+def test_added_feature_comes_to_page_too(tmp_path):
+    site = Site().settled()
+    with_features(site, tmp_path, FEATURES["added"])
+    assert kinds(site.settled(14).live(6, light=15)) == ["opened"]
+
+
+@pytest.mark.parametrize("fault", [-15, math.nan, at(85)], ids=["unusual", "silent", "stuck"])
+@pytest.mark.parametrize("features", [("heat",), ("light",)], ids=["some stay", "none stays"])
+def test_incident_of_a_removed_feature_is_retired(tmp_path, fault, features):
+    site = Site().settled()
+    (opened,) = site.live(12, damp=fault)
+    with_features(site, tmp_path, features)
+    (closed,) = site.live(48)
+    assert (closed.incident_id, closed.reason) == (opened.id, "retired")
+
+
+@pytest.mark.parametrize(
+    "change", [{"alert_on": {"heat": "high"}}, {"incident_every": math.inf}], ids=str
+)
+def test_incident_that_is_no_longer_wanted_is_retired(tmp_path, change):
+    site = Site().settled()
+    site.live(6, heat=-15)
+    site.restart(tmp_path, **change)
+    assert kinds(site.live(48, heat=-15)) == ["retired"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"), [({}, ["retired"]), ({"heat": 50}, ["recovered"]), ({"heat": 31}, [])]
+)
+def test_open_incident_goes_by_a_changed_limit(tmp_path, limits, expected):
+    site = Site(alert_above={"heat": 30})
+    site.live(2, heat=15)
+    site.restart(tmp_path, alert_above=limits)
+    assert kinds(site.live(2, heat=15)) == expected
+
+
+def test_incidents_of_devices_that_lose_their_room_are_retired(tmp_path):
+    site = Site(rooms=ROOMS, alert_above={"heat": 30}).settled(1)
+    site.live(1, only=["hall"], heat=15)
+    site.live(5, silent=["hall"])
+    site.rules = replace(site.rules, max_devices=2)
+    site.restart(tmp_path)
+    assert kinds(site.live(5, silent=["hall"])) == ["retired", "retired"]
+
+
+def test_another_timezone_keeps_the_shape_of_the_day(tmp_path):
+    site = Site().settled()
+    site.restart(tmp_path, timezone="Asia/Tokyo")
+    assert site.live(24 + 9) == []
+    assert len(pages(site.live(3, heat=-3.5))) == 1
+
+
+@pytest.mark.parametrize(("timezone", "is_quiet"), [("Europe/Berlin", True), ("UTC", False)])
+def test_timetable_that_follows_summer_time_is_expected_to(timezone, is_quiet):
+    site = Site(timezone=timezone)
+    rows = site.rows(90 * 24)
+    summer = np.datetime64("2026-03-29T01:00", "s").astype(int)
+    hour = (rows.times - 1 + HOUR * (1 + (rows.times > summer))) // HOUR % 24
+    rows.values[:, 0] += 30 * ((hour >= 8) & (hour < 17))
+    assert (site.send(rows) == []) is is_quiet
+
+
+def cramped(**settings):
+    site = Site(rooms=ROOMS, rules={"max_devices": 3}, **settings)
+    site.memory = 3 * (least_bytes(site.settings) + site.stream.chain.nbytes)
+    site.pipeline = site.fresh()
+    return site
+
+
+def test_too_little_memory_leaves_limits_and_sensors():
+    site = cramped(alert_above={"damp": 30}).settled()
+    events = site.live(6, heat=15) + site.live(2, only=["hall"], damp=15) + site.wait(5)
+    assert [event.cause for event in events] == ["limit", "sensor"]
+    assert site.pipeline.model_bytes <= site.memory
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_memory_that_is_asked_for_is_enough(tmp_path, labelled):
+    site = cramped(labelled=labelled).settled(1)
+    site.memory = parse_size(re.search('memory = "(.*)"', describe_lack(site.pipeline))[1])
+    assert site.restart(tmp_path) == []
+    assert describe_lack(site.pipeline) is None
+    assert len(pages(site.settled().live(6, heat=15))) == 3
+
+
+def test_incident_is_retired_when_memory_no_longer_holds_its_expectation(tmp_path):
+    site = Site(rooms=ROOMS, rules={"max_devices": 3}).settled()
+    site.live(6, only=["hall"], heat=15)
+    site.memory = cramped().memory
+    assert "expectations, for lack of memory" in site.restart(tmp_path)[0]
+    assert kinds(site.live(6, only=["hall"], heat=15)) == ["retired"]
+
+
+@pytest.fixture
+def upgraded(tmp_path):
+    """The first release's state, under a limit and with the memory that `check` asks for."""
+    config = load_config(shutil.copy(RELEASE / "agent.toml", tmp_path))
+    settings = config.settings()
+    settings["press"] = replace(settings["press"], alert_above={"a": 1000})
+    with StateDirectory(shutil.copytree(RELEASE / "state", tmp_path / "state")) as store:
+        store.load(before := Pipeline(settings, config.memory, config.rules()))
+        pipeline = Pipeline(settings, config.memory + before.memory_lacking, config.rules())
+        assert store.load(pipeline) == []
+    return pipeline
+
+
+def test_state_of_the_first_release_gains_expectations_and_limits(upgraded):
+    assert all(engine.incidents.bins for engine in upgraded.engines())
+    now = upgraded.streams["press"].devices[None].clock.time + 1
+    rows = Rows(np.array([[1001.0, 0, 0]]), times=np.array([now]))
+    assert [event.cause for event in upgraded.step("press", rows).incidents] == ["limit"]
+
+
+def test_sensor_faults_that_the_first_release_left_open_become_incidents(upgraded):
+    motes = upgraded.streams["motes"]
+    faulty = [name for name, device in motes.devices.items() if device.faults]
+    upgraded.resume("motes", now := max(d.clock.time for d in motes.devices.values()) + 240 * HOUR)
+    events = upgraded.tick("motes", now + 1).incidents
+    assert faulty
+    assert all(motes.open_incidents(name) for name in faulty)
+    assert kinds(events).count("reminder") <= kinds(events).count("opened")
