@@ -17,7 +17,7 @@ from agent.mqtt.message import Message
 
 PAGE = (Path(__file__).parents[1] / "docs/subscribing.md").read_text("utf-8")
 WATCH = [sys.executable, "-m", "agent", "watch"]
-ROOM = "ecd/lab/alarm/room"
+ROOM, INCIDENT = "ecd/lab/alarm/room", "ecd/lab/incident/room"
 # Clear the screen by ESC and by C1, set the title, rub out, reverse, break the line, half a pair.
 HOSTILE = "\x1b[2J\x9b2J\x1b]0;title\x07\x7f\b\r\n\u202e\u2066\u2028\ud800"
 
@@ -243,20 +243,22 @@ def first_line(program, broker, wait_until):
     def printed():
         assert program.process.poll() is None, program.err
         client.publish(ROOM, alarm("a", event_type="change", summary="Changing"), alarm("b"))
+        for kind in ("reminder", "opened"):
+            client.publish(INCIDENT, alarm(kind, event_type=kind, summary=f"heat 40, {kind}"))
         return "\n" in program.out
 
     wait_until(printed, "a line")
     return program.out.splitlines()[0]
 
 
-def test_python_subscriber_of_the_manual_prints_new_concepts(broker, start, wait_until):
+def test_python_subscriber_of_the_manual_prints_pages(broker, start, wait_until):
     code = example("python", broker)
     assert len([line for line in code.splitlines() if line]) <= 10
     line = first_line(start(sys.executable, "-c", code), broker, wait_until)
-    assert line == "lab room 'New concept 1: heat 20 → 40'"
+    assert line == "lab room 'heat 40, opened'"
 
 
 def test_mosquitto_sub_line_of_the_manual_prints_alarms(broker, start, wait_until):
     line = first_line(start(*shlex.split(example("sh", broker))), broker, wait_until)
     topic, payload = line.split(" ", 1)
-    assert (topic, json.loads(payload)["stream"]) == (ROOM, "room")
+    assert (topic in (ROOM, INCIDENT), json.loads(payload)["stream"]) == (True, "room")

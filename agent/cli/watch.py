@@ -21,6 +21,7 @@ from agent.errors import InputError
 from agent.mqtt.fleet import AgentAlarm, AgentStatus, Fleet, Junk
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
+from agent.text import listed
 from agent.ticker import show, tell
 
 # Short, to be back before the agents send what they have held back.
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _messages(broker: MqttConfig, filters: tuple[str, ...]) -> Generator[Message, None, None]:
     session = Session(broker, *filters)
-    _note(f"Watching {filters[0]} at {broker.address}. Ctrl-C ends it.")
+    _note(f"Watching {listed(filters[:-1])} at {broker.address}. Ctrl-C ends it.")
     while True:
         with session, suppress(ConnectionAbortedError):
             while True:

@@ -48,8 +48,7 @@ def replay(
         events = pipeline.step(stream, batch)
     if in_order:
         events.extend(pipeline.tick(stream, latest + INSTANT_SECONDS))
-    else:
-        events.extend(pipeline.streams[stream].finish())
+    events.extend(pipeline.streams[stream].finish())
     yield events
     labelling.finish()
     for reason, count in log.rejected.items():

@@ -180,3 +180,17 @@ def test_concept_that_is_marked_again_pages_again():
     plant.mark_concept("fault")
     plant.mark(plant.stay(50)[0], "normal")
     assert kinds(plant.mark_concept("fault")) == ["opened"]
+
+
+def test_what_was_normal_leaves_no_echo_a_week_later():
+    site = Site().settled()
+    site.mark((site.live(12, heat=-15) + site.live(228))[0], "normal")
+    assert site.live(100 * 24) + site.live(12, heat=-15) + site.live(14 * 24) == []
+
+
+def test_fault_that_had_been_accepted_leaves_no_trace():
+    site = Site().settled()
+    opened, *_ = site.live(84, heat=15)
+    site.mark(opened, "fault")
+    events = site.live(24, heat=15) + site.live(7 * 24)
+    assert [kind for kind in kinds(events) if kind != "reminder"] == ["opened", "recovered"]

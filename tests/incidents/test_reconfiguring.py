@@ -170,3 +170,10 @@ def test_sensor_faults_that_the_first_release_left_open_become_incidents(upgrade
     assert faulty
     assert all(motes.open_incidents(name) for name in faulty)
     assert kinds(events).count("reminder") <= kinds(events).count("opened")
+
+
+def test_default_memory_holds_64_devices_of_four_features_with_their_expectations():
+    rooms = tuple(f"room{number}" for number in range(64))
+    site = Site(("a", "b", "c", "d"), rooms, memory=parse_size("16MiB"), window=1000).settled(8)
+    assert {event.device for event in site.live(2, a=50)} == set(rooms)
+    assert site.pipeline.model_bytes <= site.memory

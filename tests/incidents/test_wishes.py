@@ -123,3 +123,8 @@ def test_limit_that_makes_no_sense_is_refused_in_one_line(tmp_path, capsys, keys
 def test_model_refuses_settings_that_make_no_sense(settings, words):
     with pytest.raises(ValueError, match=words):
         Model(["a"], **settings)
+
+
+def test_value_that_jumps_from_one_limit_to_the_other_worsens_at_once():
+    site = Site(alert_above={"heat": 30}, alert_below={"heat": 10})
+    assert kinds(site.live(1, heat=15) + site.live(1, heat=-15)) == ["opened", "worsened"]

@@ -35,3 +35,4 @@ cdef class Expectation(Episodes):
     cdef bint _follow_reading(self, Index column) noexcept
     cdef void _begin(self, Index column, double side, Index onset) except *
     cdef void _recover(self, Index column) noexcept
+    cdef void _forget(self, Index column, double lasted) noexcept

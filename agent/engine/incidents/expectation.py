@@ -41,7 +41,14 @@ CALM_RANGE = cython.declare(cython.double, 1)
 # An episode that never reaches this excess may have been ordinary, and moves the records a little.
 CLEAR = cython.declare(cython.double, 2)
 CLEAR2 = cython.declare(cython.double, 1.3)
+BLIP_SECONDS = cython.declare(cython.double, 3 * HOUR)
+BLIP_BLOCKS = cython.declare(cython.double, 0.5)
 DOUBT = cython.declare(cython.double, 0.3)
+# One that lasts for hours is taken as part of the daily routine, if it comes on a model's first
+# day, or twice running in its first week.
+ROUTINE_SECONDS = cython.declare(cython.double, HOUR)
+ROUTINE_FIRST = cython.declare(cython.double, DAY)
+ROUTINE_REPEAT = cython.declare(cython.double, 7 * DAY)
 # The way back from what is tolerated is tolerated too, for so long.
 WAY_BACK = cython.declare(cython.double, 3 * DAY)
 # By this age the ranges come by the hour, and so do the history's bins.
@@ -297,14 +304,24 @@ class Expectation(Episodes):
             self.near_miss = -INFINITY
 
     def _recover(self, column: Index) -> None:
+        lasted = self.disturbed[column] - self.began[column] + self.lead[column] * AN_HOUR
+        age = self.began[column] / (ROUTINE_REPEAT if self.repeats[column] else ROUTINE_FIRST)
+        if age < 1 and lasted > ROUTINE_SECONDS:
+            self.records.learn(column, 0)
+        else:
+            self._forget(column, lasted)
+        self._bound(column)
+        self.side[column], self.excess[column], self.has_news = 0, 0, True
+
+    def _forget(self, column: Index, lasted: float) -> None:
+        if lasted < min(BLIP_SECONDS, BLIP_BLOCKS * self.records.length * self.timeline.step):
+            self.peak[column] = 1
         hours = ceil((self.timeline.elapsed - self.began[column]) / AN_HOUR) + self.lead[column]
         self.outlook.hours.erase(column, cython.cast(Index, min(hours, KEPT)))
         share = DOUBT if self.peak[column] < CLEAR else 0
         if self.peak[column] >= CLEAR2:
             self.outlook.usual.forget_today(column)
         self.records.recover(column, share, self.baseline[column])
-        self._bound(column)
-        self.side[column], self.excess[column], self.has_news = 0, 0, True
 
     def accept(self, column: Index) -> None:
         """End an episode by taking it as the new normal."""
@@ -341,6 +358,7 @@ class Expectation(Episodes):
         for name, row in learned.items():
             arrays[name][column] = row
         self.records.rest[column] = 0
+        self.outlook.hours.erase(column, KEPT)
         self._bound(column)
 
     def views(self, column: Index) -> list[View]:
@@ -358,9 +376,11 @@ class Expectation(Episodes):
             excess, seconds = self.hourly(column, horizon, side), hours_of(horizon) * AN_HOUR
             views.append(View(excess, seconds, True, value, *ranged))
         for view in range(VIEWS):
-            at, shift = column * VIEWS + view, 0 if view < SPANS else self.baseline[column]
+            # The baseline is averaged as the value is, or a step in it would show as one in that.
+            at, value = column * VIEWS + view, records.mean[column * VIEWS + view % SPANS]
+            shift = value - records.mean[at]
             low, high = records.possible(column, records.low[at] + shift), records.high[at] + shift
-            value, ranged = records.mean[at] + shift, ((low + high) / 2, low, high)
+            ranged = (low + high) / 2, low, high
             seconds = (1 / records.rates[view % SPANS] - 1) * self.timeline.step
             if records.ceiling[at] < INFINITY:
                 excess = records.excess(column, view, side)

@@ -17,7 +17,7 @@ class Fields:
         return doubles(self.arrays[name])
 
     def narrow_field(self, name: str, start: float, width: Index) -> Floats:
-        """For numbers without a unit, which need neither the range nor the digits of a double."""
+        """For differences and ratios, which need neither the range nor the digits of a double."""
         self.arrays[name] = np.full((self.columns, width), start, np.float32)
         return floats(self.arrays[name])
 

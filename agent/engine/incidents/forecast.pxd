@@ -14,6 +14,7 @@ cdef class Forecast(Fields):
     cdef void hold(self, Index column, Index onset) noexcept
     cdef Index hours_out(self, Index column, double side, Index most) noexcept
     cdef void compare(self, Index column) noexcept
+    cdef double outlier(self, Index column) noexcept
     cdef double weekly_weight(self, Index column) noexcept
     cdef void refit(self, Index column) noexcept
     cdef double _recent(self, Index length) noexcept

@@ -32,6 +32,7 @@ OUTLIER = cython.declare(cython.double, 4)
 LEAST_ERROR = cython.declare(cython.double, 0.02)
 # So many hours are learned before the first fit, and errors are measured from then on.
 FIRST_FIT = cython.declare(cython.double, 20)
+LEAST_EARLIER = cython.declare(cython.double, 1)
 LEAST_COVERED = cython.declare(cython.double, 0.6)
 
 
@@ -114,6 +115,11 @@ class Forecast(Fields):
             self.value[at], self.residual[at] = self._mean(column, anomaly), anomaly - expected
             self.scale[at] = sqrt(self.variance[at] + LEAST_ERROR**2 * self.swing[column])
 
+    def outlier(self, column: Index) -> float:
+        """Return from what size an error over half a day is one, or 0 if that is not known."""
+        at = column * HORIZONS + HORIZONS - 1
+        return OUTLIER * sqrt(self.variance[at]) if self.samples[at] >= FIRST_FIT + 48 else 0
+
     def weekly_weight(self, column: Index) -> float:
         """Return how much of the difference between weekdays and weekends has proved real."""
         return min(max(self.weights[(column * HORIZONS + HORIZONS - 1) * TERMS + WEEKDAY], 0), 1)
@@ -152,6 +158,8 @@ class Forecast(Fields):
             if not isnan(hours.anomaly[older]):
                 total += hours.anomaly[older]
                 count += 1
+        if count < LEAST_EARLIER:
+            return NAN
         self.terms[LAST], self.terms[DAY_BEFORE] = hours.anomaly[age], total / count
         self.terms[LAST_SHAPE], self.terms[LAST_WEEKDAY] = hours.shape[age], hours.weekday[age]
         return age

@@ -1,9 +1,10 @@
 from agent.engine.incidents.fields cimport Fields
-from agent.engine.native cimport Doubles, Index, Ints
+from agent.engine.native cimport Doubles, Floats, Index, Ints
 
 
 cdef class Hours(Fields):
-    cdef Doubles total, count, usual_count, means, level, learned, daily, weekly, visits
+    cdef Doubles total, count, usual_count, means, level, learned
+    cdef Floats daily, weekly, visits
     cdef readonly object slot_array
     cdef Ints slots
     cdef Index cursor
@@ -12,7 +13,7 @@ cdef class Hours(Fields):
     cdef Index place(self, Index age) noexcept
     cdef Index slot(self, Index age) noexcept
     cdef bint has_moved(self, Index column) noexcept
-    cdef void learn(self, Index column) noexcept
+    cdef void learn(self, Index column, double most) noexcept
     cdef double baseline(self, Index column, Index slot, double weekly_weight) noexcept
     cdef void unfold(self, Index column) noexcept
     cdef void erase(self, Index column, Index hours) noexcept

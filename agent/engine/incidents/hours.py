@@ -29,8 +29,9 @@ class Hours(Fields):
         self.usual_count = self.field("usual_count", 0, 1)
         self.means = self.field("means", NAN, KEPT)
         self.level, self.learned = self.field("level", 0, 1), self.field("learned", 0, 1)
-        self.daily, self.weekly = self.field("daily", 0, 24), self.field("weekly", 0, 48)
-        self.visits = self.field("visits", 0, 48)
+        self.daily = self.narrow_field("daily", 0, 24)
+        self.weekly = self.narrow_field("weekly", 0, 48)
+        self.visits = self.narrow_field("visits", 0, 48)
         self.anomaly, self.shape = self.scratch(KEPT), self.scratch(KEPT)
         self.weekday = self.scratch(KEPT)
         self.slot_array = np.zeros(KEPT, np.int32)
@@ -60,8 +61,11 @@ class Hours(Fields):
         last, before = means[self.place(0)], means[self.place(1)]
         return not isnan(last) and not fabs(last - before) <= 1e-9 * fabs(last)
 
-    def learn(self, column: Index) -> None:
-        """Learn the hour a day ago, against the mean of the day around it."""
+    def learn(self, column: Index, most: float) -> None:
+        """Learn the hour a day ago, against the mean of the day around it.
+
+        A weekend has few visits, so it takes an error of no more than `most`, if that is known.
+        """
         means, daily = self.means + column * KEPT, self.daily + column * 24
         value, slot = means[self.place(24)], self.slot(24)
         if isnan(value):
@@ -80,6 +84,7 @@ class Hours(Fields):
         daily[hour] += (value - day_mean - daily[hour]) / min(days, SHAPE_DAYS)
         weekly = self.weekly + column * 48
         left = value - self.level[column] - daily[hour] - weekly[slot]
+        left = min(max(left, -most), most) if most else left
         weekly[slot] += left / min(visits[slot], WEEKDAY_DAYS)
 
     def baseline(self, column: Index, slot: Index, weekly_weight: float) -> float:

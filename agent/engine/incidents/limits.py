@@ -40,6 +40,7 @@ class Limits(Episodes):
             if has_times and elapsed - self.beyond_since[column] < rule[2]:
                 continue
             if self.side[column]:
+                has_news |= self.side[column] != side
                 self.side[column] = side
                 self.disturb(column, elapsed)
             else:

@@ -16,7 +16,6 @@ from cython.cimports.libc.math import NAN, fabs, isnan
 
 # The others make a column's error count for at most this many times what it does alone.
 MOST_BLAME = cython.declare(cython.double, 2)
-ROUGH = cython.declare(cython.double, 1.01)
 
 
 class Outlook(Fields):
@@ -40,7 +39,7 @@ class Outlook(Fields):
             if held[column]:
                 self._compare(column, slot % 24)
                 continue
-            self.hours.learn(column)
+            self.hours.learn(column, self.forecast.outlier(column))
             self.forecast.predict(column)
             if self.hours.has_moved(column):
                 self.usual.moved[column] = 1
@@ -52,7 +51,7 @@ class Outlook(Fields):
                     if not held[column]:
                         error = self.forecast.residual[at] / self.forecast.scale[at]
                         self.deviation[at] = NAN
-                        if not isnan(error) and self.forecast.roughness[at] > ROUGH:
+                        if not isnan(error) and self.forecast.roughness[at] > 1:
                             self._measure_alone(at, slot % 24)
                             error = NAN
                     self.peers.errors[column - first] = error
@@ -106,8 +105,10 @@ class Outlook(Fields):
     def _measure(self, member: Index, horizon: Index, hour: Index) -> float:
         """Return how many times its usual reach a member of the group in hand is away."""
         at = (self.peers.first + member) * HORIZONS + horizon
-        self.unit[member] = self.forecast.scale[at] / self.peers.sharpness(member)
-        error, most = self.peers.unexplained(member), MOST_BLAME * self.peers.errors[member]
+        sharpness = self.peers.sharpness(member)
+        self.unit[member] = self.forecast.scale[at] / sharpness
+        error = sharpness * self.peers.unexplained(member)
+        most = MOST_BLAME * self.peers.errors[member]
         error = min(max(error, min(most, 0) - 1), max(most, 0) + 1)
         self.deviation[at] = self.unit[member] * error
         self._set_range(at, hour, self.unit[member])

@@ -16,6 +16,8 @@ WIDEST_GROUP = 48
 MEMORY_HOURS = cython.declare(cython.double, 720)
 # Correlations shrink by this share, and by more while there are few hours for many columns.
 SHRINKAGE = cython.declare(cython.double, 0.1)
+UNDONE = cython.declare(cython.double, 1)
+LEAST_REST = cython.declare(cython.double, 0.1)
 OUTLIER = cython.declare(cython.double, 4)
 
 
@@ -65,16 +67,25 @@ class Peers(Fields):
         self.errors[member] = NAN
 
     def unexplained(self, member: Index) -> float:
-        """Return what is left of a member's error, in standard deviations of such a rest."""
+        """Return what is left of a member's error."""
         total = 0.0
         for other in range(self.count):
             if not isnan(self.errors[other]):
                 total += self.matrix[member * self.width + other] * self.errors[other]
-        return total / self.sharpness(member)
+        return total / self.matrix[member * self.width + member]
 
     def sharpness(self, member: Index) -> float:
-        """Return by how many times the others narrow a member's error."""
-        return sqrt(self.matrix[member * self.width + member])
+        """Return by how many times the others narrow a member's error.
+
+        Shrinking makes the rest look larger than it is. That is taken back here, or the usual
+        errors would be learned too small for the day when a close peer has no value.
+        """
+        row, squares = self.matrix + member * self.width, 0.0
+        for other in range(self.count):
+            if not isnan(self.errors[other]):
+                squares += row[other] ** 2
+        variance = (row[member] - UNDONE * SHRINKAGE * squares) / (1 - UNDONE * SHRINKAGE)
+        return row[member] / sqrt(max(variance, LEAST_REST * row[member]))
 
     def learn(self, horizon: Index) -> None:
         for member in range(self.count):

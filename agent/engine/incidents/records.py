@@ -30,6 +30,7 @@ FIRST_MOVE = cython.declare(cython.double, 0.1)
 # A feature whose lows are all alike, and above zero, has collapsed at this share of the lowest.
 COLLAPSE = cython.declare(cython.double, 0.25)
 ALIKE = cython.declare(cython.double, 0.33)
+NEAR_ZERO = cython.declare(cython.double, 0.002)
 COLLAPSE_BLOCKS = cython.declare(cython.double, 14)
 COLLAPSE_EXCESS = cython.declare(cython.double, 2)
 MOST_EXCESS = cython.declare(cython.double, 99)
@@ -214,7 +215,8 @@ class Records(Fields):
             self.floor[at] = self.low[at] - max(margin, below)
         low, collapsed = self.low[plain], COLLAPSE * self.low[plain]
         is_known = self.blocks[2 * column] >= COLLAPSE_BLOCKS and not self.rest[column]
-        if is_known and low > ALIKE * self.trough[column] > 0 and low - collapsed > below:
+        is_above_zero = low > max(ALIKE * self.trough[column], NEAR_ZERO * self.high[plain], 0)
+        if is_known and is_above_zero and low - collapsed > below:
             self.floor[plain] = max(self.floor[plain], collapsed)
 
     def recover(self, column: Index, share: float, baseline: float) -> None:

@@ -90,7 +90,9 @@ class Watcher:
         if not self.stated and seconds > (longest := self._longest(column)):
             was_fault = not isnan(self.began[column])
             self.longest[column] = min(seconds, 2 * longest) if was_fault else seconds
-            self.era[column] = floor(self.since[column] / FORGETTING_SECONDS)
+            # Months of silence say nothing of its habits, so they make it forget none.
+            began = floor(self.since[column] / FORGETTING_SECONDS)
+            self.era[column] = began + floor(seconds / FORGETTING_SECONDS)
 
 
 @cython.final
