@@ -6,6 +6,10 @@ import pytest
 from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from benchmarks import generators
+from benchmarks.datasets import HOUR, Recording
+from benchmarks.incidents.labelled import nab_points
+from benchmarks.incidents.pagers import Page
+from benchmarks.incidents.sites import Fault
 from benchmarks.prediction import contestants, streams
 from benchmarks.report import Report
 
@@ -56,3 +60,48 @@ def test_only_a_whole_run_replaces_its_table_in_the_docs(tmp_path, with_peers, c
     page.write_text(text.format("old"))
     Report(page, tmp_path, with_peers).table("T", ["a"], [[2.5]])
     assert page.read_text() == text.format(cell)
+
+
+@pytest.mark.parametrize(
+    ("rows", "points"),
+    [
+        ([], -1),
+        ([10], -1),  # in the probation
+        ([500], 1),
+        ([500, 550], 1),
+        ([550], 0.860),
+        ([300], -1.11),
+        ([500, 999], 0.89),
+        ([500, 609], 1 - 0.11 * 0.245),
+    ],
+)
+def test_nab_points_follow_the_standard_profile(rows, points):
+    labels = np.zeros(1000)
+    labels[500:600] = 1
+    assert nab_points(labels, np.array(rows, int)) == (pytest.approx(points, abs=0.001), 1)
+
+
+@pytest.mark.parametrize(
+    ("how", "lag", "values"),
+    [
+        ("set", 0, [1, 8, 8, 1]),
+        ("add", 0, [1, 9, 9, 1]),
+        ("add", 1 / np.log(2), [1, 5, 7, 1]),
+    ],
+)
+def test_fault_spoils_its_own_hours_and_feature(how, lag, values):
+    log = Recording(("a", "b"), np.ones((4, 2)), np.zeros(4), HOUR * np.arange(4.0))
+    spoiled = Fault("b", HOUR, 2, how, 8, lag).spoil(log).values
+    assert spoiled.T.tolist() == [[1, 1, 1, 1], pytest.approx(values)]
+
+
+def test_fault_is_found_only_in_time_by_name_and_on_its_device():
+    fault = Fault("b", HOUR, 2, "set", 0, device="hall")
+    beside = [
+        Page(0, ("b",), "hall"),
+        Page(HOUR, ("a",), "hall"),
+        Page(HOUR, ("b",), "loft"),
+        Page(4 * HOUR, ("b",), "hall"),
+    ]
+    assert fault.delay(beside) is None
+    assert fault.delay([*beside, Page(2.5 * HOUR, ("a", "b"), "hall")]) == 1.5

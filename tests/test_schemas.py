@@ -156,7 +156,9 @@ def test_defaults_are_spelled_as_people_write_them():
 
 def test_payloads_in_the_manual_are_valid_and_may_grow_but_not_shrink():
     examples = re.findall(r"```json\n(.*?)```", (ROOT / "docs/topics.md").read_text("utf-8"), re.S)
-    for name, text in zip(["incident", "alarm", "sensor-alarm", "prediction"], examples, strict=True):
+    for name, text in zip(
+        ["incident", "alarm", "sensor-alarm", "prediction"], examples, strict=True
+    ):
         payload = json.loads(text)
         assert faults(name, payload | {"of_a_later_release": 1}) == []
         assert faults(name, payload | {"seq": "1"})

@@ -78,3 +78,10 @@ def test_time_in_which_the_agent_was_away_is_no_silence(bench):
     b.pipeline.resume("s", 50_000)
     assert b.tick(50_899).faults == []
     assert b.tick(50_901).faults == [(SILENT, None)]
+
+
+def test_months_of_silence_do_not_shorten_the_pause_that_is_allowed(bench):
+    hours = 3600.0 * np.arange(50)
+    values = np.random.default_rng(0).normal(20, 1, (50, 1))
+    b = bench().send(hours, values).send(hours + 200 * 86400, values)
+    assert [kind for kind, _ in b.faults] == [SILENT, RECOVERED]
