@@ -129,22 +129,22 @@ def test_state_stops_growing_in_a_troubled_year(tmp_path):
 
 
 def working_day(site):
-    """The lights are on from 8 to 18, long after the first four windows have passed."""
+    """The lights are on from 12 to 20, after the first four windows have passed."""
     dark, lit = (lambda usual: usual - 16), (lambda usual: 20 * usual)
-    return site.live(8, light=dark) + site.live(10, light=lit) + site.live(6, light=dark)
+    return site.live(12, light=dark) + site.live(8, light=lit) + site.live(4, light=dark)
 
 
 def test_routine_that_surprises_a_new_model_pages_on_its_first_day_only():
-    site = Site(("light",), window=10)
+    site = Site(("light",), window=16)
     assert len(openings(working_day(site))) == 1
     assert [pages(working_day(site)) for _ in range(6)] == [[]] * 6
 
 
 def test_summary_gives_a_value_that_was_read_when_the_baseline_steps():
-    site = Site(("light",), window=10)
+    site = Site(("light",), window=16)
     for _ in range(6):
         working_day(site)
-    site.live(8, light=lambda usual: usual - 16)
+    site.live(12, light=lambda usual: usual - 16)
     (event,) = openings(site.live(3, light=at(4)))
     (light,) = event.features
-    assert 0 <= light.value < light.low <= light.expected <= light.high < 450
+    assert (light.value, light.expected) == (4, pytest.approx(400, rel=0.1))

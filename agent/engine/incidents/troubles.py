@@ -92,13 +92,21 @@ def tell_unusual(
     step = min(max(view.high - view.low, 0), abs(view.value - view.expected)) or abs(
         view.value - view.expected
     )
-    digits = 1 - math.floor(math.log10(step or 1))
-    value, expected, low, high = (
-        float(f"{round(v, digits) + 0.0:.12g}")
-        for v in (view.value, view.expected, view.low, view.high)
-    )
+    digits = _places(step)
+    expected, low, high = (_rounded(v, digits) for v in (view.expected, view.low, view.high))
+    # A dim light is not off, so a value far below the range gets up to two more places.
+    value = _rounded(view.value, min(max(digits, _places(view.value)), digits + 2))
     usually = (
         f"usually {low:.12g}" if low == high else usually.format(f"{low:.12g}", f"{high:.12g}")
     )
     said = f"averaged {value:.12g}{span}" if span else f"{value:.12g}"
     return Deviation(name, value, expected, low, high), f"{name} {said}, {usually}"
+
+
+def _places(number: float) -> int:
+    """Return the decimal places that leave it two significant digits."""
+    return 1 - math.floor(math.log10(abs(number) or 1))
+
+
+def _rounded(number: float, places: int) -> float:
+    return float(f"{round(number, places) + 0.0:.12g}")
