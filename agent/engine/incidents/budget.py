@@ -11,14 +11,14 @@ from agent.engine.settings import DEFAULT_INCIDENT_EVERY
 from agent.text import DAY
 
 # A close call weighs 1 at an excess of 1, and nothing from these on.
-NEAR, CLEAR = 0.7, 1.6
+NEAR, CLEAR = 0.7, 1.7
 # So much weight goes with one page in ordinary life.
-WEIGHT_OF_A_PAGE = 2.0
+WEIGHT_OF_A_PAGE = 1.7
 # The logarithm of the strictness moves by this much for each weight, and by more at a young site.
-GAIN, YOUNG_GAIN, YOUTH_DAYS = 0.01, 0.02, 30
+GAIN, YOUNG_GAIN, YOUTH_DAYS = 0.011, 0.014, 30
 LEAST, MOST = 0.85, 3.0
 # Before any record, the strictness goes with these powers of the pause and the number of devices.
-PAUSE_POWER, DEVICE_POWER = 0.15, 0.1
+PAUSE_POWER, DEVICE_POWER = 0.13, 0.1
 # Weights are whole numbers, whose sum does not depend on their order.
 UNIT = 1000
 

@@ -17,7 +17,7 @@ from agent.engine.incidents.watch import Watch
 from agent.events import Cause, Incident, IncidentEventType, Reason, event_id, format_time
 from agent.text import DAY, HOUR, format_duration, listed
 
-CRITICAL = 3.0
+CRITICAL = 4.0
 ACCEPTED_AFTER = 3 * DAY
 # After a page, whatever follows within this share of a window is part of the same news.
 SETTLING = 0.25

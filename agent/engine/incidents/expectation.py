@@ -25,14 +25,13 @@ from agent.text import DAY, HOUR
 
 AN_HOUR = cython.declare(cython.double, HOUR)
 # An hour is out at this many times its usual reach, and at more where many features have a chance.
-THRESHOLD = cython.declare(cython.double, 1.7)
-BREADTH = cython.declare(cython.double, 0.1)
-BRIEF = cython.declare(cython.double, 0.2)
-BRIEF3 = cython.declare(cython.double, 0.1)
-BRIEF6 = cython.declare(cython.double, 0)
-WIDE = cython.declare(cython.double, 0)
+THRESHOLD = cython.declare(cython.double, 1.3)
+BREADTH = cython.declare(cython.double, 0.05)
+# Ordinary life is full of brief surprises, so the two shortest horizons need so many times more.
+ONE_HOUR_FACTOR = cython.declare(cython.double, 1.6)
+THREE_HOUR_FACTOR = cython.declare(cython.double, 1.2)
 # The margins of the records grow with this power of the site's strictness.
-CAUTION = cython.declare(cython.double, 3)
+CAUTION = cython.declare(cython.double, 5)
 RECORD_HALF_LIFE = cython.declare(cython.double, 720 * DAY)
 CALM_SECONDS = cython.declare(cython.double, 3 * HOUR)
 # An hour is calm within this share of the episode's extent, or of the range of half a day.
@@ -40,10 +39,10 @@ CALM_SHARE = cython.declare(cython.double, 0.5)
 CALM_RANGE = cython.declare(cython.double, 1)
 # An episode that never reaches this excess may have been ordinary, and moves the records a little.
 CLEAR = cython.declare(cython.double, 2)
-CLEAR2 = cython.declare(cython.double, 1.3)
-BLIP_SECONDS = cython.declare(cython.double, 3 * HOUR)
+DOUBT = cython.declare(cython.double, 0.4)
+# So may a blip, however far it goes: one that is over within this time and this share of a block.
+BLIP_SECONDS = cython.declare(cython.double, 4 * HOUR)
 BLIP_BLOCKS = cython.declare(cython.double, 0.5)
-DOUBT = cython.declare(cython.double, 0.3)
 # One that lasts for hours is taken as part of the daily routine, if it comes on a model's first
 # day, or twice running in its first week.
 ROUTINE_SECONDS = cython.declare(cython.double, HOUR)
@@ -162,9 +161,7 @@ class Expectation(Episodes):
 
     def _bound(self, column: Index) -> None:
         below, above = self._least(column, -1), self._least(column, 1)
-        self.records.set_bounds(
-            column, self.strictness**CAUTION * self.breadth**WIDE, self.bounded_at, below, above
-        )
+        self.records.set_bounds(column, self.strictness**CAUTION, self.bounded_at, below, above)
 
     def _ask_site(self) -> None:
         self.strictness = self.site.strictness(self.timeline.now)
@@ -216,9 +213,7 @@ class Expectation(Episodes):
         if self.timeline.elapsed < self.excused_until[2 * column + (side > 0)]:
             least = max(least, self._least(column, -side))
         bound = self.threshold * self.outlook.reach(at, side)
-        bound *= 1 + (
-            BRIEF if horizon == 0 else BRIEF3 if horizon == 1 else BRIEF6 if horizon == 2 else 0
-        )
+        bound *= ONE_HOUR_FACTOR if horizon == 0 else THREE_HOUR_FACTOR if horizon == 1 else 1
         deviation = side * (self.outlook.forecast.value[at] - self._expected(column, horizon))
         return min(deviation, side * self.outlook.deviation[at]) / (
             least if least > bound else bound
@@ -318,10 +313,10 @@ class Expectation(Episodes):
             self.peak[column] = 1
         hours = ceil((self.timeline.elapsed - self.began[column]) / AN_HOUR) + self.lead[column]
         self.outlook.hours.erase(column, cython.cast(Index, min(hours, KEPT)))
-        share = DOUBT if self.peak[column] < CLEAR else 0
-        if self.peak[column] >= CLEAR2:
+        is_clear = self.peak[column] >= CLEAR
+        if is_clear:
             self.outlook.usual.forget_today(column)
-        self.records.recover(column, share, self.baseline[column])
+        self.records.recover(column, 0 if is_clear else DOUBT, self.baseline[column])
 
     def accept(self, column: Index) -> None:
         """End an episode by taking it as the new normal."""

@@ -23,16 +23,17 @@ from cython.cimports.agent.engine.incidents.sizes import (
 from cython.cimports.agent.engine.native import Doubles, Index
 from cython.cimports.libc.math import NAN, fabs, isnan, sqrt
 
-RIDGE = cython.declare(cython.double, 0.03)
+RIDGE = cython.declare(cython.double, 0.05)
 HALF_LIFE_DAYS = cython.declare(cython.double, 30)
 VARIANCE_HOURS = cython.declare(cython.double, 720)
 # An error of more standard deviations than this teaches no more than one of so many (Huber).
 OUTLIER = cython.declare(cython.double, 4)
 # No forecast is trusted to less than this share of how far the feature swings.
-LEAST_ERROR = cython.declare(cython.double, 0.02)
+LEAST_ERROR = cython.declare(cython.double, 0.25)
 # So many hours are learned before the first fit, and errors are measured from then on.
 FIRST_FIT = cython.declare(cython.double, 20)
-LEAST_EARLIER = cython.declare(cython.double, 1)
+# A forecast needs so many hours of the day before, and this share of its own hours.
+LEAST_EARLIER = cython.declare(cython.double, 6)
 LEAST_COVERED = cython.declare(cython.double, 0.6)
 
 

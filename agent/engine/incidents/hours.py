@@ -14,7 +14,7 @@ from cython.cimports.libc.math import NAN, fabs, isnan
 
 from agent.engine.arrays import Remap, State
 
-LEVEL_HOURS = cython.declare(cython.double, 480)
+LEVEL_HOURS = cython.declare(cython.double, 720)
 SHAPE_DAYS = cython.declare(cython.double, 14)
 WEEKDAY_DAYS = cython.declare(cython.double, 14)
 # An hour needs this share of the readings of a thin one, or its mean is too rough to compare.

@@ -15,7 +15,7 @@ from cython.cimports.agent.engine.native import Doubles, Index
 from cython.cimports.libc.math import NAN, fabs, isnan
 
 # The others make a column's error count for at most this many times what it does alone.
-MOST_BLAME = cython.declare(cython.double, 2)
+MOST_BLAME = cython.declare(cython.double, 1.5)
 
 
 class Outlook(Fields):

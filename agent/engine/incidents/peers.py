@@ -15,9 +15,9 @@ from agent.engine.arrays import Array, Remap, State
 WIDEST_GROUP = 48
 MEMORY_HOURS = cython.declare(cython.double, 720)
 # Correlations shrink by this share, and by more while there are few hours for many columns.
-SHRINKAGE = cython.declare(cython.double, 0.1)
-UNDONE = cython.declare(cython.double, 1)
-LEAST_REST = cython.declare(cython.double, 0.1)
+SHRINKAGE = cython.declare(cython.double, 0.14)
+# The others never narrow a column's variance to less than this share of the shrunken one.
+LEAST_REST = cython.declare(cython.double, 0.15)
 OUTLIER = cython.declare(cython.double, 4)
 
 
@@ -84,7 +84,7 @@ class Peers(Fields):
         for other in range(self.count):
             if not isnan(self.errors[other]):
                 squares += row[other] ** 2
-        variance = (row[member] - UNDONE * SHRINKAGE * squares) / (1 - UNDONE * SHRINKAGE)
+        variance = (row[member] - SHRINKAGE * squares) / (1 - SHRINKAGE)
         return row[member] / sqrt(max(variance, LEAST_REST * row[member]))
 
     def learn(self, horizon: Index) -> None:

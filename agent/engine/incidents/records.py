@@ -20,14 +20,15 @@ LONGEST_BLOCK = cython.declare(cython.double, DAY)
 LEAST_BLOCK = cython.declare(cython.double, MIN_WINDOW)
 # A view is out once it passes its record by a share of the record's range. That margin is wider
 # while there are few blocks, for longer spans, and once the forecast has come of age to help.
-MARGIN = cython.declare(cython.double, 0.15)
+MARGIN = cython.declare(cython.double, 0.16)
 YOUNG_MARGIN = cython.declare(cython.double, 1.5)
 SPAN_MARGIN = cython.declare(cython.double, 0.33)
-MATURE_MARGIN = cython.declare(cython.double, 0.1)
+MATURE_MARGIN = cython.declare(cython.double, 0.12)
 MATURITY = cython.declare(cython.double, 21 * DAY)
 # A value that has never moved may move by this share of itself, as a battery's charge does.
 FIRST_MOVE = cython.declare(cython.double, 0.1)
 # A feature whose lows are all alike, and above zero, has collapsed at this share of the lowest.
+# The lowest has to reach these shares of the mean low and of the highest, after so many blocks.
 COLLAPSE = cython.declare(cython.double, 0.25)
 ALIKE = cython.declare(cython.double, 0.33)
 NEAR_ZERO = cython.declare(cython.double, 0.002)

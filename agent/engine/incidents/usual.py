@@ -13,23 +13,24 @@ from cython.cimports.libc.math import NAN, fabs, isnan, sqrt
 FIRST_DAYS = cython.declare(cython.double, 4)
 # The usual range is this quantile of the daily maxima, drawn towards the largest of them. It is
 # wider while there are few.
-QUANTILE = cython.declare(cython.double, 0.9)
-TOWARDS_LARGEST = cython.declare(cython.double, 0.1)
-YOUNG = cython.declare(cython.double, 2)
+QUANTILE = cython.declare(cython.double, 0.83)
+TOWARDS_LARGEST = cython.declare(cython.double, 0.3)
+YOUNG = cython.declare(cython.double, 3)
 # On some days a column passes that range. The further it then goes on average, the heavier its
 # tail and the wider its range. The mean starts at a typical one, worth so many days.
-TAIL_WEIGHT = cython.declare(cython.double, 2)
+TAIL_WEIGHT = cython.declare(cython.double, 0.8)
 TYPICAL_TAIL = cython.declare(cython.double, 0.25)
 TAIL_PRIOR = cython.declare(cython.double, 8)
 TAIL_DAYS = cython.declare(cython.double, 60)
 LONGEST_TAIL = cython.declare(cython.double, 1.5)
-LEAST_REACH = cython.declare(cython.double, 0.1)
+# So many spreads are added to every range, or a feature that is easy to forecast pages for trifles.
+LEAST_REACH = cython.declare(cython.double, 0.6)
 # A day on which a column was out counts as at most this many times the usual.
-MOST_LEARNED = cython.declare(cython.double, 1.2)
+MOST_LEARNED = cython.declare(cython.double, 1.3)
 SPREAD_DAYS = cython.declare(cython.double, 30)
 # The spread at an hour is drawn towards that of all hours as by so many days.
-SPREAD_PRIOR = cython.declare(cython.double, 4)
-OUTLIER = cython.declare(cython.double, 4)
+SPREAD_PRIOR = cython.declare(cython.double, 12)
+OUTLIER = cython.declare(cython.double, 3)
 # A column that moves on a smaller share of the days has no errors to go by.
 LEAST_LIVELY = cython.declare(cython.double, 0.5)
 
