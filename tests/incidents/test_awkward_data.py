@@ -108,7 +108,7 @@ def test_log_without_times_goes_by_readings(rooms):
 def test_lasting_change_without_times_is_accepted():
     site = Site()
     untimed(site, 21 * 24)
-    assert kinds(untimed(site, 21 * 24, heat=15)) == ["opened", "accepted"]
+    assert kinds(untimed(site, 21 * 24, heat=30)) == ["opened", "accepted"]
 
 
 def test_limit_without_times_pages_at_once():
@@ -117,7 +117,7 @@ def test_limit_without_times_pages_at_once():
 
 
 def test_state_stops_growing_in_a_troubled_year(tmp_path):
-    site, sizes, count = Site(rooms=ROOMS[:2], pool=2), [], 0
+    site, sizes, count = Site(rooms=ROOMS[:2], pool=2).settled(), [], 0
     for _ in range(4):
         for _ in range(13):
             events = site.live(12, only=["hall"], heat=-15) + site.live(60) + site.wait(12)

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict
 
 import pytest
-from sites import HOUR, Site, kinds, without_ids, write_log
+from sites import DAY, HOUR, START, Site, kinds, without_ids, write_log
 
 import agent
 from agent import Model
@@ -121,6 +121,9 @@ def test_flag_and_key_do_what_the_argument_of_model_does(run, rows, tmp_path, ca
         return [(e["seq"], e["event_type"], e["cause"], e["excess"]) for e in without_ids(events)]
 
     settings, flags, stream, feature = SETTINGS[case]
+    if case == "timezone":  # Only a weekend tells one zone from another.
+        is_weekend = (rows.times - START) % (7 * DAY) >= 5 * DAY
+        rows = Rows(rows.values - 3 * is_weekend[:, None], times=rows.times)
     config = configure(tmp_path, "", stream, feature or 'kind = "number"')
     flags = ["--window=100", *flags] if way == "flag" else ["--config", config]
     run("replay", write_log(tmp_path, rows), *flags, "--incidents", tmp_path / "incidents")

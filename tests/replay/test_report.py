@@ -50,7 +50,7 @@ def test_hostile_names_stay_text(show, browser, command, rows, tmp_path):
         csv.writer(file).writerow(["time", feature, "light\u202e", "fan", label, "id"])
         csv.writer(file).writerows([*r[:3], r[3] and label + r[3], r[4], device] for r in rows[1:])
     flags = [log, "--label", label, "--device", "id", "--window", 100, "--state-dir", state]
-    flags += ["--alert-above", "light\u202e=125"]
+    flags += ["--alert-above", "light\u202e=125", "--alert-above", f"{feature}=22"]
     command("replay", *flags)
     command("name", state, 0, "<u>night</u>", "--device", device)
     text = show(*flags)
