@@ -59,7 +59,7 @@ def test_hostile_names_stay_text(show, browser, command, rows, tmp_path):
     assert any(feature in said for said in browser.each(".what"))
     assert all(name in text for name in [*HOSTILE, "<b>log.csv", "<u>night</u>", "light\\u202e"])
     (stream,) = tomllib.loads(*browser.each("#configuration"))["stream"]
-    assert (stream["features"][0], stream["label"]) == (feature, label)
+    assert (stream["features"][0]["name"], stream["label"]) == (feature, label)
     assert stream["features"][1] == {"name": "light\u202e", "alert_above": 125}
 
 
