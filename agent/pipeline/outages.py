@@ -88,7 +88,17 @@ class Outages:
         self._faults = sorted(self._faults + faults, key=lambda f: (f.time, not f.is_over, f.id))
 
     def tend(self, devices: Devices, known: Known) -> Iterator[Placed]:
-        while act := self._next_act(devices, known):
+        silences: list[tuple[float, float]] = []
+
+        def is_ripe(time: float, since: float, span: float) -> bool:
+            if not silences:  # Most calls never get here, and a few do thousands of times.
+                silences.extend(
+                    (device.sensors.quiet_since, _trusted(device, known))
+                    for device in devices.values()
+                )
+            return all(until >= time for quiet, until in silences if abs(quiet - since) <= span)
+
+        while act := self._next_act(devices, known, is_ripe):
             time, event = act()
             if event:
                 yield (time, NO_ROW, event.device or ""), event
@@ -161,12 +171,8 @@ class Outages:
         self._closed = list(map(Outage.from_state, state["closed"]))
 
     def _next_act(
-        self, devices: Devices, known: Known
+        self, devices: Devices, known: Known, is_ripe: Callable[[float, float, float], bool]
     ) -> Callable[[], tuple[float, Incident | None]] | None:
-        def is_ripe(time: float, since: float, span: float) -> bool:
-            suspects = (d for d in devices.values() if abs(d.sensors.quiet_since - since) <= span)
-            return all(_trusted(device, known) >= time for device in suspects)
-
         acts, waiting = [], set()
         for fault in self._faults:
             outage = next((o for o in self._going_on if fault.id in o.members), fault)

@@ -80,7 +80,7 @@ class Casebook:
             event = self._news(case, told, seq)
         else:
             event = self._close(case, seq, self._ending(case, last) or reason)
-        self._schedule(troubles)
+        self._schedule(troubles, told)
         return [event] if event else []
 
     def mark(self, case: ModelCase, mark: Mark, seq: int) -> list[Incident]:
@@ -222,13 +222,15 @@ class Casebook:
         has_times = not math.isnan(self._timeline.now)
         return case.told + self._watch.settings.remind_every if has_times else math.inf
 
-    def _schedule(self, troubles: list[Trouble]) -> None:
+    def _schedule(self, troubles: list[Trouble], told: list[Trouble]) -> None:
         times, from_seq = list(map(self._acceptance, troubles)), math.inf
         times += (t for t in map(self._watch.matters_from, troubles) if t > self._timeline.elapsed)
         if (case := self.current) and not self.is_led:
             times.append(self._reminder(case))
             if case.event.severity != "critical":
                 from_seq = self._settling(case)
+        if expectation := self._watch.expectation:
+            expectation.heed([trouble.column for trouble in told if trouble.cause == "unusual"])
         self._watch.scanner.wake(min(times, default=math.inf), CRITICAL, from_seq)
 
     def _enrol(self, case: ModelCase, told: list[Trouble]) -> None:

@@ -19,6 +19,7 @@ cdef class Expectation(Episodes):
     cdef public double near_miss
     cdef public bint has_news, has_new_day
     cdef double worst
+    cdef Doubles is_heeded
     cdef void take(self, Doubles reading, double seq) except *
     cdef void _see(self, Index column, double value) except *
     cdef void _end_block(self) except *

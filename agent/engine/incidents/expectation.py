@@ -100,8 +100,9 @@ class Expectation(Episodes):
         self.is_troubled = self.field("is_troubled", 0, 1)
         self.hour, self.slot, self.bounded_at = NAN, 0, 0.0
         self.strictness, self.threshold = 1.0, THRESHOLD * self.breadth
-        # The highest excess of this day's hours, and of the episodes at this reading.
+        # The highest excess of this day's hours, and of the heeded episodes at this reading.
         self.near_miss = self.worst = 0.0
+        self.is_heeded = self.scratch(columns)
         self.has_news = self.has_new_day = False
 
     def take(self, reading: Doubles, seq: float) -> None:
@@ -147,7 +148,8 @@ class Expectation(Episodes):
             self.disturb(column, self.timeline.elapsed)
         elif self.calms(column, self.timeline.elapsed, self.horizon[column] == HORIZONS):
             self._recover(column)
-        self.worst = max(self.worst, self.excess[column])
+        if self.is_heeded[column]:
+            self.worst = max(self.worst, self.excess[column])
 
     def _end_block(self) -> None:
         self._ask_site()
@@ -174,7 +176,7 @@ class Expectation(Episodes):
                 self._follow_hour(column)
             else:
                 self._judge_hour(column)
-            if self.side[column]:
+            if self.side[column] and self.is_heeded[column]:
                 self.worst = max(self.worst, self.excess[column])
 
     def _enter_hour(self, hour: float) -> None:
@@ -325,6 +327,10 @@ class Expectation(Episodes):
         self._bound(column)
         self.side[column] = self.repeats[column] = 0
         self.baseline[column], self.disturbed[column] = NAN, -INFINITY
+
+    def heed(self, columns: list[int]) -> None:
+        for column in range(self.columns):
+            self.is_heeded[column] = column in columns
 
     def tolerate(self, amounts: Array) -> None:
         self.arrays["tolerated"][:] = amounts
