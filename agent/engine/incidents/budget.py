@@ -16,7 +16,7 @@ NEAR, CLEAR = 0.7, 1.7
 WEIGHT_OF_A_PAGE = 1.7
 # The logarithm of the strictness moves by this much for each weight, and by more at a young site.
 GAIN, YOUNG_GAIN, YOUTH_DAYS = 0.011, 0.014, 30
-LEAST, MOST = 0.85, 3.0
+LEAST, MOST = 0.95, 3.0
 # Before any record, the strictness goes with these powers of the pause and the number of devices.
 PAUSE_POWER, DEVICE_POWER = 0.13, 0.1
 # Weights are whole numbers, whose sum does not depend on their order.

@@ -29,7 +29,7 @@ VARIANCE_HOURS = cython.declare(cython.double, 720)
 # An error of more standard deviations than this teaches no more than one of so many (Huber).
 OUTLIER = cython.declare(cython.double, 4)
 # No forecast is trusted to less than this share of how far the feature swings.
-LEAST_ERROR = cython.declare(cython.double, 0.25)
+LEAST_ERROR = cython.declare(cython.double, 0.3)
 # So many hours are learned before the first fit, and errors are measured from then on.
 FIRST_FIT = cython.declare(cython.double, 20)
 # A forecast needs so many hours of the day before, and this share of its own hours.

@@ -14,7 +14,7 @@ FIRST_DAYS = cython.declare(cython.double, 4)
 # The usual range is this quantile of the daily maxima, drawn towards the largest of them. It is
 # wider while there are few.
 QUANTILE = cython.declare(cython.double, 0.83)
-TOWARDS_LARGEST = cython.declare(cython.double, 0.3)
+TOWARDS_LARGEST = cython.declare(cython.double, 0.45)
 YOUNG = cython.declare(cython.double, 3)
 # On some days a column passes that range. The further it then goes on average, the heavier its
 # tail and the wider its range. The mean starts at a typical one, worth so many days.
