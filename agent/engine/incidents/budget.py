@@ -13,7 +13,7 @@ from agent.text import DAY
 # A close call weighs 1 at an excess of 1, and nothing from these on.
 NEAR, CLEAR = 0.7, 1.7
 # So much weight goes with one page in ordinary life.
-WEIGHT_OF_A_PAGE = 1.7
+WEIGHT_OF_A_PAGE = 1.6
 # The logarithm of the strictness moves by this much for each weight, and by more at a young site.
 GAIN, YOUNG_GAIN, YOUTH_DAYS = 0.011, 0.014, 30
 LEAST, MOST = 0.95, 3.0

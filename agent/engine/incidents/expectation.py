@@ -25,7 +25,7 @@ from agent.text import DAY, HOUR
 
 AN_HOUR = cython.declare(cython.double, HOUR)
 # An hour is out at this many times its usual reach, and at more where many features have a chance.
-THRESHOLD = cython.declare(cython.double, 1.2)
+THRESHOLD = cython.declare(cython.double, 1.22)
 BREADTH = cython.declare(cython.double, 0.05)
 # Ordinary life is full of brief surprises, so the two shortest horizons need so many times more.
 ONE_HOUR_FACTOR = cython.declare(cython.double, 1.6)
