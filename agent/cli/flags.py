@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from agent.config.stream import StreamConfig
 
 
+class _Merge(argparse.Action):
+    """A repeated flag adds to its features, or a limit would be lost without a word."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+        setattr(namespace, self.dest, (getattr(namespace, self.dest) or {}) | values)
+
+
 def add_setting_flags(group: argparse._ArgumentGroup) -> None:
     for key, setting in declared(Settings).items():
         if isinstance(setting.kind, Zone):  # The log needs it too, and has the flag.
@@ -21,6 +28,7 @@ def add_setting_flags(group: argparse._ArgumentGroup) -> None:
         how: dict[str, Any] = {"action": "store_true", "default": None}
         if not isinstance(setting.kind, Switch):
             how = {"type": flag_type(setting.kind), "metavar": setting.kind.metavar}
+            how["action"] = _Merge if setting.is_per_feature else "store"
         group.add_argument(f"--{key.replace('_', '-')}", help=_help(setting), **how)
 
 

@@ -22,7 +22,7 @@ ACCEPTED_AFTER = 3 * DAY
 # After a page, whatever follows within this share of a window is part of the same news.
 SETTLING = 0.25
 # For so long, so is a feature whose errors are this correlated with those of one that is out.
-RELATED_SECONDS, RELATED = 24 * HOUR, 0.25
+RELATED_SECONDS, RELATED = 24 * HOUR, 0.4
 # A notification has room for so many features.
 MOST_TOLD = 2
 GRAVEST_FIRST: tuple[Cause, ...] = ("limit", "concept", "unusual", "sensor")
