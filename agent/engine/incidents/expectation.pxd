@@ -29,7 +29,7 @@ cdef class Expectation(Episodes):
     cdef void _enter_hour(self, double hour) except *
     cdef void _close_bin(self) except *
     cdef double _least(self, Index column, double side) noexcept
-    cdef double _expected(self, Index column, Index horizon) noexcept
+    cdef double expected(self, Index column, Index horizon) noexcept
     cdef double hourly(self, Index column, Index horizon, double side) noexcept
     cdef void _judge_hour(self, Index column) except *
     cdef void _follow_hour(self, Index column) noexcept

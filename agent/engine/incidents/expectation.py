@@ -5,7 +5,7 @@ until both are calm. Meanwhile nothing is learned of that column, and when it re
 are forgotten. An excess of 1 is just enough to begin one.
 """
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import cython
 import numpy as np
@@ -52,18 +52,6 @@ ROUTINE_REPEAT = cython.declare(cython.double, 7 * DAY)
 WAY_BACK = cython.declare(cython.double, 3 * DAY)
 # By this age the ranges come by the hour, and so do the history's bins.
 HOURLY_AGE = cython.declare(cython.double, 4 * DAY)
-
-
-class View(NamedTuple):
-    """A column's mean over some time, beside what is usual for that."""
-
-    excess: float
-    seconds: float
-    is_by_hour: bool
-    value: float
-    expected: float
-    low: float
-    high: float
 
 
 class Site(Protocol):
@@ -197,7 +185,7 @@ class Expectation(Episodes):
         row, outlook = self.history.close(), self.outlook
         for column in range(self.columns):
             at = column * HORIZONS
-            expected = self._expected(column, 0)
+            expected = self.expected(column, 0)
             low, high = expected - outlook.below[at], expected + outlook.above[at]
             if isnan(low) or self.history.width < AN_HOUR:
                 low = self.records.edge(column, -1, self.baseline[column])
@@ -216,12 +204,12 @@ class Expectation(Episodes):
             least = max(least, self._least(column, -side))
         bound = self.threshold * self.outlook.reach(at, side)
         bound *= ONE_HOUR_FACTOR if horizon == 0 else THREE_HOUR_FACTOR if horizon == 1 else 1
-        deviation = side * (self.outlook.forecast.value[at] - self._expected(column, horizon))
+        deviation = side * (self.outlook.forecast.value[at] - self.expected(column, horizon))
         return min(deviation, side * self.outlook.deviation[at]) / (
             least if least > bound else bound
         )
 
-    def _expected(self, column: Index, horizon: Index) -> float:
+    def expected(self, column: Index, horizon: Index) -> float:
         """A linear forecast knows no bounds, and may expect a pump to run backwards."""
         at = column * HORIZONS + horizon
         expected = self.outlook.forecast.value[at] - self.outlook.deviation[at]
@@ -361,32 +349,6 @@ class Expectation(Episodes):
         self.records.rest[column] = 0
         self.outlook.hours.erase(column, KEPT)
         self._bound(column)
-
-    def views(self, column: Index) -> list[View]:
-        """Return each view that has something to say of a column in an episode."""
-        side, outlook, records, views = self.side[column], self.outlook, self.records, []
-        for horizon in range(HORIZONS):
-            at = column * HORIZONS + horizon
-            value = outlook.forecast.value[at]
-            expected = self._expected(column, horizon)
-            low, high = (
-                records.possible(column, expected - outlook.below[at]),
-                expected + outlook.above[at],
-            )
-            ranged = expected, low, high
-            excess, seconds = self.hourly(column, horizon, side), hours_of(horizon) * AN_HOUR
-            views.append(View(excess, seconds, True, value, *ranged))
-        for view in range(VIEWS):
-            # The baseline is averaged as the value is, or a step in it would show as one in that.
-            at, value = column * VIEWS + view, records.mean[column * VIEWS + view % SPANS]
-            shift = value - records.mean[at]
-            low, high = records.possible(column, records.low[at] + shift), records.high[at] + shift
-            ranged = (low + high) / 2, low, high
-            seconds = (1 / records.rates[view % SPANS] - 1) * self.timeline.step
-            if records.ceiling[at] < INFINITY:
-                excess = records.excess(column, view, side)
-                views.append(View(excess, seconds, view >= SPANS, value, *ranged))
-        return [each for each in views if not np.isnan(each).any()]
 
     def pieces(self) -> dict[str, Fields]:
         return {"records": self.records, "outlook": self.outlook}

@@ -9,6 +9,7 @@ import numpy as np
 from agent.engine.columns import Columns
 from agent.engine.incidents.expectation import Expectation
 from agent.engine.incidents.limits import Limits
+from agent.engine.incidents.views import views_of
 from agent.engine.pool import Concept
 from agent.events import Cause, Deviation, concept_title
 from agent.text import HOUR, MINUTE, format_duration
@@ -75,7 +76,7 @@ def tell_unusual(
     trouble: Trouble, expectation: Expectation, columns: Columns
 ) -> tuple[Deviation, str]:
     """Go by the shortest view that shows it, and by the hour's if several do."""
-    name, views = trouble.name, expectation.views(trouble.column)
+    name, views = trouble.name, views_of(expectation, trouble.column)
     if not views:
         return Deviation(name, None), f"{name} is unusual"
     view = min(
