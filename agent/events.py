@@ -176,3 +176,8 @@ def format_time(seconds: float) -> str | None:
     if math.isnan(seconds):
         return None
     return (EPOCH + timedelta(0, seconds)).isoformat() + "Z"
+
+
+def parse_time(time: str | None) -> float:
+    """Undo `format_time` for an event that has a time, as those of sensors always do."""
+    return datetime.fromisoformat(str(time)).timestamp()

@@ -21,9 +21,17 @@ from agent.engine.incidents.case import (
     latest_mark_last,
     still_kept,
 )
-from agent.events import Deviation, Incident, IncidentEventType, Reason, event_id, format_time
+from agent.events import (
+    Deviation,
+    Incident,
+    IncidentEventType,
+    Reason,
+    event_id,
+    format_time,
+    parse_time,
+)
 from agent.pipeline.device import Device
-from agent.pipeline.outcome import NO_ROW, Placed, SensorFault, parse_time
+from agent.pipeline.outcome import NO_ROW, Placed, SensorFault
 from agent.text import format_duration, listed
 
 # A sensor's longest pause is less than this share of its limit, so by then all have missed a turn.

@@ -4,7 +4,6 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import chain, count, repeat
 from operator import itemgetter
 from typing import TypeVar
@@ -86,11 +85,6 @@ class SensorFault:
     @property
     def span(self) -> float:
         return self.time - self.since
-
-
-def parse_time(time: str | None) -> float:
-    """Undo `format_time` for an event of a sensor, which always has a time."""
-    return datetime.fromisoformat(str(time)).timestamp()
 
 
 @dataclass(slots=True)

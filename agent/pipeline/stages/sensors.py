@@ -12,8 +12,8 @@ from agent.engine.arrays import Remap, State
 from agent.engine.incidents.part import Stuck
 from agent.engine.parts import PlaybackBegins, PlaybackEnds, Source, WasSent
 from agent.engine.settings import Settings
-from agent.events import SensorAlarm, event_id, format_time
-from agent.pipeline.outcome import NO_ROW, Events, Place, SensorFault, Stretch, parse_time
+from agent.events import SensorAlarm, event_id, format_time, parse_time
+from agent.pipeline.outcome import NO_ROW, Events, Place, SensorFault, Stretch
 from agent.pipeline.rows import Rows
 from agent.pipeline.stages.clock import Gap, SetBack
 from agent.pipeline.stages.faults import Fault, Watchers

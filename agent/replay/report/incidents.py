@@ -1,11 +1,10 @@
 """The incidents of a replay as the page tells them."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 
-from agent.events import Incident
+from agent.events import Incident, parse_time
 from agent.replay import wording
 from agent.replay.bins import Axis
 from agent.replay.summary import Tally
@@ -67,4 +66,4 @@ def without_place(event: Incident) -> str:
 
 
 def _position(time: str | None, seq: int) -> float:
-    return datetime.fromisoformat(time).timestamp() if time else seq
+    return parse_time(time) if time else seq
