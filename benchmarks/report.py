@@ -36,11 +36,12 @@ class Report:
     page: Path
     data: Path | None
     with_peers: bool
+    seed: int = 0
 
     @property
     def is_whole(self) -> bool:
-        """Only a run with every stream and every peer may replace what the docs show."""
-        return self.with_peers and self.data is not None
+        """Only a run with every stream, every peer and seed 0 may replace what the docs show."""
+        return self.with_peers and self.data is not None and self.seed == 0
 
     def table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         Page(self.page, self.is_whole).table(name, header, rows)
@@ -55,6 +56,21 @@ def from_arguments(module: str, description: str | None, page: str) -> Report:
     if with_peers and not find_spec("matplotlib"):
         parser.error("The figures need Matplotlib. Run pip install -e '.[bench]'.")
     return Report(DOCS / page, data_directory(parser), with_peers)
+
+
+def with_a_seed(
+    module: str, description: str | None, page: str, peer: str, seed_help: str
+) -> Report:
+    """Parse the options of a benchmark that draws lots, and has one peer from River."""
+    parser = argparse.ArgumentParser(prog=f"python -m {module}", description=description)
+    parser.add_argument("--seed", type=int, default=0, help=seed_help)
+    parser.add_argument("--no-peers", action="store_true", help="measure the defaults alone")
+    args = parser.parse_args()
+    if args.seed < 0:
+        parser.error("--seed must be 0 or more.")
+    if not args.no_peers and not find_spec("river"):
+        parser.error(f"{peer} needs River. Run pip install -e '.[bench]', or pass --no-peers.")
+    return Report(DOCS / page, data_directory(parser), not args.no_peers, args.seed)
 
 
 def data_directory(parser: argparse.ArgumentParser) -> Path | None:

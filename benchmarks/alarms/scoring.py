@@ -1,7 +1,7 @@
 """Figures, their targets, and the rows of the table that they make up."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,23 @@ class Figure:
         if self.most == math.inf:
             return f"≥ {self.least:,g}"
         return f"{self.least:,g} to {self.most:,g}"
+
+    @property
+    def verdict(self) -> str:
+        return self.target and ("pass" if self.is_met else "MISS")
+
+
+def spell(figure: Figure) -> str:
+    if not math.isfinite(figure.value):
+        return "never" if figure.value == math.inf else ""
+    return f"{figure.value:,.1f}".removesuffix(".0")
+
+
+def conclude(figures: Iterable[Figure], seed: int) -> int:
+    """Say how many targets are met, and return the exit status."""
+    met = [figure.is_met for figure in figures if figure.target]
+    print(f"\n{sum(met)} of {len(met)} targets met with seed {seed}.")
+    return int(not all(met))
 
 
 @dataclass(frozen=True)

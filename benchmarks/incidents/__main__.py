@@ -1,26 +1,22 @@
 """Print the incident tables as Markdown. The exit status is 1 if a target is missed."""
 
-import argparse
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.alarms.__main__ import spell
-from benchmarks.alarms.scoring import Figure
+from benchmarks.alarms.scoring import Figure, conclude, spell
 from benchmarks.datasets import SKAB_RUNS
 from benchmarks.incidents import labelled, sites
-from benchmarks.incidents.pagers import HalfSpaceTrees, Incidents, NewConcepts, Pager, PlainLimit
+from benchmarks.incidents.pagers import HalfSpaceTrees, Incidents, Make, NewConcepts, PlainLimit
 from benchmarks.incidents.sites import ROOMS, Figures, Score
-from benchmarks.report import DOCS, Report, data_directory
+from benchmarks.report import with_a_seed
 
-Make = Callable[..., Pager]
 Measured = dict[str, list[Figure]]
 
 COLUMNS = ("Data", "Figure", "Target", "Incidents", "", "Plain limit", "HalfSpaceTrees")
@@ -37,28 +33,20 @@ SHARED_BUDGET_DRAWS = 5
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.incidents", description=__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="other than 0: move the faults")
-    parser.add_argument("--no-peers", action="store_true", help="measure incidents alone")
-    args = parser.parse_args()
-    if args.seed < 0:
-        parser.error("--seed must be 0 or more.")
-    if not args.no_peers and not find_spec("river"):
-        parser.error("HalfSpaceTrees needs River. Install '.[bench]', or pass --no-peers.")
-    if not (data := data_directory(parser)):
+    page, seed_help = "incident-figures.md", "other than 0: move the faults"
+    report = with_a_seed("benchmarks.incidents", __doc__, page, "HalfSpaceTrees", seed_help)
+    if not (data := report.data):
         return 0
-    report = Report(DOCS / "incident-figures.md", data, not args.no_peers and args.seed == 0)
-    scores = score_sites(data, args.seed, Incidents)
-    own = measure(data, args.seed, Incidents, scores)
+    seed = report.seed
+    scores = score_sites(data, seed, Incidents)
+    own = measure(data, seed, Incidents, scores)
     peers = [
-        {} if args.no_peers else measure(data, args.seed, make, score_sites(data, args.seed, make))
+        measure(data, seed, make, score_sites(data, seed, make)) if report.with_peers else {}
         for make in (PlainLimit, HalfSpaceTrees, NewConcepts)
     ]
     report.table("Incidents", (*COLUMNS, "new_concept"), lines(own, peers))
     report.table("Set aside", ("Data", "Figure", "Tuned on", "Set aside"), set_aside(data, scores))
-    met = [figure.is_met for figures in own.values() for figure in figures if figure.target]
-    print(f"\n{sum(met)} of {len(met)} targets met with seed {args.seed}.")
-    return int(not all(met))
+    return conclude((figure for figures in own.values() for figure in figures), seed)
 
 
 def score_sites(data: Path, seed: int, make: Make) -> dict[str, Score]:
@@ -106,14 +94,13 @@ def measure(data: Path, seed: int, make: Make, scores: dict[str, Score]) -> Meas
 def lines(own: Measured, peers: list[Measured]) -> Iterator[list[str]]:
     for title, figures in own.items():
         for index, figure in enumerate(figures):
-            result = figure.target and ("pass" if figure.is_met else "MISS")
             others = (spell(peer[title][index]) if title in peer else "" for peer in peers)
             yield [
                 "" if index else title,
                 figure.name,
                 figure.target,
                 spell(figure),
-                result,
+                figure.verdict,
                 *others,
             ]
 

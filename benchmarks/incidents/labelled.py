@@ -1,16 +1,14 @@
 """Public benchmarks whose makers have labelled the faults."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import datasets
 from benchmarks.datasets import DAY, Array, Recording
-from benchmarks.incidents.pagers import Pager
-
-Make = Callable[..., Pager]
+from benchmarks.incidents.pagers import Make
 
 # What a false page costs in NAB's standard profile.
 NAB_FALSE = 0.11

@@ -1,6 +1,7 @@
 """Whatever can page a person, behind one interface, so that all are scored alike."""
 
 import math
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -35,6 +36,9 @@ class Pager:
 
     def copy(self) -> Self:
         return deepcopy(self)
+
+
+Make = Callable[..., Pager]
 
 
 class Incidents(Pager):

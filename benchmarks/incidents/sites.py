@@ -1,7 +1,7 @@
 """Long recordings of ordinary life, with generated faults laid over copies of the pager."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.datasets import DAY, HOUR, Recording
-from benchmarks.incidents.pagers import Page, Pager
+from benchmarks.incidents.pagers import Make, Page
 
 ROOMS = ("kitchen", "living", "laundry", "office", "bathroom", "ironing", "teen", "parents")
 WINDOWS = {"house": 32, "ETTh1": 24, "meter": 24, "fridge": 240}
@@ -97,7 +97,7 @@ class Figures:
         return cls(pages / months, 100 * len(found) / len(delays), median(found or [np.nan]))
 
 
-def branches(site: Site, make: Callable[..., Pager]) -> Score:
+def branches(site: Site, make: Make) -> Score:
     log, pager, done = site.log, make(site.log.features, site.window), 0
     score, pages = Score(log.times[0] + SETTLING, log.times[-1]), []
     for fault in sorted(site.faults, key=lambda fault: fault.start):
@@ -135,7 +135,7 @@ def redrawn(site: Site, rng: np.random.Generator, repeats: int = 1) -> Site:
     return replace(site, faults=list(moved))
 
 
-def shared_budget(house: Recording, make: Callable[..., Pager], rng: np.random.Generator) -> Score:
+def shared_budget(house: Recording, make: Make, rng: np.random.Generator) -> Score:
     """Run the rooms as devices of one stream. Its cold spells are no branches: it lives them."""
     features = ("temperature", "humidity")
     values = np.hstack([house.columns([f"{r}_{f}" for f in features]).values for r in ROOMS])
