@@ -21,7 +21,7 @@ from agent.events import Alarm, Incident, SensorAlarm
 from agent.mqtt.link import Link
 from agent.mqtt.message import Message
 from agent.mqtt.sender import Outgoing
-from agent.mqtt.topics import Topics, matches, without_overlaps
+from agent.mqtt.topics import Topics, matches
 from agent.notify import Notifier
 from agent.pipeline import Events, Pipeline
 from agent.store.directory import StateDirectory
@@ -50,7 +50,7 @@ class Daemon:
             config.mqtt,
             config.name,
             self._topics.status,
-            filters=without_overlaps(filters),
+            filters=filters,
             stale=stored.get("subscriptions", []),
         )
         self._vitals = Vitals(started=time.time())

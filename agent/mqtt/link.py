@@ -13,6 +13,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from agent.config.mqtt import MqttConfig
 from agent.mqtt.message import Message
 from agent.mqtt.sender import Sender
+from agent.mqtt.topics import without_overlaps
 
 # When the inbox is full the socket is not read, and further messages wait at the broker.
 INBOX_MESSAGES = 256
@@ -30,7 +31,7 @@ class Link(Sender):
         """`stale` lists filters of an earlier configuration that the session may still hold."""
         super().__init__(config, name, status_topic)
         self.inbox: list[Message] = []
-        self._filters = filters
+        self._filters = filters = without_overlaps(filters)
         self._stale = [old for old in stale if old not in filters]
         self._inbox_bytes = 0
         self._unacknowledged: list[int] = []
