@@ -7,6 +7,7 @@ goes through `agent.ingest.values`, which alone decides what a cell means.
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,11 @@ from agent.engine.arrays import Array
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import to_device, to_number, to_text
-from agent.logs.column import as_column
+from agent.logs.column import decimals
 
 # Why a cell could not be read, by its row.
 Faults = dict[int, Reason]
+Value = TypeVar("Value")
 
 # What R, spreadsheets and ARFF write for a missing number.
 MISSING = frozenset(
@@ -29,20 +31,20 @@ _text = lru_cache(maxsize=1024)(to_text)
 
 
 def numbers(cells: Sequence[str]) -> tuple[NDArray[np.float64], Faults]:
-    values, others = as_column(cells).decimals(MAX_MAGNITUDE)
+    values, others = decimals(cells, MAX_MAGNITUDE)
     return values, fill_in(values, others, cells, _number)
 
 
 def categories(cells: Sequence[str]) -> tuple[list[str | None], Faults]:
-    return _texts(cells, lambda cell: _text(cell, Reason.BAD_VALUE))
+    return _each(cells, lambda cell: _text(cell, Reason.BAD_VALUE), None)
 
 
 def labels(cells: Sequence[str]) -> tuple[list[str | None], Faults]:
-    return _texts(cells, lambda cell: _text(cell, Reason.BAD_LABEL))
+    return _each(cells, lambda cell: _text(cell, Reason.BAD_LABEL), None)
 
 
 def devices(cells: Sequence[str]) -> tuple[list[str | None], Faults]:
-    return _texts(cells, to_device)
+    return _each(cells, to_device, None)
 
 
 def fill_in(
@@ -59,24 +61,16 @@ def _number(cell: str) -> float:
     return math.nan if cell.strip() in MISSING else to_number(cell)
 
 
-def _texts(
-    cells: Sequence[str], convert: Callable[[str], str | None]
-) -> tuple[list[str | None], Faults]:
-    texts, faults = _each(cells, convert, None)
-    return texts.tolist(), faults
-
-
 def _each(
-    cells: Sequence[str], convert: Callable[[str], object], missing: object
-) -> tuple[Array, Faults]:
+    cells: Sequence[str], convert: Callable[[str], Value], missing: Value
+) -> tuple[list[Value], Faults]:
     """Convert each distinct cell once, since sensors repeat themselves."""
-    distinct, places = as_column(cells).distinct()
-    values = np.full(len(distinct), missing)
-    reasons: dict[int, Reason] = {}
-    for place, cell in enumerate(distinct):
+    values = dict.fromkeys(cells, missing)
+    reasons: dict[str, Reason] = {}
+    for cell in values:
         try:
-            values[place] = convert(cell)
+            values[cell] = convert(cell)
         except Reject as reject:
-            reasons[place] = reject.reason
-    rows = enumerate(places.tolist() if reasons else ())
-    return values.take(places), {row: reasons[place] for row, place in rows if place in reasons}
+            reasons[cell] = reject.reason
+    faults = {row: reasons[c] for row, c in enumerate(cells if reasons else ()) if c in reasons}
+    return list(map(values.__getitem__, cells)), faults

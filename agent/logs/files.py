@@ -13,8 +13,8 @@ from agent.errors import InputError
 
 STDIN = "-"
 
-# Small enough that a piece's cells stay in the processor's cache.
-PIECE_CHARACTERS = 2**17
+# Large enough that numpy's cost for each call hardly counts, even for hundreds of columns.
+PIECE_CHARACTERS = 2**19
 
 # Room for 10,000 columns of 100 characters.
 MAX_LINE_CHARACTERS = 2**20

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import DECIMAL, MAX_EPOCH_SECONDS, to_time
 from agent.logs.cells import Faults, fill_in
-from agent.logs.column import Column, as_column
+from agent.logs.column import Column, decimals, utc_times
 
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
@@ -45,8 +45,7 @@ class Spelling:
 
     def seconds(self, cells: Sequence[str]) -> tuple[NDArray[np.float64], Faults]:
         """Return Unix seconds, and NaN for an empty cell."""
-        column = as_column(cells)
-        seconds = np.full(len(column), np.nan) if self.pattern else _plain_times(column, self.zone)
+        seconds = np.full(len(cells), np.nan) if self.pattern else _plain_times(cells, self.zone)
         others = np.flatnonzero(np.isnan(seconds)).tolist()
         return seconds, fill_in(seconds, others, cells, self._convert)
 
@@ -150,10 +149,10 @@ def _offset(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
-def _plain_times(column: Column, zone: tzinfo) -> NDArray[np.float64]:
+def _plain_times(cells: Sequence[str], zone: tzinfo) -> NDArray[np.float64]:
     """Convert the commonest spellings a column at a time, and leave NaN for the others."""
-    if not np.isnan(seconds := column.utc_times(needs_z=zone is not UTC)).all():
+    if not np.isnan(seconds := utc_times(cells, needs_z=zone is not UTC)).all():
         return seconds
-    counts, _ = column.decimals(MAX_EPOCH_MILLISECONDS)
+    counts, _ = decimals(cells, MAX_EPOCH_MILLISECONDS)
     seconds = np.where(counts < MAX_EPOCH_SECONDS, counts, counts / 1e3)
     return np.where((counts >= 0) & (counts < MAX_EPOCH_MILLISECONDS), seconds, np.nan)

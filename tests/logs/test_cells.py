@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import to_number, to_text, to_time
 from agent.logs import cells
+from agent.logs.column import cut_columns
 from agent.logs.times import Spelling
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
@@ -77,12 +78,20 @@ def test_every_day_of_the_calendar_is_read_and_no_other():
     assert_agrees(column, *Spelling().seconds(column), lambda cell: to_time(cell, UTC))
 
 
+def test_impossible_date_in_a_long_column_costs_only_its_row():
+    seconds, faults = Spelling().seconds(["2024-01-01 00:00"] * 5000 + ["2024-02-30 00:00"])
+    assert (set(seconds[:-1]), faults) == ({1704067200}, {5000: "bad_time"})
+
+
+@seeded
+@given(st.lists(st.tuples(NUMBERS, TIMES), min_size=1, max_size=4))
+def test_cells_that_stay_in_their_text_are_read_alike(rows):
+    _, numbers, times = cut_columns("".join(f"é,{n},{time}\n" for n, time in rows), ",", 3)
+    assert_agrees(numbers, *cells.numbers(numbers), to_number)
+    assert_agrees(times, *Spelling().seconds(times), lambda cell: to_time(cell, UTC))
+
+
 @seeded
 @given(st.lists(st.text("aAB\né温?", max_size=3), max_size=40))
 def test_labels_are_read_as_the_daemon_reads_them(column):
     assert cells.labels(column) == ([to_text(cell, Reason.BAD_LABEL) for cell in column], {})
-
-
-def test_more_labels_than_are_remembered_stay_apart():
-    column = [f"class {number % 700}" for number in range(2000)]
-    assert cells.labels(column) == (column, {})

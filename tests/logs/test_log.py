@@ -162,6 +162,7 @@ def test_unreadable_log_is_refused_with_its_cause(log_of, contents, options, mes
 
 def test_memory_does_not_grow_with_the_log(log_of, monkeypatch):
     monkeypatch.setattr(order, "RUN_CELLS", 2**15)
+    monkeypatch.setattr(files, "PIECE_CHARACTERS", 2**17)
 
     def peak(repeats):
         log = log_of(CLEAN + CLEAN.partition("\n")[2] * repeats)
