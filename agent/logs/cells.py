@@ -16,7 +16,7 @@ from agent.engine.arrays import Array
 from agent.engine.settings import MAX_MAGNITUDE
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import to_device, to_number, to_text
-from agent.logs.column import decimals
+from agent.logs.bulk import decimals
 
 # Why a cell could not be read, by its row.
 Faults = dict[int, Reason]

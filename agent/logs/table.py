@@ -8,7 +8,7 @@ from typing import Protocol
 
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
-from agent.logs.column import cut_columns
+from agent.logs.bulk import cut_columns
 from agent.logs.files import LogFile
 from agent.logs.hints import FormatHints
 from agent.logs.notation import Rewrite, find_rewrites, has_marks

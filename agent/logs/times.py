@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import DECIMAL, MAX_EPOCH_SECONDS, to_time
+from agent.logs.bulk import Column, decimals, utc_times
 from agent.logs.cells import Faults, fill_in
-from agent.logs.column import Column, decimals, utc_times
 
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(

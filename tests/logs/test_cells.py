@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import to_number, to_text, to_time
 from agent.logs import cells
-from agent.logs.column import cut_columns
+from agent.logs.bulk import cut_columns
 from agent.logs.times import Spelling
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)

@@ -3,7 +3,7 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from agent.logs.column import cut_columns
+from agent.logs.bulk import cut_columns
 from agent.logs.times import joined
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
