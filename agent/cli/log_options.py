@@ -4,11 +4,13 @@ The configuration takes long to import, so only the flags that need it do so.
 """
 
 import argparse
-from collections.abc import Iterator
+import io
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agent.cli.flags import flag_type, with_flags
+from agent.cli.flags import flag_type, given_settings, with_flags
 from agent.engine.labels import label_text
 from agent.errors import InputError, did_you_mean
 from agent.logs.hints import FormatHints, RoleHints
@@ -16,7 +18,9 @@ from agent.logs.log import Log
 from agent.logs.names import TOPIC
 from agent.logs.tables import FORMATS
 from agent.replay.progress import progress_bar
+from agent.replay.text import MOST_NAMES
 from agent.setting import Names, Zone
+from agent.text import listed, printable
 from agent.units import zone
 
 if TYPE_CHECKING:
@@ -32,6 +36,17 @@ def _sentinels(text: str) -> tuple[float, ...]:
         return () if text == "none" else tuple(map(float, text.split(",")))
     except ValueError:
         raise argparse.ArgumentTypeError("write it like --missing=-200,85 or none") from None
+
+
+def _encoding(name: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(), name).encoding
+    except LookupError:
+        raise argparse.ArgumentTypeError("name one such as cp1252, latin-1 or utf-16") from None
+
+
+def warn(text: str) -> None:
+    print(f"ecd-agent: {printable(text)}", file=sys.stderr, flush=True)
 
 
 def add_log_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +68,13 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--columns", type=names, metavar="A,B", help="names for a file with no header")
     add("--format", choices=FORMATS, help="the layout, where the file cannot tell")
+    add(
+        "--encoding",
+        type=_encoding,
+        default=FormatHints.encoding,
+        metavar="E",
+        help="that of the text, such as cp1252 or utf-16 (default: %(default)s)",
+    )
     add("--config", metavar="FILE", help="the daemon's configuration, which flags override")
     add("--stream", metavar="NAME", help="which of its streams the log belongs to")
 
@@ -76,9 +98,16 @@ def configured_stream(
     return config, streams[args.stream]
 
 
-def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
-    """Open the logs, and put them in time order."""
-    format_hints = FormatHints(args.format, args.columns or ())
+def open_log(
+    args: argparse.Namespace,
+    stream: "StreamConfig | None",
+    learned: Mapping[str, str] | None = None,
+) -> Log:
+    """Open the logs, and put them in time order. `learned` has a stored state's features."""
+    format_hints = FormatHints(args.format, args.columns or (), args.encoding)
+    naming = (
+        value for value in given_settings(args).values() if isinstance(value, dict | tuple | list)
+    )
     hints = RoleHints(
         features={name: name for name in args.features or ()},
         label=args.label,
@@ -87,12 +116,14 @@ def open_log(args: argparse.Namespace, stream: "StreamConfig | None") -> Log:
         time_format=args.time_format,
         zone=zone(args.timezone or "UTC"),
         sentinels=args.missing,
+        in_settings=frozenset().union(*naming),
+        learned=learned or {},
     )
     if stream:
         is_known = hints.features.keys() <= {feature.name for feature in stream.features}
         stream = with_flags(args, stream)
         hints = _configured(hints, stream, is_known)
-    log = Log(args.logs, format_hints, hints, stream)
+    log = Log(args.logs, format_hints, hints, stream, warn)
     if stream and stream.device and not log.roles.device:
         raise InputError(
             f'{log.name}: the stream "{stream.name}" takes its device from the topic, '
@@ -128,9 +159,12 @@ def describe_reading(log: Log) -> Iterator[str]:
         yield f"Device    {roles.device}"
     if roles.entity:
         yield f"Long form one feature for each {' and '.join(roles.entity)}"
+    if roles.units:
+        units = (f"{name} in {unit}" for name, unit in roles.units.items())
+        yield f"Units     {listed(units, MOST_NAMES)}"
     if sentinels := sorted({number for each in roles.sentinels.values() for number in each}):
-        listed = ", ".join(f"{number:g}" for number in sentinels)
-        yield f"Missing   {listed}, taken for no value (see --missing)"
+        numbers = ", ".join(f"{number:g}" for number in sentinels)
+        yield f"Missing   {numbers}, taken for no value (see --missing)"
 
 
 def describe_order(log: Log) -> Iterator[str]:

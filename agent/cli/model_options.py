@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agent.cli.flags import add_setting_flags, given_settings
+from agent.cli.log_options import warn
 from agent.engine.settings import MAX_WINDOW, MIN_WINDOW, Settings
 from agent.errors import InputError
 from agent.logs.log import Log
 from agent.logs.roles import Roles
 from agent.pipeline import Pipeline, Rules
-from agent.replay.advice import LEAST_ADVISED_WINDOW
 from agent.text import format_duration
 from agent.units import DEFAULT_MEMORY, parse_duration, parse_size
 
@@ -42,7 +42,9 @@ def build_pipeline(
 ) -> Pipeline:
     """The log's stream is called `name`. If it is configured, `stream` has the flags laid over."""
     roles = log.roles
-    rules = replace(stream.rules() if stream else Rules(), by_device=bool(roles.device))
+    rules = replace(
+        stream.rules() if stream else Rules(counters=roles.counters), by_device=bool(roles.device)
+    )
     if rules.every and not roles.time:
         raise InputError(f"{log.name}: a time grid needs times. Name their column with --time.")
     keys = stream.model_keys() if stream else given_settings(args)
@@ -67,14 +69,16 @@ def _readings_in(duration: str, interval: float | None, log: Log) -> int:
             "Name their column with --time, or give a number of readings."
         )
     readings = round(parse_duration(duration) / interval)
-    if not MIN_WINDOW <= readings <= MAX_WINDOW:
-        fitting = LEAST_ADVISED_WINDOW if readings < MIN_WINDOW else MAX_WINDOW
+    fitting = min(max(readings, MIN_WINDOW), MAX_WINDOW)
+    asked = f"--window {duration} is {readings:,} readings at one every {interval:.4g} s"
+    about = f"which is about {format_duration(fitting * interval)}"
+    if readings > MAX_WINDOW:
         raise InputError(
-            f"--window {duration} is {readings:,} readings at one every {interval:.4g} s, and must "
-            f"be {MIN_WINDOW} to {MAX_WINDOW:,}. "
-            f"Try --window {fitting}, which is about {format_duration(fitting * interval)}."
+            f"{asked}, and the most is {MAX_WINDOW:,}. Try --window {fitting}, {about}."
         )
-    return readings
+    if readings < MIN_WINDOW:
+        warn(f"{asked}. Using the least window, {MIN_WINDOW} readings, {about}.")
+    return fitting
 
 
 def _check_labelling(args: argparse.Namespace, roles: Roles, settings: Settings) -> None:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from agent.cli.flags import with_flags
@@ -49,8 +50,9 @@ def run(args: argparse.Namespace) -> int:
     started = time.monotonic()
     check_outputs(args)
     config, stream = configured_stream(args)
-    log = open_log(args, stream)
     name = stream.name if stream else args.stream or DEFAULT_STREAM
+    is_open = args.state_dir and not stream and not args.features
+    log = open_log(args, stream, _learned(args.state_dir, name) if is_open else None)
     stream = stream and with_flags(args, stream)
     pipeline = build_pipeline(args, log, name, config, stream)
 
@@ -102,6 +104,18 @@ def _follow(
             show(tally.readings)
     if not tally.readings:
         raise log.no_readings()
+
+
+def _learned(path: str, name: str) -> dict[str, str]:
+    """Return the kind of each feature that a state directory has for a stream."""
+    from agent.store.recovery import recover
+
+    stored = recover(Path(path)).pipeline if Path(path).is_dir() else None
+    if not stored or not (stream := stored.streams.get(name)):
+        return {}
+    kinds = dict.fromkeys(stream.settings.features, "number")
+    kinds |= dict.fromkeys(stream.settings.nominal, "nominal")
+    return kinds | dict.fromkeys(stream.rules.counters, "counter")
 
 
 def _resume(path: str, pipeline: Pipeline, stack: ExitStack) -> "StateDirectory":

@@ -1,6 +1,7 @@
 """Labels and nominal values are text. Here they get one spelling, and a number each."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -25,23 +26,29 @@ def label_text(value: object) -> str | None:
 
 
 class Vocabulary(dict[str | None, int]):
-    """Numbers texts as they are first looked up. None is -1, and those with no room get `limit`."""
+    """Numbers texts as they are first looked up. None is -1, and those with no room get `limit`.
+
+    Unicode has two ways to write "ü". Both get one number, and the spelling that came first.
+    """
 
     def __init__(self, limit: int, texts: Iterable[str] = ()) -> None:
         self.limit, self.texts = limit, list(texts)
-        super().__init__({None: -1} | {text: code for code, text in enumerate(self.texts)})
+        codes = {text: code for code, text in enumerate(self.texts)}
+        super().__init__({None: -1} | {_composed(text): codes[text] for text in codes} | codes)
         self._by_code = np.array([None])
 
     def __missing__(self, text: str) -> int:
-        code = len(self.texts)
-        if code < self.limit:
-            self[text] = code
+        code = self.peek(text)
+        if code == len(self.texts) < self.limit:
+            self[text] = self[_composed(text)] = code
             self.texts.append(text)
         return code
 
     def peek(self, text: str | None) -> int:
         """Return the number that the text has, or would get."""
-        return self.get(text, len(self.texts))
+        if text is None or text in self:
+            return self[text]
+        return self.get(_composed(text), len(self.texts))
 
     def text(self, code: int) -> str | None:
         return self.texts[code] if code >= 0 else None
@@ -53,3 +60,7 @@ class Vocabulary(dict[str | None, int]):
         if len(self._by_code) <= len(self.texts):
             self._by_code = np.array([*self.texts, None], object)
         return self._by_code.take(codes)
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)

@@ -13,6 +13,19 @@ VALUE_LABELS = ("v", "vb", "vs", "s")
 FIRST_ABSOLUTE_TIME = 2**28
 
 
+class Measurements(dict[str, Any]):
+    """A pack's values of one moment. `names` has the name behind each path that ends in a unit."""
+
+    def __init__(self, base_name: str) -> None:
+        super().__init__(bn=base_name)
+        self.names: dict[str, str] = {}
+
+    def add(self, name: str, unit: object, value: object) -> None:
+        self[name] = value
+        if isinstance(unit, str) and 0 < len(unit) <= MAX_TEXT_CHARACTERS:
+            self[f"{name}.{unit}"], self.names[f"{name}.{unit}"] = value, name
+
+
 def is_pack(document: Any) -> bool:
     return (
         isinstance(document, list)
@@ -23,14 +36,17 @@ def is_pack(document: Any) -> bool:
 
 
 def parse(pack: list[dict[Any, Any]]) -> list[Record]:
-    """A value goes by its name, with and without the base name. That goes by "bn"."""
+    """A value goes by its name, with and without the base name. That goes by "bn".
+
+    Values of one name may differ in their unit alone (section 5.1.3), so "name.unit" works too.
+    """
     check_count(len(pack))
     base: dict[str, Any] = {}
-    documents: dict[tuple[float, str], dict[str, Any]] = {}
+    documents: dict[tuple[float, str], Measurements] = {}
     for entry in pack:
         if any(isinstance(label, str) and label.endswith("_") for label in entry):
             raise Reject(Reason.MALFORMED, "the SenML pack needs an extension to be understood")
-        base |= {label: entry[label] for label in ("bn", "bt", "bv", "bs") if label in entry}
+        base |= {label: entry[label] for label in ("bn", "bt", "bu", "bv", "bs") if label in entry}
         label = next((label for label in VALUE_LABELS if label in entry), None)
         if label is None:
             continue
@@ -38,8 +54,9 @@ def parse(pack: list[dict[Any, Any]]) -> list[Record]:
         if label in ("v", "s") and f"b{label}" in base and value is not None:
             value = _number(base, f"b{label}") + _number(entry, label)
         time = _number(base, "bt") + _number(entry, "t")
-        document = documents.setdefault((time, base_name), {"bn": base_name})
-        document[base_name + name] = document[name or base_name] = value
+        document = documents.setdefault((time, base_name), Measurements(base_name))
+        for path in (base_name + name, name or base_name):
+            document.add(path, entry.get("u", base.get("bu")), value)
     return [_record(documents[key], key[0]) for key in sorted(documents)]
 
 

@@ -19,6 +19,11 @@ TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}'"]|[^\s,{}%]+
 SPECIAL = re.compile(r"""['"%{}?]""")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
+# The letters of Java's date patterns, which a date attribute may state, as strptime has them.
+DATE_CODES = {"yyyy": "Y", "yy": "y", "MMMM": "B", "MMM": "b", "EEEE": "A", "M": "m", "y": "Y"}
+DATE_CODES |= {"d": "d", "D": "j", "E": "a", "H": "H", "h": "I", "m": "M", "s": "S", "S": "f"}
+DATE_CODES |= {"a": "p", "Z": "z", "X": "z"}
+
 # A sparse row is short in the file and wide in memory, so blocks are measured in cells.
 BLOCK_CELLS = 2**17
 
@@ -30,6 +35,7 @@ class ArffTable:
         self.name = file.name
         self.names: list[str] = []
         self.declared: dict[str, list[str]] = {}
+        self.date_patterns: dict[str, str] = {}
         self._rejected = rejected
         self._lines = chain.from_iterable(piece.split("\n")[:-1] for piece in file.pieces())
         self._read_header()
@@ -62,6 +68,8 @@ class ArffTable:
         self.names.append(name)
         if len(kind) > 2 and (kind[0], kind[-1]) == ("{", "}"):
             self.declared[name] = list(map(_text, kind[1:-1]))
+        elif kind[0].lower() == "date" and len(kind) > 1:
+            self.date_patterns[name] = _for_strptime(" ".join(map(_text, kind[1:])))
         elif kind[0].lower() not in PLAIN_TYPES:
             raise InputError(
                 f'{self.name}: line {line}: cannot read the type of "{name}". Use numeric, string, '
@@ -97,6 +105,15 @@ class ArffTable:
         except (IndexError, ValueError):
             return None
         return row
+
+
+def _for_strptime(pattern: str) -> str:
+    def code(match: re.Match[str]) -> str:
+        if letter := match["letter"]:
+            return "%" + DATE_CODES.get(match[0], DATE_CODES.get(letter, "?"))
+        return match[0][1:-1] or "'"
+
+    return re.sub(r"'[^']*'|(?P<letter>[A-Za-z])(?P=letter)*", code, pattern.replace("%", "%%"))
 
 
 def _tokens(line: str) -> list[str]:

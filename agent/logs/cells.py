@@ -5,7 +5,7 @@ goes through `agent.ingest.values`, which alone decides what a cell means.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -22,9 +22,9 @@ from agent.logs.bulk import decimals
 Faults = dict[int, Reason]
 Value = TypeVar("Value")
 
-# What R, spreadsheets and ARFF write for a missing number.
+# What R, spreadsheets, dashboards and weather stations write for a missing value.
 MISSING = frozenset(
-    {"NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "\\N", "?", "-", "--", "---"}
+    {"NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "\\N", "undefined", "?", "-", "--", "---"}
 )
 
 _text = lru_cache(maxsize=1024)(to_text)
@@ -35,8 +35,11 @@ def numbers(cells: Sequence[str]) -> tuple[NDArray[np.float64], Faults]:
     return values, fill_in(values, others, cells, _number)
 
 
-def categories(cells: Sequence[str]) -> tuple[list[str | None], Faults]:
-    return _each(cells, lambda cell: _text(cell, Reason.BAD_VALUE), None)
+def categories(cells: Sequence[str], declared: Iterable[str]) -> tuple[list[str | None], Faults]:
+    missing = MISSING.difference(declared)
+    return _each(
+        cells, lambda c: None if c.strip() in missing else _text(c, Reason.BAD_VALUE), None
+    )
 
 
 def labels(cells: Sequence[str]) -> tuple[list[str | None], Faults]:

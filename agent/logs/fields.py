@@ -1,7 +1,7 @@
 """Messages as a table with a column for each path, where no configuration names the paths."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 from agent.ingest.duplicates import RecentMessages
 from agent.ingest.payloads import decode
 from agent.ingest.rejects import Reason, Reject
+from agent.ingest.senml import Measurements
+from agent.logs.files import MAX_COLUMNS
 from agent.logs.names import RECEIVED, TOPIC, names_a_time
 from agent.logs.recorded import Recorded
 from agent.logs.table import SAMPLE_ROWS, Columns
@@ -35,14 +37,22 @@ class FieldTable:
         self.declared: dict[str, list[str]] = {}
         self._rejected = rejected
         self._recent = RecentMessages()
+        self._by_unit: dict[str, set[str]] = defaultdict(set)
         self._rows = chain.from_iterable(map(self._read, messages))
+        self._is_sampling = True
         self._block = list(islice(self._rows, SAMPLE_ROWS))
-        self.names = names or _usual_paths(self._block, wanted)
+        self._is_sampling = False
+        self.names = names or _usual_paths(self._block, wanted, self._second_paths())
 
     def __iter__(self) -> Iterator[Columns]:
         while self._block and self.names:
             yield {name: [row.get(name, "") for row in self._block] for name in self.names}
             self._block = list(islice(self._rows, SAMPLE_ROWS))
+
+    def _second_paths(self) -> set[str]:
+        """A SenML value goes by its name, or by its name and unit if the name has several."""
+        pairs = self._by_unit.items()
+        return {path for name, paths in pairs for path in (paths if len(paths) == 1 else [name])}
 
     def _read(self, message: Recorded) -> list[Leaves]:
         if message.retained:
@@ -57,6 +67,12 @@ class FieldTable:
                 self._rejected[Reason.MALFORMED] += 1
                 continue
             row = dict(_leaves(record.document, BARE if record.is_bare else ""))
+            if len(row) > MAX_COLUMNS:
+                self._rejected[Reason.TOO_LARGE] += 1
+                continue
+            if isinstance(record.document, Measurements) and self._is_sampling:
+                for path, name in record.document.names.items():
+                    self._by_unit[name].add(path)
             if record.time is not None:
                 row[OWN_TIME] = repr(record.time)
             is_timed = is_timed or any(row[path] for path in row if names_a_time(path))
@@ -94,7 +110,7 @@ def _leaves(document: Any, path: str) -> Iterator[tuple[str, str]]:
         yield path, "" if document is None else str(document)
 
 
-def _usual_paths(rows: list[Leaves], wanted: Collection[str]) -> list[str]:
+def _usual_paths(rows: list[Leaves], wanted: Collection[str], spare: set[str]) -> list[str]:
     counts = Counter(chain.from_iterable(rows))
     usual = {path for path, count in counts.items() if count >= LEAST_SHARE * len(rows)}
     # Bare values and documents make no one table, so the commoner of the two is read.
@@ -103,4 +119,4 @@ def _usual_paths(rows: list[Leaves], wanted: Collection[str]) -> list[str]:
         usual &= {BARE, TOPIC, RECEIVED}
     elif bare == counts[BARE]:
         usual.discard(BARE)
-    return [path for path in counts if path in usual or path in wanted]
+    return [path for path in counts if (path in usual and path not in spare) or path in wanted]

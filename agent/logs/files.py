@@ -2,21 +2,27 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from agent.errors import InputError
+from agent.ingest.rejects import Reason
 
 STDIN = "-"
 
 # Large enough that numpy's cost for each call hardly counts, even for hundreds of columns.
 PIECE_CHARACTERS = 2**19
 
-# Room for 10,000 columns of 100 characters.
+# Twice the features that a model takes, which leaves room to choose.
+MAX_COLUMNS = 10_000
+# Room for that many columns of 100 characters.
 MAX_LINE_CHARACTERS = 2**20
 
 # A quoted cell may hold line breaks. A quote that is still open after this many is a stray.
@@ -25,14 +31,24 @@ MAX_LINES_IN_CELL = 100
 # The lines that tell a file's format: room for a long preamble, and rows below it.
 FIRST_LINES = 200
 
+# A power cut leaves NULs where the last writes were to go. Those that end a line are a C string's
+# padding, unless they fill a disk's sector.
+SECTOR = "\0" * 512
+HOLE = re.compile(rf"(?<!\0)(?:{SECTOR}\0*|\0{{4,}}+(?!\n))")
+
+NOT_DECODED = "\ufffd"
+ENCODING_REMEDY = "Name its encoding, as in --encoding cp1252 or --encoding utf-16"
+
+Warn = Callable[[str], object]
+
 
 class LogFile:
     """One log, which knows how much of itself has been read."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, encoding: str, rejected: Counter[str], warn: Warn) -> None:
         self.name = "standard input" if path == STDIN else path
         self.position = 0
-        self._path = path
+        self._path, self._encoding, self._rejected, self._warn = path, encoding, rejected, warn
         self._rest = self._read()
         try:
             # A pipe has no size, and reports 0.
@@ -40,38 +56,56 @@ class LogFile:
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check the path of the log.") from None
 
-    @property
+    def again(self) -> "LogFile":
+        """Return the file from its start, for a look ahead that counts and says nothing."""
+        return LogFile(self._path, self._encoding, Counter(), lambda _: None)
+
+    @cached_property
     def first_lines(self) -> list[str]:
-        return "".join(self._head).split("\n", FIRST_LINES)[:-1]
+        return self._head.split("\n", FIRST_LINES)[:-1]
 
     def pieces(self) -> Iterator[str]:
         """Yield the text once, in order. Each piece ends in a line feed, whatever the file uses."""
-        return chain(["".join(self._head)], self._rest)
+        line, pieces = 1, chain([self._head], self._rest)
+        for piece in pieces:
+            if NOT_DECODED in piece:
+                line += piece.count("\n", 0, piece.index(NOT_DECODED))
+                self._warn(
+                    f"{self.name}: line {line:,} is not {self._encoding} text, so names or values "
+                    f"may be garbled. {ENCODING_REMEDY}."
+                )
+                yield from chain([piece], pieces)
+                return
+            line += piece.count("\n")
+            yield piece
 
     @cached_property
-    def _head(self) -> list[str]:
-        head: list[str] = []
+    def _head(self) -> str:
+        head = ""
         for piece in self._rest:
-            head.append(piece)
-            lines = sum(piece.count("\n") for piece in head)
-            if lines >= FIRST_LINES or sum(map(len, head)) >= MAX_LINE_CHARACTERS:
+            head += piece
+            if head.count("\n") >= FIRST_LINES or len(head) >= MAX_LINE_CHARACTERS:
                 break
-        start = "".join(head).lstrip()[:100]
-        if not start:
+        head = head.removeprefix("\ufeff")
+        if not (start := head.lstrip()[:100]):
             raise InputError(f"{self.name}: the log is empty. It needs at least one row.")
-        if start.count("\0") + start.count("\ufffd") > len(start) / 6:
-            raise InputError(f"{self.name}: this is not UTF-8 text. Save or unpack it as CSV.")
+        if start.count("\0") + start.count(NOT_DECODED) > len(start) / 6:
+            raise self._not_text()
         return head
 
     def _read(self) -> Iterator[str]:
         try:
             with sys.stdin.buffer if self._path == STDIN else Path(self._path).open("rb") as raw:
                 data = gzip.GzipFile(fileobj=raw) if self._path.lower().endswith(".gz") else raw
-                text = io.TextIOWrapper(data, encoding="utf-8-sig", errors="replace")
+                text = io.TextIOWrapper(data, encoding=self._encoding, errors="replace")
                 while piece := text.read(PIECE_CHARACTERS):
                     piece = self._completed(piece, text)
+                    if "\0" in piece:
+                        piece = "".join(map(self._after_holes, io.StringIO(piece)))
                     self.position = raw.tell() if self.size else 0
-                    yield piece
+                    yield piece if piece.endswith("\n") else piece + "\n"
+        except UnicodeError:
+            raise self._not_text() from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(
                 f"{self.name}: the gzip data is damaged ({error}). "
@@ -84,14 +118,42 @@ class LogFile:
         """Read on to the end of the line, and of a quoted cell that is open there."""
         is_quoted = '"' in piece and piece.count('"') % 2 == 1
         for _ in range(MAX_LINES_IN_CELL):
-            rest = text.readline(MAX_LINE_CHARACTERS)
-            if len(rest) == MAX_LINE_CHARACTERS:
-                raise InputError(
-                    f"{self.name}: a line is over {MAX_LINE_CHARACTERS:,} characters long. "
-                    "A log needs one row on each line."
-                )
+            rest = self._line(text)
             piece += rest
             is_quoted ^= rest.count('"') % 2 == 1
             if not is_quoted:
                 break
-        return piece if piece.endswith("\n") else piece + "\n"
+        return piece
+
+    def _line(self, text: io.TextIOBase) -> str:
+        """Holes are shortened on the way, since they may be of any length."""
+        line = ""
+        while not line.endswith("\n") and (part := text.readline(MAX_LINE_CHARACTERS)):
+            line = re.sub(rf"{SECTOR}\0+", SECTOR, line + part)
+            if len(line) >= MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{self.name}: a line is over {MAX_LINE_CHARACTERS:,} characters long. "
+                    f"A log needs one row on each line, of up to {MAX_COLUMNS:,} columns."
+                )
+        return line
+
+    def _after_holes(self, line: str) -> str:
+        """What comes before a hole was torn off. What follows it was written after the restart."""
+        *torn, rest = HOLE.split(line) if "\0" in line else [line]
+        self._rejected.update(Reason.MALFORMED for _ in torn)
+        return rest
+
+    def _not_text(self) -> InputError:
+        return InputError(
+            f"{self.name}: this is not {self._encoding} text. "
+            f"{ENCODING_REMEDY}, or save or unpack it as CSV."
+        )
+
+
+@contextmanager
+def errors_in(name: str) -> Iterator[None]:
+    """Put a file's name before the errors of code that knows only its text."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

@@ -1,6 +1,6 @@
 """What the user says about a log, where the file cannot tell or is not to decide."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
@@ -9,6 +9,7 @@ from datetime import UTC, tzinfo
 class FormatHints:
     format: str | None = None
     columns: tuple[str, ...] = ()
+    encoding: str = "UTF-8"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class RoleHints:
     on_grid: bool = False
     # The label is a state, so a row may set it without being a reading.
     label_holds: bool = False
+    # Columns that a setting names, which are features even if they are upkeep.
+    in_settings: frozenset[str] = frozenset()
+    # The kind of each feature that a stored state has learned.
+    learned: Mapping[str, str] = field(default_factory=dict)
+
+    def learned_of(self, columns: Collection[str]) -> Mapping[str, str]:
+        """The state's features are the default where the log has them all, so that it resumes."""
+        free = set(columns) - {self.label, self.device, *self.time}
+        return self.learned if not self.features and self.learned.keys() <= free else {}
 
     @property
     def columns(self) -> set[str]:

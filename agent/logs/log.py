@@ -9,7 +9,7 @@ import numpy as np
 
 from agent.engine.arrays import Array
 from agent.errors import InputError
-from agent.logs.files import STDIN, LogFile
+from agent.logs.files import STDIN, LogFile, Warn
 from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.order import Block, TimeOrder
 from agent.logs.rate import RATE_CELLS, mean_interval
@@ -46,12 +46,13 @@ class Log:
         format_hints: FormatHints,
         hints: RoleHints,
         stream: "StreamConfig | None" = None,
+        warn: Warn = lambda _: None,
     ) -> None:
         if paths.count(STDIN) > 1:
             raise InputError('standard input can be read only once. Give "-" once.')
         self.rejected: Counter[str] = Counter()
         self.out_of_order = 0
-        self._files = [LogFile(path) for path in paths]
+        self._files = [LogFile(path, format_hints.encoding, self.rejected, warn) for path in paths]
         self.name = self._files[0].name
         self._source: RowSource
         if stream and format_of(self._files[0], format_hints) in MESSAGE_FORMATS:
@@ -65,7 +66,7 @@ class Log:
             tables = Tables(self._files, format_hints, hints, self.rejected)
             if not tables.sample:
                 raise InputError(f"{self.name}: {TableSource.no_readings(self._reasons())}")
-            self._source = TableSource(self.name, tables, hints, self.rejected)
+            self._source = TableSource(self.name, tables, self.rejected, warn)
         self.roles = self._source.roles
         self._order: TimeOrder | None = None
         self._batches: Iterator[Rows] | None = None

@@ -11,13 +11,23 @@ DEVICE_NAME = re.compile(
     r"|(mote|node|sensor|device|station|host)( name)?|topic|bn"
 )
 ID_NAME = re.compile(
-    rf"{DEVICE_NAME.pattern}|(.* )?(entryid|uuid|index|idx|seq|sequence|serial)( (no|number))?"
+    rf"{DEVICE_NAME.pattern}|(.* )?(entryid|uuid|idx|seq|sequence|serial)( (no|number))?"
+    # Most indexes are measurements, as of heat, UV or air quality.
+    r"|((.* )?(row|record|entry|sample|reading|frame|message|time|mote|node|sensor|device) )?index"
     r"|row|record|unnamed 0|model|channel|mic|measurement|"
 )
 COUNTER_NAME = re.compile(
     r"(.* )?(counter|(entry|packet|message|msg|frame|f|boot|sample) ?(count|cnt|number))"
 )
 TOTAL_NAME = re.compile(r"(.* )?(total|energy|k?wh|count|rain|pulses|cumulative|odometer)( .*)?")
+# A battery's power, current or temperature is what a solar site measures, and so is plain voltage.
+UPKEEP_NAME = re.compile(
+    r"(.* )?(v ?)?(batt?(ery)?|battery ?(level|low|state)|battv)"
+    r"( (ok|low|level|state|status|percent(age)?|pct|m? ?v|volt(s|age)?|min|max|avg))*"
+    r"|(.* )?(link ?quality|lqi|rssi|snr|signal (strength|quality)|uptime|vcc|heap free"
+    r"|free ?heap|wi ?fi (signal|strength|quality)|(link|mqtt) count)( .*)?"
+    r"|heap|load avg"
+)
 MOMENT_NAME = re.compile(
     r"(.* )?(timestamp|datetime|unixtime|last (seen|changed|updated)|(created|received) at)( .*)?"
     r"|(time|ts|tst|received|unix time|epoch time)( (s|ms|us|ns|utc))?|params ts"
@@ -41,6 +51,16 @@ def words(name: str) -> str:
 @lru_cache(maxsize=2**12)
 def names_a_time(name: str) -> bool:
     return bool(MOMENT_NAME.fullmatch(words(name)))
+
+
+def names_upkeep(name: str) -> bool:
+    """Tell whether a field is about the sensor's own battery, radio or firmware."""
+    return bool(UPKEEP_NAME.fullmatch(words(name)))
+
+
+def names_a_total(name: str) -> bool:
+    """Tell whether a field may be a meter's running total. Only its values can confirm that."""
+    return bool(TOTAL_NAME.fullmatch(words(name)))
 
 
 def known(name: str, columns: Collection[str]) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from agent.ingest import line_protocol
 from agent.ingest.rejects import Reason
+from agent.logs.document import document_lines
 from agent.logs.files import LogFile
 
 STAMP = r"\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[-+]\d\d:?\d\d)?|\d{9,19}(?:\.\d+)?"
@@ -19,6 +20,11 @@ TOPIC_AND_PAYLOAD = re.compile(
 )
 # Unlike a date, a topic of several levels has words. Unlike a row, it has no delimiters.
 TOPIC = re.compile(r"(?=.*/)(?=.*[^\W\d]{2})(?!\d+/)[^,;|\"]+")
+# What Zigbee2MQTT writes in its own log, among other lines, for each message that it sends.
+PUBLISHED = re.compile(
+    r"[^{]*?(?P<stamp>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?Z?)[^{]{1,40}"
+    r"MQTT publish: topic '(?P<topic>.+?)', payload '(?P<payload>.*)'(?:\x1b\[\d+m)?"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,8 @@ def message_format(lines: Sequence[str]) -> str | None:
 
     if mostly(lambda line: re.match(r'\{\s*["}]|\[\s*[{\d-].*\]$', line)):
         return "jsonl"
+    if any(map(_from_zigbee2mqtt, lines)):
+        return "zigbee2mqtt"
     if mostly(_has_topic):
         # A table may have paths or units in a column too, but under a header.
         is_headed = not _has_topic(lines[0]) and "topic" not in lines[0].lower()
@@ -46,13 +54,19 @@ def message_format(lines: Sequence[str]) -> str | None:
 
 
 def messages(file: LogFile, format: str, rejected: Counter[str]) -> Iterator[Recorded]:
-    parse = {"jsonl": _from_json, "mqtt": _from_topic_and_payload, "influx": _from_payload}[format]
-    for piece in file.pieces():
+    parse = {
+        "jsonl": _from_json,
+        "json": _from_json,
+        "mqtt": _from_topic_and_payload,
+        "influx": _from_payload,
+        "zigbee2mqtt": _from_zigbee2mqtt,
+    }[format]
+    for piece in document_lines(file) if format == "json" else file.pieces():
         for line in piece.split("\n"):
             if (line := line.strip(" \t\ufeff")) and not line.startswith(("#", "//")):
                 if message := parse(line):
                     yield message
-                else:
+                elif format != "zigbee2mqtt" or "MQTT publish:" in line:
                     rejected[Reason.MALFORMED] += 1
 
 
@@ -73,6 +87,11 @@ def _from_topic_and_payload(line: str) -> Recorded | None:
     # mosquitto_sub -v writes this for an empty payload.
     payload = "" if match["payload"] in (None, "(null)") else match["payload"]
     return Recorded(match["topic"], payload.encode(), match["stamp"] or "")
+
+
+def _from_zigbee2mqtt(line: str) -> Recorded | None:
+    match = PUBLISHED.fullmatch(line) if "MQTT publish:" in line else None
+    return match and Recorded(match["topic"], match["payload"].encode(), match["stamp"])
 
 
 def _from_json(line: str) -> Recorded | None:

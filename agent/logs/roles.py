@@ -1,7 +1,7 @@
 """Which columns are features, label, time and device: as asked, or else as the rows suggest."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from itertools import pairwise
@@ -25,9 +25,10 @@ from agent.logs.names import (
     ID_NAME,
     LABEL_NAME,
     TIME_NAME,
-    TOTAL_NAME,
     known,
     listed,
+    names_a_total,
+    names_upkeep,
     words,
 )
 from agent.logs.sentinels import find_sentinels
@@ -35,6 +36,7 @@ from agent.logs.table import Columns
 from agent.logs.time_columns import find_time
 
 COUNTER = "a counter"
+UPKEEP = "upkeep; --features can name it"
 LIKELY_LABEL = "a label? pass --label"
 
 # In fewer rows than this, a measurement may rise at every step by chance.
@@ -60,6 +62,8 @@ class Roles:
     likely_label: str | None = None
     zone: tzinfo = UTC  # where the log was made, as far as it or the request tells
     topic: str | None = None  # in a log of messages, a filter that matches the first of them
+    counters: tuple[str, ...] = ()  # the features that are running totals
+    units: dict[str, str] = field(default_factory=dict)  # as a feature's cells spell them
 
     @property
     def columns(self) -> list[str]:
@@ -84,23 +88,25 @@ def assign_roles(
     device = hints.device and known(hints.device, sample)
     if device and device in (label, *features.values()):
         raise InputError(f'"{device}" is the same for all of a device. Give it only to --device.')
-    time = find_time(sample, hints, {label, device, *features.values()}) if has_time else ()
-    left_out = {}
+    learned = hints.learned_of(sample)
+    taken = {label, device, *features.values(), *learned}
+    time = find_time(sample, hints, taken) if has_time else ()
+    left_out, counters = dict[str, str](), list[str]()
     if not features:
-        others = [name for name in sample if name not in (label, device, *time)]
-        # A word's presence in a text is a fair feature, even where the word is "time" or "id".
-        flags = {
-            n
-            for n in others
-            if set(sample[n]) <= {"0", "1"} and not LABEL_NAME.fullmatch(n.lower())
-        }
-        exempt = {*declared, *(flags if len(flags) >= LEAST_WORDS else ())}
-        guessed = [name for name in others if name not in exempt]
-        left_out = {name: why for name in guessed if (why := _why_not(name, sample[name]))}
+        others = {name: sample[name] for name in sample if name not in (label, device, *time)}
+        left_out = _left_out(others, declared, hints.in_settings)
         # By custom, the last attribute of an ARFF file is its class.
         if not label and (last := list(sample)[-1]) in declared:
             left_out[last] = LIKELY_LABEL
-        features = {name: name for name in others if name not in left_out}
+        chosen = [name for name in others if name not in left_out]
+        if learned:
+            left_out |= dict.fromkeys(chosen, "not in the stored state")
+            chosen, counters = list(learned), [n for n in learned if learned[n] == "counter"]
+        elif not chosen:
+            counters = [n for n in others if left_out[n] == COUNTER and _is_meter(n, sample[n])]
+            chosen = counters or [name for name in others if left_out[name] == UPKEEP]
+        features = {name: name for name in chosen}
+        left_out = {name: why for name, why in left_out.items() if name not in features}
     if not features:
         raise InputError(
             f"no column looks like a measurement, of {listed(sample)}. Name some with --features."
@@ -111,7 +117,7 @@ def assign_roles(
                 f'column "{column}": a comma in a number could mark decimals or thousands. '
                 "Save the log with decimal points, or with semicolons between its fields."
             )
-    nominal = hints.nominal
+    nominal = frozenset(n for n in learned if learned[n] == "nominal") if learned else hints.nominal
     if nominal is None:
         nominal = frozenset(
             name
@@ -129,9 +135,26 @@ def assign_roles(
     )
     in_order = tuple(name for name in features if name in nominal)
     roles = Roles(features, in_order, label, time, device, left_out, sentinels, likely_device)
+    roles = replace(roles, counters=tuple(counters))
     if label or hints.features or LIKELY_LABEL in left_out.values():
         return roles
     return replace(roles, likely_label=_likely_label(sample, list(features), nominal))
+
+
+def _left_out(
+    sample: Columns, declared: Collection[str], wanted: Collection[str]
+) -> dict[str, str]:
+    # A word's presence in a text is a fair feature, even where the word is "time" or "id".
+    flags = {
+        n for n in sample if set(sample[n]) <= {"0", "1"} and not LABEL_NAME.fullmatch(n.lower())
+    }
+    exempt = {*declared, *(flags if len(flags) >= LEAST_WORDS else ())}
+    return {
+        name: why or UPKEEP
+        for name, column in sample.items()
+        if name not in exempt
+        and ((why := _why_not(name, column)) or (names_upkeep(name) and name not in wanted))
+    }
 
 
 def _likely_label(sample: Columns, features: list[str], nominal: frozenset[str]) -> str | None:
@@ -173,7 +196,7 @@ def _why_not(name: str, column: Sequence[str]) -> str | None:
         kinds = set(filled)
         are_categories = 1 < len(kinds) <= min(NOMINAL_VALUES, len(filled) / 2)
         return None if are_categories else "text"
-    return COUNTER if _is_counter(spelled, finite_numbers(column)) else None
+    return COUNTER if _is_counter(name, finite_numbers(column)) else None
 
 
 def _is_counter(name: str, numbers: list[float]) -> bool:
@@ -184,11 +207,19 @@ def _is_counter(name: str, numbers: list[float]) -> bool:
     # A logger's restart, or midnight, may set it back to where it began.
     if falls <= len(steps) / 50 and steps.count(1) >= 0.9 * len(steps):
         return True
-    if TOTAL_NAME.fullmatch(name) and falls <= rises / 20:
+    if names_a_total(name) and falls <= rises / 20:
         return True
     if rises < len(steps):
         return False
     return all(map(float.is_integer, numbers)) or math.isclose(min(steps), max(steps), rel_tol=1e-6)
+
+
+def _is_meter(name: str, column: Sequence[str]) -> bool:
+    """Tell a counter of what is used from one of rows or messages, which rises evenly."""
+    if COUNTER_NAME.fullmatch(words(name)) or names_upkeep(name):
+        return False
+    steps = [round(later - earlier, 6) for earlier, later in pairwise(finite_numbers(column))]
+    return names_a_total(name) or steps.count(median(steps)) < 0.9 * len(steps)
 
 
 def _is_nominal(column: Sequence[str], declared: Sequence[str] | None) -> bool:

@@ -14,6 +14,7 @@ from itertools import pairwise
 from agent.errors import InputError
 from agent.ingest.values import WORDS
 from agent.logs.cells import MISSING
+from agent.logs.files import MAX_COLUMNS
 from agent.logs.times import CLOCK, DATE
 
 # Of two that fit equally well, the later is the likelier to be part of a name or a number.
@@ -21,6 +22,9 @@ DELIMITERS = ("\t", ";", ",", "|", " ")
 
 VALUE = re.compile(rf"[-+]?[.,]?\d[-+\d.,:/ eETZ]*|({DATE.pattern}).*|{CLOCK.pattern}")
 COMMENT = re.compile(r"(#+|//)( |[^\W\d]{2}|$)")
+
+# Home Assistant ends a row here, unless its entity has attributes for the columns that follow.
+HISTORY_COLUMNS = ["entity_id", "state", "last_changed"]
 
 Cells = list[str]
 
@@ -44,8 +48,19 @@ def split(line: str, delimiter: str) -> Cells:
     return [cell.strip() for cell in row]
 
 
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"a row has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Export fewer, with one row for each reading."
+        )
+
+
 def find_shape(lines: Sequence[str], columns: Sequence[str] = ()) -> Shape:
     """`columns` names the columns, in place of any header."""
+    for mark in DELIMITERS:
+        if 2 * sum(line.count(mark) >= MAX_COLUMNS for line in lines) > len(lines):
+            check_width(max(len(split(line, mark)) for line in lines))
     delimiter = max(DELIMITERS, key=lambda d: _Cut(lines, d).fit(columns))
     if len(columns) < 2 and _is_one_column(lines):
         delimiter = ";"
@@ -55,7 +70,7 @@ def find_shape(lines: Sequence[str], columns: Sequence[str] = ()) -> Shape:
     header = [] if cut.header is None else cut.rows[cut.header]
     if columns:
         start = cut.first_row if cut.numeric else 0
-        return Shape(delimiter, list(columns), header or list(columns), start, len(columns))
+        return Shape(delimiter, _told_apart(columns), header or list(columns), start, len(columns))
     if cut.header is None:
         is_intel = delimiter == " " and cut.width == 8
         raise InputError(
@@ -70,8 +85,9 @@ def find_shape(lines: Sequence[str], columns: Sequence[str] = ()) -> Shape:
     # Some writers leave off a row's empty last cells. A row that is short on its own was cut.
     widths = Counter(map(len, body))
     usual = [width for width, count in widths.items() if count >= max(2, len(body) / 20)]
+    usual += [len(HISTORY_COLUMNS)] if names[: len(HISTORY_COLUMNS)] == HISTORY_COLUMNS else []
     names = [name or f"column{n}" for n, name in enumerate(names, 1)]
-    return Shape(delimiter, names, header, start, min([len(names), *usual]))
+    return Shape(delimiter, _told_apart(names), header, start, min([len(names), *usual]))
 
 
 class _Cut:
@@ -141,6 +157,17 @@ def _is_one_column(lines: Sequence[str]) -> bool:
     """One column with decimal commas is like two columns under a title."""
     is_name = re.fullmatch(r"[^\W\d][^,;\t|]*", lines[0])
     return bool(is_name) and all(re.fullmatch(r"-?\d*,?\d*", line) for line in lines[1:])
+
+
+def _told_apart(names: Sequence[str]) -> Cells:
+    """Number the names that repeat: Power, Power 2."""
+    taken, counts, distinct = set(names), Counter[str](), []
+    for name in names:
+        counts[name] += 1
+        while counts[name] > 1 and f"{name} {counts[name]}" in taken:
+            counts[name] += 1
+        distinct.append(f"{name} {counts[name]}" if counts[name] > 1 else name)
+    return distinct
 
 
 def _trimmed(row: Cells) -> Cells:

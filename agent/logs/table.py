@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Protocol
 
-from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs.bulk import cut_columns
-from agent.logs.files import LogFile
+from agent.logs.files import LogFile, errors_in
 from agent.logs.hints import FormatHints
 from agent.logs.notation import Rewrite, find_rewrites, has_marks
 from agent.logs.shape import COMMENT, Shape, find_shape, split
@@ -49,19 +48,12 @@ class DelimitedTable:
         self.declared: dict[str, list[str]] = {}
         self._file = file
         self._rejected = rejected
-        try:
-            is_intel = format_hints.format == "intel" and not format_hints.columns
-            self._shape = INTEL if is_intel else find_shape(file.first_lines, format_hints.columns)
-        except InputError as error:
-            raise InputError(f"{file.name}: {error}") from None
+        is_intel = format_hints.format == "intel" and not format_hints.columns
+        lines = file.first_lines
+        with errors_in(file.name):
+            self._shape = INTEL if is_intel else find_shape(lines, format_hints.columns)
         self.names, self._delimiter = self._shape.names, self._shape.delimiter
         self._is_aligned = self._delimiter == " " and not is_intel and self._has_runs_of_spaces()
-        twice, count = Counter(self.names).most_common(1)[0]
-        if count > 1:
-            raise InputError(
-                f'{file.name}: two columns are named "{twice}". '
-                "Rename one, or name all with --columns."
-            )
 
     def __iter__(self) -> Iterator[Columns]:
         pieces = self._file.pieces()

@@ -8,14 +8,18 @@ from itertools import chain
 from agent.errors import InputError
 from agent.logs import times
 from agent.logs.arff import SUFFIXES, ArffTable
+from agent.logs.document import holds_rows
 from agent.logs.fields import FieldTable
-from agent.logs.files import LogFile
+from agent.logs.files import LogFile, errors_in
 from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.recorded import message_format, messages
+from agent.logs.shape import check_width
 from agent.logs.table import SAMPLE_ROWS, Columns, DelimitedTable, TextTable, first_rows, length
+from agent.logs.time_columns import with_stated_pattern
 
-MESSAGE_FORMATS = ("jsonl", "influx", "mqtt")
-FORMATS = ("csv", "arff", "intel", *MESSAGE_FORMATS)
+FORMATS = ("csv", "arff", "intel", "jsonl", "influx", "mqtt")
+# The last two cannot be mistaken, so --format need not name them.
+MESSAGE_FORMATS = ("jsonl", "influx", "mqtt", "json", "zigbee2mqtt")
 
 
 def format_of(file: LogFile, format_hints: FormatHints) -> str:
@@ -25,16 +29,16 @@ def format_of(file: LogFile, format_hints: FormatHints) -> str:
     text = "\n".join(file.first_lines)
     if file.name.lower().endswith(SUFFIXES) or re.search(r"(?im)^@(attribute|relation)\s", text):
         return "arff"
-    if re.match(r'\s*(\[\s*\{|\{\s*\n)\s*"', text) and not re.match(r'.*"b?n"\s*:', text):
-        raise InputError(
-            f"{file.name}: this JSON is not one message on each line. "
-            "Pipe it through jq -c '.[]' if it is an array, or else through jq -c."
-        )
+    if re.match(r'\s*(\[[\s\[]*\{|\{\s*\n)\s*"', text) and not re.match(r'.*"b?n"\s*:', text):
+        return "json"
     return (None if format_hints.columns else message_format(file.first_lines)) or "csv"
 
 
 class Tables:
-    """`sample` has the first rows of the first file that has any, and is empty if none has."""
+    """`sample` has the first rows of the first file that has any, and is empty if none has.
+
+    `hints` are those given, with what that file itself states.
+    """
 
     def __init__(
         self,
@@ -46,7 +50,7 @@ class Tables:
         self.sample: Columns = {}
         self.needed: Sequence[str] = ()  # the columns that later files must have too
         self._files, self._unopened = files, list(files)
-        self._format_hints, self._hints, self._rejected = format_hints, hints, rejected
+        self._format_hints, self.hints, self._rejected = format_hints, hints, rejected
         self._head: list[Columns] = []
         while self._unopened and not self._head:
             table = self._open(self._unopened.pop(0))
@@ -57,6 +61,8 @@ class Tables:
                     break
         if self._head:
             self.sample = first_rows(self._head)
+            if isinstance(table, ArffTable):
+                self.hints = with_stated_pattern(hints, table.date_patterns, self.sample)
 
     def __iter__(self) -> Iterator[Columns]:
         yield from chain(self._head, self._current)
@@ -72,10 +78,12 @@ class Tables:
 
     def spelling(self, time: Sequence[str]) -> times.Spelling:
         """Settle how the time is written. To tell day from month, look as far ahead as it takes."""
-        hints = self._hints
+        hints = self.hints
         zone = times.zone_in(" ".join(time)) or hints.zone
         if hints.time_format or not time:
             return times.Spelling(hints.time_format, zone)
+        if times.are_compact_dates(times.joined([self.sample[name] for name in time])):
+            return times.Spelling(times.COMPACT_DATE, zone)
         doubtful = None
         for columns in chain([self.sample], self._read_again(time)):
             texts = times.joined([columns[name] for name in time])
@@ -94,12 +102,18 @@ class Tables:
 
     def _read_again(self, needed: Sequence[str]) -> Iterator[Columns]:
         if all(file.size for file in self._files):
-            files = [LogFile(file.name) for file in self._files]
-            again = Tables(files, self._format_hints, self._hints, Counter())
+            files = [file.again() for file in self._files]
+            again = Tables(files, self._format_hints, self.hints, Counter())
             again.needed = needed
             yield from again
 
     def _open(self, file: LogFile) -> TextTable:
+        table = self._table(file)
+        with errors_in(file.name):
+            check_width(len(table.names))
+        return table
+
+    def _table(self, file: LogFile) -> TextTable:
         format = format_of(file, self._format_hints)
         if format in ("csv", "intel"):
             return DelimitedTable(file, self._format_hints, self._rejected)
@@ -107,5 +121,14 @@ class Tables:
             raise InputError(f"{file.name}: {format} names its own columns. Drop --columns.")
         if format == "arff":
             return ArffTable(file, self._rejected)
+        if not self._format_hints.format and _is_one_document(file):
+            format = "json"
         recorded = messages(file, format, self._rejected)
-        return FieldTable(recorded, self._rejected, self._hints.columns, list(self.sample))
+        return FieldTable(
+            recorded, self._rejected, {*self.hints.columns, *self.hints.learned}, list(self.sample)
+        )
+
+
+def _is_one_document(file: LogFile) -> bool:
+    lines = list(filter(str.strip, file.first_lines))
+    return len(lines) == 1 and holds_rows(lines[0])

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC
 from itertools import takewhile
 
@@ -10,7 +11,7 @@ from agent.errors import InputError
 from agent.logs import times
 from agent.logs.contents import finite_numbers, is_clock, is_dated, median, mostly
 from agent.logs.hints import RoleHints
-from agent.logs.names import RECEIVED, TIME_NAME, TIME_PARTS, TOPIC, known, words
+from agent.logs.names import ID_NAME, RECEIVED, TIME_NAME, TIME_PARTS, TOPIC, known, words
 from agent.logs.table import Columns
 
 # A column that was not asked for counts as Unix time only from the year 2001 on.
@@ -21,8 +22,12 @@ def find_time(sample: Columns, hints: RoleHints, taken: set[str | None]) -> tupl
     if len(hints.time) > 1:
         return _readable(tuple(known(name, sample) for name in hints.time), sample, hints)
     free = [name for name in sample if name not in taken]
-    dates = [name for name in free if mostly(times.DATE, sample[name])]
+    compact = [name for name in free if _is_compact(name, sample[name])]
+    days = [name for name in compact if mostly(times.COMPACT_DAY, sample[name])]
+    dates = [name for name in free if mostly(times.DATE, sample[name])] or days
     clocks = [name for name in free if is_clock(sample[name])]
+    if days:
+        clocks += [n for n in free if words(n) == "time" and mostly(times.COMPACT_CLOCK, sample[n])]
     pair = (dates[0], clocks[0]) if dates and clocks else ()
 
     def completed(name: str) -> tuple[str, ...]:
@@ -38,12 +43,35 @@ def find_time(sample: Columns, hints: RoleHints, taken: set[str | None]) -> tupl
     parts = (next((n for n in free if re.fullmatch(p, words(n))), "") for p in TIME_PARTS)
     if len(in_parts := tuple(takewhile(bool, parts))) > 2:
         candidates.append(in_parts)
+    candidates += map(completed, compact)
     readable = next((c for c in candidates if _holds_times(c, sample, hints)), ())
     if hints.time_format and not readable:
         if not candidates:
             raise InputError("--time-format has no column to apply to. Name one with --time.")
         return _readable(candidates[0], sample, hints)
     return readable
+
+
+def with_stated_pattern(
+    hints: RoleHints, patterns: Mapping[str, str], sample: Columns
+) -> RoleHints:
+    """Use the pattern that a file states for its time, unless a flag or the rows say otherwise."""
+    for name, pattern in patterns.items():
+        stated = replace(hints, time=(name,), time_format=pattern)
+        is_open = not hints.time_format and hints.time in ((), stated.time)
+        is_free = name not in hints.columns - {*hints.time, hints.likely_time}
+        if is_open and is_free and _holds_times(stated.time, sample, stated):
+            return stated
+    return hints
+
+
+def _is_compact(name: str, column: Sequence[str]) -> bool:
+    """A serial number may look like 20250614 too, but it does not change."""
+    if not (mostly(times.COMPACT, column) or mostly(times.COMPACT_DAY, column)):
+        return False
+    is_named = bool(TIME_NAME.fullmatch(words(name)))
+    is_plausible = is_named or (len(set(column)) > 2 and not ID_NAME.fullmatch(words(name)))
+    return is_plausible and (mostly(times.COMPACT, column) or times.are_compact_dates(column))
 
 
 def _readable(names: tuple[str, ...], sample: Columns, hints: RoleHints) -> tuple[str, ...]:

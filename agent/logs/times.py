@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
@@ -22,13 +22,23 @@ DATE = re.compile(
 CLOCK = re.compile(r"\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm])?")
 # Such a date may start with its day or with its month.
 YEAR_LAST = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b,?")
-COMPACT = re.compile(r"(19|20)\d{12}")
+COMPACT_DAY = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
+COMPACT_CLOCK = re.compile(r"(?:[01]\d|2[0-3])[0-5]\d(?:[0-5]\d)?")
+COMPACT = re.compile(rf"({COMPACT_DAY.pattern})[-_T ]?({COMPACT_CLOCK.pattern}(?:Z|[-+][\d:]+)?)")
+COMPACT_DATE = "%Y%m%d"
 PARTS = re.compile(r"\d{4}( \d\d?){2,5}")
 OFFSET_IN_NAME = re.compile(r"\b(?:GMT|UTC) ?(?:([-+])(\d\d?)(?::?(\d\d))?)?(?!\w)")
-OFFSET_IN_TIME = re.compile(r":\d\d(?:[.,]\d+)? ?(?:GMT|UTC)? ?([-+]\d\d?(?::?\d\d)?)$")
+OFFSET_IN_TIME = re.compile(r":\d\d(?:[.,]\d+)? ?(?:[A-Z]{3,5})? ?([-+]\d\d?(?::?\d\d)?)$")
+# dateutil would take "GMT+2" or "CEST+0200" as POSIX does, for two hours behind.
+NAME_BEFORE_OFFSET = re.compile(r"(:\d\d.*?)[A-Z]{3,5} ?(?=[-+]\d)")
 
-# Unix milliseconds below this cannot be taken for a compact date.
-MAX_EPOCH_MILLISECONDS = 1e13
+# Unix milliseconds between these, from 1977 to 2286, cannot be taken for a compact time.
+EPOCH_MILLISECONDS = 2.1e11, 1e13
+
+# Clocks are changed on the quarter of an hour.
+QUARTER = 900
+# No place has this offset, so a local time that is read in it always moves.
+NOWHERE = timezone(timedelta(hours=-23))
 
 # In place of a pattern: the days that spreadsheets count.
 EXCEL = "excel"
@@ -49,6 +59,21 @@ class Spelling:
         others = np.flatnonzero(np.isnan(seconds)).tolist()
         return seconds, fill_in(seconds, others, cells, self._convert)
 
+    def repeats(self, cells: Sequence[str], seconds: NDArray[np.float64]) -> dict[int, float]:
+        """Return the rows whose local time comes a second time, and how much later that is."""
+        if isinstance(self.zone, timezone):
+            return {}
+        quarters, elsewhere = seconds // QUARTER * QUARTER, replace(self, zone=NOWHERE)
+        repeats: dict[int, float] = {}
+        for start in np.unique(quarters[quarters > 0]).tolist():
+            if (
+                shift := datetime.fromtimestamp(start, self.zone).replace(fold=1).timestamp()
+                - start
+            ):
+                rows = np.flatnonzero(quarters == start).tolist()
+                repeats |= {n: shift for n in rows if elsewhere._convert(cells[n]) != seconds[n]}
+        return repeats
+
     def _convert(self, cell: str) -> float:
         text = cell.strip()
         try:
@@ -62,8 +87,10 @@ class Spelling:
             return (EXCEL_EPOCH + timedelta(milliseconds=round(float(text) * 864e5))).isoformat()
         if self.pattern:
             return datetime.strptime(text, self.pattern).isoformat()
+        if compact := COMPACT.fullmatch(text):
+            return f"{compact[1]}T{compact[2]}"
         if DECIMAL.fullmatch(text):
-            return f"{text[:8]}T{text[8:]}" if COMPACT.fullmatch(text) else text
+            return text
         if PARTS.fullmatch(text):
             year, month, day, hour, minute, second = [*map(int, text.split()), 0, 0, 0][:6]
             return datetime(year, month, day, hour, minute, second).isoformat()
@@ -80,13 +107,18 @@ class Spelling:
                 raise
         from dateutil import parser
 
-        # dateutil would take "GMT+2" as POSIX does, for two hours behind.
-        text = re.sub(r"(GMT|UTC) ?(?=[-+])", "", text)
+        text = NAME_BEFORE_OFFSET.sub(r"\1", text)
         moment = parser.parse(text, default=datetime.min, tzinfos=_offset)
         # It also swaps a month that cannot be with the day.
         if (parts := re.match(r"\d{4}\D(\d+)", text)) and int(parts[1]) != moment.month:
             raise ValueError("there is no such month")
         return moment.isoformat()
+
+
+def are_compact_dates(cells: Iterable[str]) -> bool:
+    """One such number may as well count seconds, but a count does not skip from 31 to 101."""
+    numbers = list(filter(str.isdecimal, map(str.strip, cells)))
+    return sum(bool(COMPACT_DAY.fullmatch(number)) for number in numbers) > 0.9 * len(numbers)
 
 
 def day_comes_first(cells: Iterable[str]) -> bool | None:
@@ -153,6 +185,9 @@ def _plain_times(cells: Sequence[str], zone: tzinfo) -> NDArray[np.float64]:
     """Convert the commonest spellings a column at a time, and leave NaN for the others."""
     if not np.isnan(seconds := utc_times(cells, needs_z=zone is not UTC)).all():
         return seconds
-    counts, _ = decimals(cells, MAX_EPOCH_MILLISECONDS)
-    seconds = np.where(counts < MAX_EPOCH_SECONDS, counts, counts / 1e3)
-    return np.where((counts >= 0) & (counts < MAX_EPOCH_MILLISECONDS), seconds, np.nan)
+    least, most = EPOCH_MILLISECONDS
+    counts, _ = decimals(cells, most)
+    are_seconds = (counts >= 0) & (counts < MAX_EPOCH_SECONDS)
+    return np.select(
+        [are_seconds, (counts >= least) & (counts < most)], [counts, counts / 1e3], np.nan
+    )

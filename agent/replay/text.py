@@ -26,7 +26,9 @@ LETTERS, UNLISTED = "abcdefghijkmnpqrstuv", "."
 
 
 def describe_roles(roles: Roles) -> Iterator[str]:
-    features = [f"{name} (nominal)" if name in roles.nominal else name for name in roles.features]
+    kinds = dict.fromkeys(roles.nominal, " (nominal)")
+    kinds |= dict.fromkeys(roles.counters, " (a counter, read as its rate)")
+    features = [name + kinds.get(name, "") for name in roles.features]
     yield _entry("Features", _some(features))
     yield _entry("Label", roles.label or "none")
     yield _entry("Time", " + ".join(roles.time) or "none")

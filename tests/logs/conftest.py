@@ -5,14 +5,18 @@ from agent.logs.log import Log
 
 
 @pytest.fixture
-def open_text(tmp_path):
-    def open_text(*texts, columns=(), stream=None, **request):
+def warnings():
+    return []
+
+
+@pytest.fixture
+def open_text(tmp_path, warnings):
+    def open_text(*texts, columns=(), stream=None, encoding="UTF-8", **request):
         paths = [tmp_path / f"{number}.log" for number in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):
-            path.write_text(text, encoding="utf-8")
-        return Log(
-            list(map(str, paths)), FormatHints(columns=columns), RoleHints(**request), stream
-        )
+            path.write_bytes(text.encode() if isinstance(text, str) else text)
+        hints = FormatHints(columns=columns, encoding=encoding), RoleHints(**request)
+        return Log(list(map(str, paths)), *hints, stream, warnings.append)
 
     return open_text
 

@@ -68,7 +68,7 @@ def test_bare_values_become_a_feature_for_each_topic(open_text, rows_of):
     assert rows_of(log)[-1] == (None, 40, 20)
 
 
-@pytest.mark.parametrize("text", ['[{"v":1},{"v":2}]', '{\n  "v": 1\n}'])
+@pytest.mark.parametrize("text", ['[{"v":1},{"v":2}', '{\n  "v": 1\n}'])
 def test_json_that_is_not_in_lines_is_refused_with_a_remedy(open_text, text):
     with pytest.raises(InputError, match="jq -c"):
         open_text(text)

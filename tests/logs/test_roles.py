@@ -87,3 +87,37 @@ def test_id_among_many_columns_of_0_and_1_is_a_word():
 
 def test_id_with_several_values_is_offered_as_the_device():
     assert roles_with("sensor_id", ["a", "b"] * 15).likely_device == "sensor_id"
+
+
+@pytest.mark.parametrize(
+    "name", ["Heat Index", "UV Index", "voc_index", "voltage", "battery_power"]
+)
+def test_name_near_an_id_or_upkeep_is_a_measurement(name):
+    assert name in roles_with(name, SMALL_WHOLE).features
+
+
+@pytest.mark.parametrize("name", ["index", "Row Index", "sensor_index"])
+def test_index_of_rows_or_devices_is_an_id(name):
+    assert roles_with(name, SMALL_WHOLE).left_out == {name: "an id"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["battery", "battery_ok", "BattV", "vbat", "Battery (%)", "linkquality", "Wifi.RSSI", "snr"],
+)
+def test_upkeep_is_left_out_unless_it_is_named(name):
+    assert roles_with(name, SMALL_WHOLE).left_out[name].startswith("upkeep")
+    assert name in roles_with(name, SMALL_WHOLE, features={name: name}).features
+    assert name in roles_with(name, SMALL_WHOLE, in_settings={name}).features
+
+
+def test_upkeep_is_used_where_there_is_nothing_else():
+    roles = assign_roles({"battery": SMALL_WHOLE, "id": SMALL_WHOLE}, RoleHints())
+    assert (list(roles.features), list(roles.left_out)) == (["battery"], ["id"])
+
+
+def test_meter_is_a_counter_where_nothing_else_measures():
+    total = [f"{41 + row + row % 3 / 4}" for row in ROWS]
+    sample = {"n": list(map(str, ROWS)), "kWh": total, "rssi": SMALL_WHOLE}
+    roles = assign_roles(sample, RoleHints())
+    assert (list(roles.features), roles.counters) == (["kWh"], ("kWh",))

@@ -106,6 +106,8 @@ def _model(stream: Table, settings: Settings, roles: Roles) -> Table:
     for name in settings.features:
         feature: Table = known.get(name, {"name": name})
         feature |= {key: values.get(name) for key, values in per_feature.items()}
+        if name in roles.counters:
+            feature["kind"] = "counter"
         if name in settings.nominal:
             feature |= {"kind": "nominal", "missing": None}
         elif name in roles.sentinels:
@@ -128,6 +130,8 @@ def _cautions(document: Table, roles: Roles, setup: Setup) -> Iterator[str]:
             'each feature its topic and the stream a grid, such as every = "1m", and replay again '
             "with --config."
         )
+    if roles.units:
+        yield "This log has units in its cells. The daemon needs plain numbers, in the same units."
     try:
         Config.model_validate(tomllib.loads(tomli_w.dumps(document)))
     except ValidationError as error:
