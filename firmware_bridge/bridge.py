@@ -9,9 +9,8 @@ from typing import Any
 
 from agent.events import format_time
 from agent.mqtt.link import Link
-from agent.mqtt.message import Message
-from agent.mqtt.sender import Outgoing
-from agent.mqtt.topics import Topics, matches, without_overlaps
+from agent.mqtt.message import Message, Outgoing
+from agent.mqtt.topics import Topics, common_cover, matches
 from agent.notify import Notifier
 from firmware_bridge.config import BridgeConfig
 from firmware_bridge.fields import Fields
@@ -38,12 +37,23 @@ def alarm_line(message: Message) -> bytes | None:
     return body.encode() if is_alarm else None
 
 
+def _merged(filters: list[str]) -> list[str]:
+    """Return the wider filters that the first release may have left in the broker's session."""
+    merged: list[str] = []
+    for new in filters:
+        while overlap := next((old for old in merged if common_cover(old, new)), None):
+            merged.remove(overlap)
+            new = common_cover(overlap, new) or new
+        merged.append(new)
+    return merged
+
+
 class Bridge:
     def __init__(self, config: BridgeConfig) -> None:
         self._ports = [Port(port) for port in config.port]
         self._topics = Topics(config.name)
-        filters = without_overlaps(port.alarms for port in config.port if port.alarms)
-        self._link = Link(config.mqtt, config.name, self._topics.status, filters, stale=[])
+        filters = [port.alarms for port in config.port if port.alarms]
+        self._link = Link(config.mqtt, config.name, self._topics.status, filters, _merged(filters))
         self._started = self._last_time = time.time()
         self._reported_at = -math.inf
         self._reported_links: object = None

@@ -18,6 +18,7 @@ from agent.config.file import load_table
 from agent.config.mqtt import MqttConfig
 from agent.config.values import Table, check_name
 from agent.errors import InputError
+from agent.mqtt.client import why_ended
 from agent.mqtt.fleet import AgentAlarm, AgentStatus, Fleet, Junk
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
@@ -81,7 +82,8 @@ def _messages(broker: MqttConfig, filters: tuple[str, ...]) -> Generator[Message
             while True:
                 _check_the_reader()
                 yield from session.exchange()
-        _note(f"Lost the broker at {broker.address}. Reconnecting.")
+        reason = why_ended(session.ending) if session.ending else ""
+        _note(f"Lost the broker at {broker.address}{reason}. Reconnecting.")
         session = _reconnect(broker, filters)
         _note(f"Watching again at {broker.address}. Alarms in between may be missing.")
 

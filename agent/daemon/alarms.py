@@ -1,15 +1,26 @@
 """Alarms on their way: the journal holds each until the broker has confirmed it."""
 
-from agent.mqtt.sender import Outgoing, Sender
+from agent.mqtt.message import Outgoing
+from agent.mqtt.sender import Sender
 from agent.store.entries import Recorder
+
+# Each may fall silent and return while the broker is away: two alarms, and two of an incident.
+ROOM_FOR_A_DEVICE = 4
 
 
 class UnconfirmedAlarms:
     def __init__(self, sender: Sender, recorder: Recorder) -> None:
         """Send again what an earlier run left unconfirmed."""
         self._sender, self._recorder = sender, recorder
-        self._messages: list[Outgoing] = []
-        for topic, payload in recorder.pipeline.daemon_state.get("alarms", []):
+        # As a set that keeps its order.
+        self._messages: dict[Outgoing, None] = {}
+        self._settled: list[Outgoing] = []
+        left = recorder.pipeline.daemon_state.get("alarms", [])
+        devices = sum(stream.room for stream in recorder.pipeline.streams.values())
+        sender.room_for_alarms = max(
+            sender.room_for_alarms + ROOM_FOR_A_DEVICE * devices, len(left)
+        )
+        for topic, payload in left:
             self.send(Outgoing(topic, payload, qos=1))
 
     def record(self, topic: str, payload: str) -> Outgoing:
@@ -18,16 +29,15 @@ class UnconfirmedAlarms:
         return Outgoing(topic, payload, qos=1)
 
     def send(self, message: Outgoing) -> None:
-        self._messages.append(message)
-        self._sender.publish(message)
+        self._messages[message] = None
+        if not self._sender.publish(message, self._settled.append):
+            self._settled.append(message)
 
     def note_confirmations(self) -> None:
-        if self._messages:
-            unconfirmed = set(self._sender.unconfirmed.values())
-            for message in self._messages:
-                if message not in unconfirmed:
-                    self._recorder.confirmed(message.topic, message.payload)
-            self._messages = [message for message in self._messages if message in unconfirmed]
+        for message in self._settled:
+            self._messages.pop(message, None)
+            self._recorder.confirmed(message.topic, message.payload)
+        self._settled.clear()
 
     def state(self) -> list[list[str]]:
         return [[message.topic, message.payload] for message in self._messages]

@@ -8,7 +8,8 @@ from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.retained import Retained
 from agent.daemon.status import ModelState, Vitals, health, model_state
 from agent.encoding import to_json
-from agent.mqtt.sender import Outgoing, Sender
+from agent.mqtt.message import Outgoing
+from agent.mqtt.sender import Sender
 from agent.mqtt.topics import Topics
 from agent.pipeline.device import Device
 from agent.store.entries import Recorder

@@ -2,7 +2,8 @@
 
 from collections.abc import Container
 
-from agent.mqtt.sender import Outgoing, Sender
+from agent.mqtt.message import Outgoing
+from agent.mqtt.sender import Sender
 from agent.store.entries import Recorder
 
 
@@ -13,6 +14,7 @@ class Retained:
         stored = recorder.pipeline.daemon_state.get("retained", [])
         self._topics: set[str] = {topic for owner, topic in stored if owner == name}
         self._clearing: set[str] = set()
+        self._erased: list[Outgoing] = []
 
     def __contains__(self, topic: str) -> bool:
         return topic in self._topics
@@ -26,19 +28,16 @@ class Retained:
 
     def keep_only(self, wanted: Container[str]) -> None:
         for topic in sorted(self._topics - self._clearing):
-            if topic not in wanted and self._sender.publish(_erasure(topic)):
+            if topic not in wanted:
                 self._clearing.add(topic)
+                self._sender.publish(Outgoing(topic, "", qos=1, retain=True), self._erased.append)
 
     def note_confirmations(self) -> None:
-        unconfirmed = self._sender.unconfirmed.values()
-        for topic in [topic for topic in self._clearing if _erasure(topic) not in unconfirmed]:
+        for topic in self._clearing.intersection(erasure.topic for erasure in self._erased):
             self._clearing.remove(topic)
             self._topics.remove(topic)
             self._recorder.cleared(self._name, topic)
+        self._erased.clear()
 
     def state(self) -> list[list[str]]:
         return [[self._name, topic] for topic in sorted(self._topics)]
-
-
-def _erasure(topic: str) -> Outgoing:
-    return Outgoing(topic, "", qos=1, retain=True)

@@ -1,11 +1,10 @@
 """A paho client with the configured protocol, login and TLS, and words for its failures."""
 
-import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
@@ -13,6 +12,9 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
+from agent.mqtt.codes import name_of
+from agent.mqtt.packets import Ending
+from agent.mqtt.wire import Client
 
 # MQTT's own limit.
 MAX_PASSWORD_BYTES = 65_535
@@ -20,27 +22,24 @@ MAX_PASSWORD_BYTES = 65_535
 NOT_YET_VALID, EXPIRED, OTHER_NAME, OTHER_ADDRESS = 9, 10, 62, 64
 
 
-def new_client(config: MqttConfig, client_id: str = "", *, persistent: bool = False) -> mqtt.Client:
+def new_client(config: MqttConfig, client_id: str = "", *, persistent: bool = False) -> Client:
     """Read the password and the certificates anew, or raise an InputError about them.
 
-    A `persistent` client keeps its session, and acknowledges messages only when told to.
+    A `persistent` client keeps its session.
     """
     version_5 = config.protocol == "5"
-    client = mqtt.Client(
-        CallbackAPIVersion.VERSION2,
+    client = Client(
+        _tls_context(config) if config.tls else None,
+        callback_api_version=CallbackAPIVersion.VERSION2,
         client_id=client_id,
         protocol=mqtt.MQTTv5 if version_5 else mqtt.MQTTv311,
         clean_session=None if version_5 else not persistent,
-        manual_ack=persistent,
         # Else paho connects again by itself, and blocks, in the middle of a read.
         reconnect_on_failure=False,
     )
-    client.on_socket_open = _send_without_delay
     if config.username:
         password = _password(config.password_file) if config.password_file else None
         client.username_pw_set(config.username, password)
-    if config.tls:
-        client.tls_set_context(_tls_context(config))
     return client
 
 
@@ -89,6 +88,12 @@ def unanswered(config: MqttConfig) -> str:
     )
 
 
+def why_ended(ending: Ending) -> str:
+    """Return the reason for the end of a connection as ": ...", or nothing if there is none."""
+    reason = name_of(ending.code) if ending.code else ""
+    return "".join(f": {part}" for part in (reason, ending.remark.rstrip(".")) if part)
+
+
 def _password(path: str) -> str:
     with _reading("password_file", path, "Put the password alone on one line, in UTF-8."):
         with Path(path).open(encoding="utf-8-sig") as file:
@@ -134,8 +139,3 @@ def _reading(key: str, path: str, remedy: str) -> Iterator[None]:
 def _ask_nobody() -> NoReturn:
     """Keep OpenSSL from waiting for a passphrase on the terminal."""
     raise ValueError
-
-
-def _send_without_delay(_client: object, _data: object, connection: Any) -> None:
-    # Without this, the second of two messages in a row waits 40 ms.
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

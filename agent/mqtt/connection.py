@@ -1,32 +1,29 @@
 """A connection to the broker that comes back by itself, and never keeps its caller waiting.
 
 Looking up a name, TCP and TLS all block, so each attempt opens a new client in a thread. That
-thread hands the client over and ends. All else, callbacks included, happens in `wait`
-and `read`.
+thread hands the client over and ends. All else happens in the caller's thread.
 """
 
 import random
 import select
-import socket
-import ssl
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import replace
 
-import paho.mqtt.client as mqtt
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
-from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
-from agent.mqtt.client import new_client, refused, unanswered, unreachable
+from agent.mqtt.client import new_client, refused, unanswered, unreachable, why_ended
+from agent.mqtt.codes import NO_QOS, NO_RETAIN, TAKEN_OVER
+from agent.mqtt.packets import Ending
 from agent.mqtt.quiet_log import QuietLog
+from agent.mqtt.terms import SESSION_NEVER_EXPIRES, Terms
+from agent.mqtt.wire import Client, Heard, Welcome
 
 KEEPALIVE_SECONDS = 30
 # For TCP, and again for TLS. Enough for a poor mobile link.
@@ -35,34 +32,29 @@ FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 30.0
 # Two clients of one name throw each other out, so neither lasts longer than the other's pause.
 STEADY_SECONDS = 2 * LAST_RETRY_SECONDS
 BRIEF_CONNECTIONS_TO_SUSPECT = 3
-SESSION_NEVER_EXPIRES = 0xFFFFFFFF
-
-
-@dataclass(frozen=True)
-class Callbacks:
-    accepted: Callable[[mqtt.Client, Properties | None], None]
-    receipt: Callable[[int, ReasonCode], None]
-    lost: Callable[[], None]
 
 
 class Connection:
     def __init__(
-        self, config: MqttConfig, name: str, status_topic: str, callbacks: Callbacks
+        self, config: MqttConfig, name: str, status_topic: str, hear: Callable[[Heard], None]
     ) -> None:
-        """Raise an InputError if the password or a certificate cannot be read."""
+        """Raise an InputError if the password or a certificate cannot be read.
+
+        `hear` gets all that comes on a connection which the broker accepts.
+        """
         new_client(config)
         self.log = QuietLog()
         self.address = config.address
         # From when the broker accepts it until the connection ends.
-        self.client: mqtt.Client | None = None
+        self.client: Client | None = None
+        self.terms = Terms()
         self._config = config
         self._name = name
         self._status_topic = status_topic
-        self._callbacks = callbacks
-        self._opening: Future[mqtt.Client] | None = None
-        self._client: mqtt.Client | None = None
+        self._hear = hear
+        self._opening: Future[Client] | None = None
+        self._client: Client | None = None
         self._accepted_at = 0.0
-        self._refusal = ""
         self._next_attempt = time.monotonic()
         self._retry_seconds = FIRST_RETRY_SECONDS
         self._brief_connections = 0
@@ -72,53 +64,49 @@ class Connection:
         if self._client is None:
             self._connect(timeout)
             return False
-        client = self._client
-        connection = cast(socket.socket, client.socket())
-        # TLS reads ahead, and `select` knows nothing of what it holds.
-        held = isinstance(connection, ssl.SSLSocket) and connection.pending() > 0
-        to_write = [connection] if client.want_write() else []
-        readable, writable, _ = select.select([connection], to_write, [], 0 if held else timeout)
-        if writable:
-            client.loop_write()
-        return bool(readable) or held
+        return self._client.wait(timeout)
 
-    def read(self) -> None:
-        """Take a packet, or one for each that awaits a receipt, if they have come."""
-        if client := self._client:
-            # paho also calls this on writing at QoS 0, with an id that may be an alarm's.
-            client.on_publish = self._on_publish
-            client.loop_read()
-            client.on_publish = None
+    def read(self) -> bool:
+        """Take a packet, and return whether one had come."""
+        if self._client is None or (heard := self._client.receive()) is None:
+            return False
+        if isinstance(heard, Ending):
+            self._on_ending(heard)
+        elif isinstance(heard, Welcome):
+            self._on_welcome(heard)
+        elif self.client:
+            self._hear(heard)
+        return True
 
     @contextmanager
     def burst(self) -> Iterator[None]:
         """Hold packets back until the end, to share TCP segments: each of those is costly."""
-        self._cork(True)
+        if self.client:
+            self.client.cork(True)
         yield
-        self._cork(False)
+        if self.client:
+            self.client.cork(False)
 
     def keep_alive(self) -> None:
         if self._client:
-            self._client.loop_misc()
+            self._client.keep_alive()
 
     def close(self) -> None:
         """End the connection in a way that cancels the last will."""
-        if client := self.client:
-            client.on_disconnect = None
-            client.disconnect()
+        if self.client:
+            self.client.disconnect()
         self._client = self.client = None
-
-    def _cork(self, on: bool) -> None:
-        if self.client and sys.platform == "linux":
-            connection = cast(socket.socket, self.client.socket())
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)
 
     def start_over(self) -> None:
         """Treat the connection as lost: only on a new one may a packet be sent again."""
-        if client := self.client:
-            self._brief_connections = 0  # this end is our own doing
-            self._on_disconnect(client)
-            client.disconnect()
+        if self.client:
+            self.client.disconnect()
+            self.excuse_loss()
+            self._on_ending(Ending(by_broker=False))
+
+    def excuse_loss(self) -> None:
+        """This end is our own doing, and no reason to wait longer or to suspect a namesake."""
+        self._brief_connections = 0
 
     def _connect(self, timeout: float) -> None:
         if self._opening is None:
@@ -131,25 +119,20 @@ class Connection:
             return
         opened, self._opening = self._opening, None
         try:
-            client = opened.result()
+            self._client = opened.result()
         except InputError as error:
             self._fail(str(error))
         except (OSError, UnicodeError) as error:
             self._fail(unreachable(self._config, error))
-        else:
-            self._client, self._refusal = client, ""
-            client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-            if client.socket() is None:
-                self._on_disconnect(client)
 
-    def _open(self, opened: Future[mqtt.Client]) -> None:
+    def _open(self, opened: Future[Client]) -> None:
         config = self._config
         try:
             client = new_client(config, self._name, persistent=True)
             client.connect_timeout = OPENING_SECONDS
             # The sender has queues of its own, in which alarms go first.
             client.max_inflight_messages_set(0)
-            client.will_set(self._status_topic, "offline", qos=1, retain=True)
+            client.will_set(self._status_topic, "offline", self.terms.qos, self.terms.retains)
             if config.protocol == "5":
                 # No MaximumPacketSize: Mosquitto 2.0.11 stalls for good on packets above it.
                 asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -174,39 +157,38 @@ class Connection:
         self._next_attempt = time.monotonic() + self._retry_seconds * random.uniform(0.5, 1)
         self._retry_seconds = min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
 
-    def _on_connect(
-        self,
-        client: mqtt.Client,
-        _data: object,
-        _flags: object,
-        reason: ReasonCode,
-        granted: Properties | None,
-    ) -> None:
-        if reason.is_failure:
-            self._refusal = refused(self._config, reason)
-        else:
-            self.client, self._accepted_at = client, time.monotonic()
-            self._callbacks.accepted(client, granted)
+    def _on_welcome(self, welcome: Welcome) -> None:
+        if welcome.reason.is_failure:
+            self._client = None
+            # Such a broker turns down the last will, before it can state its terms.
+            if welcome.reason.value == NO_RETAIN:
+                self.terms = replace(self.terms, retains=False)
+            elif welcome.reason.value == NO_QOS:
+                self.terms = replace(self.terms, qos=0)
+            self._fail(refused(self._config, welcome.reason))
+            return
+        self.client, self._accepted_at = self._client, time.monotonic()
+        self.terms = Terms.of(welcome.granted, self._config.protocol)
+        if shortcomings := self.terms.shortcomings():
+            self.log.warning(f"the broker at {self.address} {shortcomings}. See its settings.")
+        self._hear(welcome)
 
-    def _on_publish(
-        self, _client: object, _data: object, packet_id: int, reason: ReasonCode, _: object
-    ) -> None:
-        self._callbacks.receipt(packet_id, reason)
-
-    def _on_disconnect(self, client: mqtt.Client, *_: object) -> None:
-        # paho may report one loss twice.
-        client.on_disconnect = None
+    def _on_ending(self, ending: Ending) -> None:
+        if self._client:
+            self._client.hang_up()
         accepted, self.client, self._client = self.client, None, None
         if accepted is None:
-            self._fail(self._refusal or unanswered(self._config))
+            self._fail(unanswered(self._config))
             return
-        self._callbacks.lost()
+        self._hear(ending)
         is_brief = time.monotonic() - self._accepted_at < STEADY_SECONDS
         self._brief_connections = self._brief_connections + 1 if is_brief else 0
         if self._brief_connections <= 1:
             self._retry_seconds = FIRST_RETRY_SECONDS
-        if self._brief_connections < BRIEF_CONNECTIONS_TO_SUSPECT:
-            self.log.warning(f"lost the broker at {self.address}. Reconnecting.")
+        reason = why_ended(ending)
+        has_other_cause = bool(reason) and ending.code != TAKEN_OVER
+        if has_other_cause or self._brief_connections < BRIEF_CONNECTIONS_TO_SUSPECT:
+            self.log.warning(f"lost the broker at {self.address}{reason}. Reconnecting.")
         else:
             self.log.warning(
                 f"the broker at {self.address} keeps ending the connection. Is another client "

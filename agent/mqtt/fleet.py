@@ -6,7 +6,7 @@ from typing import Any
 
 from agent.mqtt.message import MAX_PAYLOAD_BYTES, Message
 
-# Twice what an agent keeps unconfirmed, and so may send again.
+# Far more than an agent has in flight, and so may send again.
 REMEMBERED = 10_000
 # A name and an id take 81 characters at most.
 KEY_LENGTH = 200

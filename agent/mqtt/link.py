@@ -7,13 +7,15 @@ whatever a stopping agent has not processed stays with the broker.
 import math
 import time
 
-import paho.mqtt.client as mqtt
-from paho.mqtt.reasoncodes import ReasonCode
-
 from agent.config.mqtt import MqttConfig
-from agent.mqtt.message import Message
+from agent.mqtt.backlog import Backlog
+from agent.mqtt.copies import Copies
+from agent.mqtt.message import UNREADABLE_TOPIC, Message
+from agent.mqtt.packets import Delivery, Ending, Subscribed, Unsubscribed
 from agent.mqtt.sender import Sender
-from agent.mqtt.topics import without_overlaps
+from agent.mqtt.subscriptions import Subscribing, unsubscribe
+from agent.mqtt.topics import without_covered
+from agent.mqtt.wire import Client, Heard, Welcome
 
 # When the inbox is full the socket is not read, and further messages wait at the broker.
 INBOX_MESSAGES = 256
@@ -31,13 +33,16 @@ class Link(Sender):
         """`stale` lists filters of an earlier configuration that the session may still hold."""
         super().__init__(config, name, status_topic)
         self.inbox: list[Message] = []
-        self._filters = filters = without_overlaps(filters)
+        self._filters = filters = without_covered(filters)
         self._stale = [old for old in stale if old not in filters]
         self._inbox_bytes = 0
         self._unacknowledged: list[int] = []
         self._kept_up_at = time.monotonic()
-        self._asked = filters
-        self._resubscribe_at = math.inf
+        self._copies = Copies(filters)
+        self._may_misflag = config.protocol != "5"
+        self._backlog: Backlog | None = None
+        self._subscribing: Subscribing | None = None
+        self._to_ask, self._ask_at = filters, math.inf
         self._resubscribe_seconds = FIRST_RESUBSCRIBE_SECONDS
 
     @property
@@ -50,10 +55,14 @@ class Link(Sender):
 
     def poll(self, timeout: float) -> None:
         """Also take what has come into the inbox."""
+        began = time.monotonic()
         super().poll(timeout)
         now = time.monotonic()
-        if now >= self._resubscribe_at and (client := self._connection.client):
-            self._subscribe(client, self._asked)
+        self._add_to_inbox(self._copies.listened(now - began))
+        if self._backlog and self._backlog.is_through:
+            self._backlog, self._ask_at = None, now
+        if now >= self._ask_at and (client := self._connection.client):
+            self._subscribe(client)
         if not self.full:
             self._kept_up_at = now
         elif now - self._kept_up_at > OVERLOAD_SECONDS:
@@ -73,48 +82,70 @@ class Link(Sender):
     def _can_read(self) -> bool:
         return not self.full
 
-    def _begin(self, client: mqtt.Client) -> None:
-        client.on_subscribe, client.on_message = self._on_subscribe, self._on_message
-        if self._stale:
-            client.unsubscribe(self._stale)
-        if self._filters:
-            self._subscribe(client, self._filters)
+    def _begin(self, client: Client, welcome: Welcome) -> None:
+        self._copies.restart()
+        self._to_ask = self._filters
+        if self._filters and welcome.is_resumed and self._may_misflag:
+            self._backlog = Backlog(client, self._status_topic)
         else:
-            self._go_online()
+            self._subscribe(client)
 
-    def _subscribe(self, client: mqtt.Client, filters: list[str]) -> None:
-        self._asked, self._resubscribe_at = filters, math.inf
-        client.subscribe([(topic_filter, 1) for topic_filter in filters])
+    def _subscribe(self, client: Client) -> None:
+        unsubscribe(client, self._stale)
+        tags = self._copies.tags if self._connection.terms.tags_subscriptions else {}
+        self._subscribing, self._ask_at = Subscribing(client, self._to_ask, tags), math.inf
+        self._conclude(self._subscribing)
 
-    def _on_subscribe(
-        self, _client: object, _data: object, _id: int, reasons: list[ReasonCode], _: object
-    ) -> None:
-        self._stale = []
-        answers = dict(zip(self._asked, reasons, strict=False))
-        if refused := [topic_filter for topic_filter, r in answers.items() if r.is_failure]:
+    def _conclude(self, subscribing: Subscribing) -> None:
+        if not subscribing.is_answered:
+            return
+        self._subscribing, self._stale = None, []
+        if refused := subscribing.refused:
             self._log.warning(
                 f"the broker refuses the subscription to {', '.join(refused)}. "
                 "Check its access rules. Still trying."
             )
-            self._asked = refused
-            self._resubscribe_at = time.monotonic() + self._resubscribe_seconds
+            self._to_ask, self._ask_at = refused, time.monotonic() + self._resubscribe_seconds
             self._resubscribe_seconds = min(2 * self._resubscribe_seconds, LAST_RESUBSCRIBE_SECONDS)
             return
-        at_qos_0 = any(reason.value == 0 for reason in reasons)
-        caveat = ", at QoS 0 only: the broker keeps nothing for us" if at_qos_0 else ""
-        self._go_online(f", reading {', '.join(self._filters)}{caveat}")
+        detail = f", reading {', '.join(self._filters)}" if self._filters else ""
+        if subscribing.is_at_qos_0:
+            detail += ", at QoS 0 only: the broker keeps nothing for us"
+        self._go_online(detail)
 
-    def _on_message(self, _client: object, _data: object, message: mqtt.MQTTMessage) -> None:
-        if self._closing:
-            return
-        payload = bytes(message.payload)
-        self.inbox.append(Message(message.topic, payload, time.time(), message.retain))
-        self._inbox_bytes += len(payload)
-        self._heard += 1
-        if message.qos:
-            self._unacknowledged.append(message.mid)
+    def _hear(self, heard: Heard) -> None:
+        match heard:
+            case Delivery() if not self._closing:
+                self._on_delivery(heard)
+            case Subscribed() if self._subscribing:
+                self._subscribing.hear(heard)
+                self._conclude(self._subscribing)
+            case Unsubscribed() if self._backlog:
+                self._backlog.hear_answer(heard.packet_id)
+            case _:
+                super()._hear(heard)
 
-    def _on_lost(self) -> None:
-        super()._on_lost()
+    def _on_delivery(self, delivery: Delivery) -> None:
+        if delivery.topic == UNREADABLE_TOPIC:
+            self._log.warning(
+                "ignored a message that is malformed, or whose topic is not UTF-8. "
+                "Look for its sender in the broker's log."
+            )
+        retained = self._backlog.is_retained_copy(delivery) if self._backlog else delivery.retained
+        message = Message(delivery.topic, delivery.payload, time.time(), retained)
+        self._add_to_inbox(self._copies.sift(message, delivery.properties))
+        if delivery.qos == 1:
+            self._unacknowledged.append(delivery.packet_id)
+        if not self.inbox:  # only a copy, for which the caller has nothing to acknowledge
+            self.acknowledge()
+
+    def _add_to_inbox(self, messages: list[Message]) -> None:
+        for message in messages:
+            self.inbox.append(message)
+            self._inbox_bytes += len(message.topic) + len(message.payload)
+
+    def _on_lost(self, ending: Ending) -> None:
+        super()._on_lost(ending)
         # Packet ids mean nothing on the next connection.
         self._unacknowledged = []
+        self._backlog, self._subscribing, self._ask_at = None, None, math.inf

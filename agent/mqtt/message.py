@@ -1,9 +1,13 @@
-"""A message as the broker delivers it."""
+"""A message as the broker delivers it, and one on its way there."""
 
 from typing import NamedTuple
 
 # A Zigbee2MQTT device list, the largest payload seen in practice, stays well below this.
 MAX_PAYLOAD_BYTES = 256 * 1024
+# Stands for a topic that is empty or not UTF-8. No wildcard matches one that begins with "$".
+UNREADABLE_TOPIC = "$unreadable"
+# What Python needs for a message, beside its text.
+OVERHEAD_BYTES = 170
 
 
 class Message(NamedTuple):
@@ -11,3 +15,19 @@ class Message(NamedTuple):
     payload: bytes
     arrival: float
     retained: bool = False
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    payload: str
+    qos: int = 0
+    retain: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.topic) + len(self.payload) + OVERHEAD_BYTES
+
+    @property
+    def kind(self) -> str:
+        """The topic without the stream and the device, of which there may be thousands."""
+        return "/".join(self.topic.split("/")[:3])

@@ -61,24 +61,27 @@ def as_level(text: str) -> str:
 
 def matches(topic_filter: str, topic: str) -> bool:
     # A topic is a filter that matches only itself.
-    return _cover(topic_filter, topic) is not None
+    return common_cover(topic_filter, topic) is not None
 
 
-def without_overlaps(filters: Iterable[str]) -> list[str]:
-    """Return filters that match all that these do, and of which no two match the same topic.
-
-    A broker may send a message once for each filter that matches it.
-    """
-    disjoint: list[str] = []
-    for new in filters:
-        while overlap := next((old for old in disjoint if _cover(old, new)), None):
-            disjoint.remove(overlap)
-            new = _cover(overlap, new) or new
-        disjoint.append(new)
-    return disjoint
+def without_covered(filters: Iterable[str]) -> list[str]:
+    """Leave out each filter whose topics all match one other."""
+    distinct = list(dict.fromkeys(filters))
+    wild = _with_wildcards(distinct)
+    return [f for f in distinct if not any(w != f and common_cover(w, f) == w for w in wild)]
 
 
-def _cover(one: str, other: str) -> str | None:
+# As agent/cli/listen.py still calls it.
+without_overlaps = without_covered
+
+
+def overlapping(filters: list[str]) -> list[str]:
+    """Of filters that do not cover each other, return those that share a topic with another."""
+    wild = _with_wildcards(filters)
+    return [f for f in wild if any(w != f and common_cover(w, f) is not None for w in wild)]
+
+
+def common_cover(one: str, other: str) -> str | None:
     """Return one filter that stands for both, or None if no topic matches both."""
     if one.startswith("$") != other.startswith("$"):
         return None
@@ -90,3 +93,7 @@ def _cover(one: str, other: str) -> str | None:
             return None
         cover.append(ours if ours == theirs else "+")
     return "/".join(cover)
+
+
+def _with_wildcards(filters: list[str]) -> list[str]:
+    return [name for name in filters if "+" in name or "#" in name]

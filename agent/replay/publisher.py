@@ -2,12 +2,13 @@
 
 import time
 from contextlib import suppress
-from typing import Any, Self
-
-from paho.mqtt.reasoncodes import ReasonCode
+from typing import Self
 
 from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
+from agent.mqtt.client import why_ended
+from agent.mqtt.codes import FIRST_FAILURE, name_of, remedy_for
+from agent.mqtt.packets import Receipt
 from agent.mqtt.session import Session
 
 # Enough to hide the round trip. It also bounds what is held in memory.
@@ -25,12 +26,12 @@ class Publisher:
         self._broker = broker
         self._interval = 1 / rate if rate else 0.0
         self._place = broker.address
-        self._refusal: ReasonCode | None = None
+        self._refusal: int | None = None
 
     def __enter__(self) -> Self:
         self._session = Session(self._broker)
         self._client = self._session.client
-        self._client.on_publish = self._on_publish
+        self._session.on_receipt = self._on_receipt
         self._due = time.monotonic()
         return self
 
@@ -54,8 +55,8 @@ class Publisher:
             self._exchange(deadline)
         if self._refusal is not None:
             raise InputError(
-                f"{self._place}: the broker refused a reading: {self._refusal}. "
-                "Check its access rules."
+                f"{self._place}: the broker refused a reading: {name_of(self._refusal)}. "
+                f"{remedy_for(self._refusal)}"
             )
 
     def _exchange(self, deadline: float = float("inf"), timeout: float = 1.0) -> None:
@@ -63,11 +64,12 @@ class Publisher:
             self._session.exchange(timeout)
             if time.monotonic() <= deadline:
                 return
+        reason = why_ended(ending) if (ending := self._session.ending) else ""
         raise ConnectionError(
-            f"{self._place}: lost the broker after {self.acknowledged:,} readings."
+            f"{self._place}: lost the broker after {self.acknowledged:,} readings{reason}."
         )
 
-    def _on_publish(self, _client: Any, _data: Any, _id: int, code: ReasonCode, _: Any) -> None:
+    def _on_receipt(self, receipt: Receipt) -> None:
         self.acknowledged += 1
-        if code.is_failure:
-            self._refusal = code
+        if receipt.code >= FIRST_FAILURE:
+            self._refusal = receipt.code

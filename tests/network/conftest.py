@@ -1,4 +1,8 @@
 import pytest
+from scripted import ScriptedBroker
+
+from agent.config.mqtt import MqttConfig
+from agent.mqtt.link import Link
 
 ROOM = '[[stream]]\nname = "room"\ntopic = "in"\nfeatures = ["heat"]\nlabel = "who"\nwindow = 50\n'
 
@@ -26,7 +30,60 @@ def poll_until(wait_until):
     return poll
 
 
+@pytest.fixture
+def scripted():
+    broker = ScriptedBroker()
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture(params=["3.1.1", "5"])
+def protocol(request):
+    return request.param
+
+
+@pytest.fixture
+def new_link():
+    def new(broker, protocol="3.1.1", filters=("in",), stale=()):
+        config = MqttConfig(host=broker.host, port=broker.port, protocol=protocol)
+        return Link(config, "lab", "status", list(filters), list(stale))
+
+    return new
+
+
+@pytest.fixture
+def read_to_end(poll_until):
+    """Take a link's messages as the daemon does, and return those before the payload `end`."""
+
+    def read(link):
+        messages = []
+
+        def has_ended():
+            if link.inbox:
+                messages.extend(link.inbox)
+                link.acknowledge()
+            return any(message.payload == b"end" for message in messages)
+
+        poll_until(link, has_ended)
+        return [message for message in messages if message.payload != b"end"]
+
+    return read
+
+
+@pytest.fixture
+def reconfigure(broker):
+    """Start Mosquitto again with further settings."""
+
+    def restart(settings):
+        broker.stop()
+        broker.config.write_text(f"{broker.config.read_text()}{settings}\n")
+        broker.start()
+
+    return restart
+
+
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr("agent.mqtt.connection.FIRST_RETRY_SECONDS", 0.02)
     monkeypatch.setattr("agent.mqtt.link.FIRST_RESUBSCRIBE_SECONDS", 0.02)
+    monkeypatch.setattr("agent.mqtt.unconfirmed.FIRST_PAUSE_SECONDS", 0.02)

@@ -11,7 +11,8 @@ import pytest
 from agent.config.mqtt import MqttConfig
 from agent.mqtt import quiet_log, sender
 from agent.mqtt.link import INBOX_MESSAGES, Link
-from agent.mqtt.sender import Outgoing, Sender
+from agent.mqtt.message import Outgoing
+from agent.mqtt.sender import Sender
 from benchmarks.endurance import network
 
 ALARM = Outgoing("out/alarm", "alarm", qos=1)
@@ -37,15 +38,15 @@ def test_alarm_whose_receipt_is_lost_is_sent_again(broker, poll_until, monkeypat
     link, subscriber = link_to(broker), broker.client(ALARM.topic)
     poll_until(link, lambda: link.online and not link.unconfirmed)
     with monkeypatch.context() as deaf:
-        deaf.setattr("agent.mqtt.connection.Connection._on_publish", lambda *_: None)
+        deaf.setattr("agent.mqtt.sender.Sender._on_receipt", lambda *_: None)
         link.publish(ALARM)
         # This comes back behind the receipt.
         link.publish(Outgoing("in", "echo"))
         poll_until(link, lambda: link.inbox)
     monkeypatch.setattr(sender, "RECEIPT_SECONDS", 0.5)
-    poll_until(link, lambda: not link.unconfirmed)
+    poll_until(link, lambda: not link.unconfirmed and link.connections >= 2)
     subscriber.wait_for(2)
-    assert link.connections >= 2
+    assert {message.payload for message in subscriber.messages} == {b"alarm"}
 
 
 def test_polling_goes_on_while_a_handshake_hangs(poll_until, caplog):
@@ -125,7 +126,7 @@ def test_reused_packet_id_does_not_confirm_an_alarm(broker, poll_until):
     link._connection.client._last_mid -= 5
     for _ in range(10):
         link.enqueue(Outgoing("x", ""))
-    assert list(link.unconfirmed.values()) == [ALARM]
+    assert list(link.unconfirmed) == [ALARM]
 
 
 def test_flood_waits_outside_the_inbox(broker, poll_until, monkeypatch, caplog):
@@ -155,7 +156,7 @@ def test_broker_lost_within_a_burst_loses_no_alarm(broker, poll_until):
         broker.stop()
         poll_until(link, lambda: not link.online)
         link.publish(ALARM)
-    assert list(link.unconfirmed.values()) == [ALARM]
+    assert list(link.unconfirmed) == [ALARM]
 
 
 def test_large_messages_fill_the_inbox_one_at_a_time(broker, poll_until):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
-from agent.mqtt.topics import matches, without_overlaps
+from agent.mqtt.topics import matches, overlapping, without_covered
 
 
 def joined(*levels):
@@ -23,12 +23,15 @@ def test_matching_agrees_with_paho():
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(FILTERS), min_size=1, max_size=4))
-def test_each_wanted_topic_matches_exactly_one_subscription(filters):
-    subscriptions = without_overlaps(filters)
+def test_subscriptions_match_just_the_wanted_topics(filters):
+    subscriptions = without_covered(filters)
+    assert set(subscriptions) <= set(filters)
     for topic in TOPICS:
-        if any(topic_matches_sub(wanted, topic) for wanted in filters):
-            assert sum(topic_matches_sub(s, topic) for s in subscriptions) == 1
+        matching = {s for s in subscriptions if topic_matches_sub(s, topic)}
+        assert bool(matching) == any(topic_matches_sub(wanted, topic) for wanted in filters)
+        assert len(matching) < 2 or matching <= set(overlapping(subscriptions))
 
 
-def test_filters_that_do_not_overlap_are_left_alone():
-    assert without_overlaps(["lab/+/a", "lab/+/b"]) == ["lab/+/a", "lab/+/b"]
+def test_filter_within_another_is_left_out():
+    filters = ["lab/1/a", "lab/+/a", "lab/+/a", "lab/2/+", "hall", "hall/#"]
+    assert without_covered(filters) == ["lab/+/a", "lab/2/+", "hall/#"]

@@ -1,0 +1,189 @@
+"""Messages that are too large or malformed, and answers that the standard does not know."""
+
+import json
+import resource
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scripted import PINGREQ, PUBACK, PUBCOMP, HangUp, length, packet, sized
+
+from agent.config.mqtt import MqttConfig
+from agent.mqtt.message import MAX_PAYLOAD_BYTES, UNREADABLE_TOPIC, Outgoing
+from agent.mqtt.packets import Delivery, PacketReader
+from agent.mqtt.session import Session
+
+MB = 10**6
+MALFORMED = {
+    "a topic that is not UTF-8": {"topic": b"k\xfcche"},
+    "an empty topic": {"topic": b""},
+    "properties beyond the end": {"topic": b"in", "properties": b"\x7f"},
+    "properties of no length": {"topic": b"in", "properties": b"\xff" * 5},
+}
+
+
+def cap_memory(process, further_bytes):
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[0])
+    cap = pages * resource.getpagesize() + further_bytes
+    resource.prlimit(process.pid, resource.RLIMIT_AS, (cap, cap))
+
+
+def test_huge_payload_is_counted_under_a_cap_on_memory_and_comes_only_once(
+    broker, configure, start_daemon, protocol
+):
+    config = configure(broker.port, f'protocol = "{protocol}"')
+    daemon, client = start_daemon(config), broker.client("ecd/lab/#")
+    cap_memory(daemon.process, 32 * MB)
+    client.publish("in", bytes(60 * MB), {"heat": 1})
+    client.payloads("ecd/lab/prediction/room", 1)
+    assert daemon.stop() == 0
+    daemon = start_daemon(config)
+    client.publish("in", {"heat": 2})
+    client.payloads("ecd/lab/prediction/room", 2)
+    assert client.payloads("ecd/lab/health")[-1]["rejects"] == {"too_large": 1}
+
+
+@pytest.mark.parametrize("size", [MAX_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES + 1, 5 * MB])
+def test_command_gets_no_more_of_a_payload_than_shows_it_too_large(
+    broker, wait_until, protocol, size
+):
+    broker.client().publish("in", b"x" * size, retain=True)
+    config = MqttConfig(host=broker.host, port=broker.port, protocol=protocol)
+    with Session(config, "in") as session:
+        [message] = wait_until(lambda: session.exchange(0.01), "the message")
+        broker.client().publish("in", "next")
+        assert wait_until(lambda: session.exchange(0.01), "the next")[0].payload == b"next"
+    assert message.payload == b"x" * min(size, MAX_PAYLOAD_BYTES + 1)
+
+
+def test_link_lasts_while_a_huge_payload_trickles_past(
+    scripted, new_link, poll_until, read_to_end, monkeypatch
+):
+    monkeypatch.setattr("agent.mqtt.connection.KEEPALIVE_SECONDS", 1)
+    link = new_link(scripted)
+    poll_until(link, lambda: link.online and not link.unconfirmed)
+
+    def trickle():
+        yield b"\x32" + length(6 + 2 * MB) + sized(b"in") + b"\0\7" + bytes(MB)
+        # Pings go unanswered meanwhile, for longer than paho would wait.
+        while len(scripted.ids(PINGREQ)) < 3:
+            yield bytes(1)
+            trickled.append(1)
+            time.sleep(0.02)
+        yield bytes(MB - len(trickled)) + scripted.message(b"in", b"end")
+
+    trickled = []
+    threading.Thread(target=scripted.stream, args=[trickle()], daemon=True).start()
+    assert [len(message.payload) for message in read_to_end(link)] == [MAX_PAYLOAD_BYTES + 1]
+    assert (scripted.connections, scripted.ids(PUBACK)) == (1, [7])
+
+
+@pytest.mark.parametrize("kind", MALFORMED)
+def test_malformed_message_is_acknowledged_and_passed_over(
+    scripted, new_link, poll_until, read_to_end, kind
+):
+    link = new_link(scripted, "5")
+    poll_until(link, lambda: link.online)
+    bad = scripted.message(payload=b"1", packet_id=7, **MALFORMED[kind])
+    scripted.send(bad, scripted.message(b"in", b"end", 8))
+    assert [message.topic for message in read_to_end(link)] == [UNREADABLE_TOPIC]
+    poll_until(link, lambda: scripted.ids(PUBACK) == [7, 8])
+    assert scripted.connections == 1
+
+
+@pytest.mark.parametrize("properties", [b"\x02\x7e\x00", b"\x04\x03\x00\x01\xff"])
+def test_bad_properties_do_not_spoil_a_reading(
+    scripted, new_link, poll_until, read_to_end, properties
+):
+    link = new_link(scripted, "5", ["a/+", "+/b"])
+    poll_until(link, lambda: link.online)
+    scripted.send(scripted.message(b"a/b", b"1", properties=properties))
+    scripted.send(scripted.message(b"a/c", b"end"))
+    assert [message.payload for message in read_to_end(link)] == [b"1"]
+
+
+def test_daemon_counts_a_topic_that_is_not_utf_8_as_ignored(
+    scripted, configure, start_daemon, wait_until
+):
+    bad, good = (b"k\xfcche", b"1", 7), (b"in", b'{"heat": 1}', 8)
+    scripted.after_connect = lambda: scripted.send(scripted.message(*bad), scripted.message(*good))
+    daemon = start_daemon(configure(scripted.port))
+    wait_until(lambda: scripted.ids(PUBACK) == [7, 8], "both to be acknowledged")
+    assert daemon.stop() == 0
+    health = json.loads(scripted.payloads("ecd/lab/health")[-1])
+    assert (health["ignored"], health["readings"]) == (1, 1)
+    assert "whose topic is not UTF-8" in daemon.log
+
+
+def test_message_of_qos_2_is_taken_once_and_completed(
+    scripted, new_link, poll_until, read_to_end, protocol
+):
+    link = new_link(scripted, protocol)
+    poll_until(link, lambda: link.online)
+    scripted.send(scripted.message(b"in", b"1", 7, flags=4))
+    poll_until(link, lambda: scripted.ids(PUBCOMP) == [7])
+    scripted.send(scripted.message(b"in", b"end"))
+    assert [message.payload for message in read_to_end(link)] == [b"1"]
+    assert not scripted.ids(PUBACK)
+
+
+def test_unknown_code_in_a_receipt_is_a_refusal(scripted, new_link, poll_until, caplog):
+    scripted.judge = lambda publication: 0xEE * (publication.topic == "alarm")
+    link = new_link(scripted, "5")
+    link.publish(Outgoing("alarm", "1", qos=1))
+    poll_until(link, lambda: link.online and not link.unconfirmed)
+    assert (link.dropped, scripted.connections) == (1, 1)
+    assert '"alarm": code 0xee' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("last_words", "logged"),
+    [
+        (packet(0xE0, b"\x8b"), ": Server shutting down. Rec"),
+        (packet(0xE0, b"\x98\x07\x1f" + sized(b"a\nb.")), r": Administrative action: a\nb. Rec"),
+        (packet(0xE0, b"\xee\x02\x7e\x00"), ": code 0xee. Rec"),
+        (packet(0x40, b"\0"), "not MQTT"),
+        (packet(0x00, b"junk"), "not MQTT"),
+        (packet(0x20, b"\0\0\0"), "not MQTT"),
+        (b"\x30\xff\xff\xff\xff\xff", "not MQTT"),
+    ],
+)
+def test_last_words_are_shown_and_the_link_comes_back(
+    scripted, new_link, poll_until, caplog, last_words, logged
+):
+    def end_the_first():
+        if scripted.connections == 1:
+            raise HangUp(last_words)
+
+    scripted.after_connect = end_the_first
+    link = new_link(scripted, "5")
+    poll_until(link, lambda: link.online)
+    assert logged in caplog.text
+
+
+def packets_in(pieces, version_5):
+    reader, packets = PacketReader(version_5=version_5), []
+    for piece in pieces:
+        reader.feed(piece)
+        packets += iter(reader.next, None)
+    return packets
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.tuples(st.integers(0, 255), st.binary(max_size=12))), st.booleans())
+def test_any_packets_are_read_alike_in_any_pieces(contents, version_5):
+    data = b"".join(packet(first, body) for first, body in contents)
+    packets = packets_in([data], version_5)
+    assert packets == packets_in([bytes([byte]) for byte in data], version_5)
+    publications = [first for first, _ in contents if first >> 4 == 3]
+    assert sum(isinstance(found, Delivery) for found in packets) == len(publications)
+
+
+def test_huge_properties_make_a_message_too_large():
+    body = sized(b"in") + b"\0\7" + length(MB) + bytes(MB) + b"1"
+    [delivery] = packets_in([packet(0x32, body)], version_5=True)
+    assert (delivery.topic, delivery.packet_id) == ("in", 7)
+    assert len(delivery.payload) == MAX_PAYLOAD_BYTES + 1
