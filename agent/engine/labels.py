@@ -34,13 +34,13 @@ class Vocabulary(dict[str | None, int]):
     def __init__(self, limit: int, texts: Iterable[str] = ()) -> None:
         self.limit, self.texts = limit, list(texts)
         codes = {text: code for code, text in enumerate(self.texts)}
-        super().__init__({None: -1} | {_composed(text): codes[text] for text in codes} | codes)
+        super().__init__({None: -1} | {composed(text): codes[text] for text in codes} | codes)
         self._by_code = np.array([None])
 
     def __missing__(self, text: str) -> int:
         code = self.peek(text)
         if code == len(self.texts) < self.limit:
-            self[text] = self[_composed(text)] = code
+            self[text] = self[composed(text)] = code
             self.texts.append(text)
         return code
 
@@ -48,7 +48,7 @@ class Vocabulary(dict[str | None, int]):
         """Return the number that the text has, or would get."""
         if text is None or text in self:
             return self[text]
-        return self.get(_composed(text), len(self.texts))
+        return self.get(composed(text), len(self.texts))
 
     def text(self, code: int) -> str | None:
         return self.texts[code] if code >= 0 else None
@@ -62,5 +62,5 @@ class Vocabulary(dict[str | None, int]):
         return self._by_code.take(codes)
 
 
-def _composed(text: str) -> str:
+def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)

@@ -12,6 +12,7 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
+from agent.engine.labels import composed
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs import times
@@ -19,10 +20,9 @@ from agent.logs.contents import is_text
 from agent.logs.files import MAX_COLUMNS
 from agent.logs.hints import RoleHints
 from agent.logs.logger_clock import LoggerClock
-from agent.logs.names import words
+from agent.logs.names import HISTORY_NAMES, words
 from agent.logs.order import TimeOrder
 from agent.logs.roles import is_measurement
-from agent.logs.shape import HISTORY_COLUMNS
 from agent.logs.table import SAMPLE_ROWS, Columns, length
 from agent.logs.tables import Tables
 from agent.logs.time_columns import find_time
@@ -59,7 +59,7 @@ def find_long_form(sample: Columns, hints: RoleHints) -> LongForm | None:
         return None
     time = find_time(sample, hints, {*values, *entity})
     others = [name for name in free if name not in (*values, *entity, *time)]
-    if sample.keys() >= set(HISTORY_COLUMNS):
+    if HISTORY_NAMES.issubset(map(words, sample)):
         return LongForm(tuple(entity), values[0], time, hints.device, tuple(others))
     if any(is_measurement(name, sample[name]) for name in others):
         return None
@@ -75,6 +75,7 @@ class WideTable:
         self.order = TimeOrder()
         self._form, self._clock, self._rejected = form, clock, rejected
         self._hold = not tables.hints.on_grid
+        self._spellings: dict[str, str] = {}
         self._entities: set[str] = set()
         self._firsts: dict[str, list[str]] = defaultdict(list)
         device = [form.device] if form.device in tables.sample else []
@@ -93,7 +94,8 @@ class WideTable:
 
     def _add(self, columns: Columns) -> None:
         form, blank = self._form, [""] * length(columns)
-        entities = [name.strip() for name in times.joined([columns[n] for n in form.entity])]
+        names = times.joined([columns[name] for name in form.entity])
+        entities = [self._spellings.setdefault(composed(n := name.strip()), n) for name in names]
         devices = columns.get(form.device or "", blank)
         values = [columns.get(name, blank) for name in (form.value, *form.attributes)]
         seconds, keep = np.full(len(blank), np.nan), np.ones(len(blank), bool)

@@ -37,7 +37,10 @@ TIME_NAME = re.compile(
     r"|(date|year|month|day|hour|minute|second)( (s|ms|utc))?"
 )
 TIME_PARTS = ("year", "month", "day", "hour", "min(ute)?", "sec(ond)?")
+SUMMARY_NAME = re.compile(r"(grand |sub ?)?totals?|sum|average|mean")
 LABEL_NAME = re.compile(r"class|label|target")
+# A Home Assistant history. A row ends there, unless its entity has attributes for further columns.
+HISTORY_NAMES = {"entity id", "state", "last changed"}
 
 # The columns of a message's topic and of its arrival, which is the daemon's time by default too.
 TOPIC, RECEIVED = "topic", "received"

@@ -15,6 +15,7 @@ from agent.errors import InputError
 from agent.ingest.values import WORDS
 from agent.logs.cells import MISSING
 from agent.logs.files import MAX_COLUMNS
+from agent.logs.names import HISTORY_NAMES, words
 from agent.logs.times import CLOCK, DATE
 
 # Of two that fit equally well, the later is the likelier to be part of a name or a number.
@@ -22,9 +23,6 @@ DELIMITERS = ("\t", ";", ",", "|", " ")
 
 VALUE = re.compile(rf"[-+]?[.,]?\d[-+\d.,:/ eETZ]*|({DATE.pattern}).*|{CLOCK.pattern}")
 COMMENT = re.compile(r"(#+|//)( |[^\W\d]{2}|$)")
-
-# Home Assistant ends a row here, unless its entity has attributes for the columns that follow.
-HISTORY_COLUMNS = ["entity_id", "state", "last_changed"]
 
 Cells = list[str]
 
@@ -79,13 +77,16 @@ def find_shape(lines: Sequence[str], columns: Sequence[str] = ()) -> Shape:
         )
     start = cut.header + 1
     while cut.numeric and start < cut.first_row and not any(map(VALUE.fullmatch, cut.rows[start])):
+        if lines[start].count('"') % 2 and lines[cut.first_row].count('"') % 2:
+            break  # The first row has a line break in a cell.
         start += 1
     body = [row for row in cut.rows[start:] if any(row)]
     names = _completed(_trimmed(header), body, delimiter)
     # Some writers leave off a row's empty last cells. A row that is short on its own was cut.
     widths = Counter(map(len, body))
     usual = [width for width, count in widths.items() if count >= max(2, len(body) / 20)]
-    usual += [len(HISTORY_COLUMNS)] if names[: len(HISTORY_COLUMNS)] == HISTORY_COLUMNS else []
+    if set(map(words, names[: len(HISTORY_NAMES)])) == HISTORY_NAMES:
+        usual.append(len(HISTORY_NAMES))
     names = [name or f"column{n}" for n, name in enumerate(names, 1)]
     return Shape(delimiter, _told_apart(names), header, start, min([len(names), *usual]))
 

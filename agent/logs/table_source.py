@@ -14,7 +14,7 @@ from agent.logs.fields import common_filter
 from agent.logs.files import MAX_COLUMNS, Warn, errors_in
 from agent.logs.hints import RoleHints
 from agent.logs.logger_clock import LoggerClock
-from agent.logs.names import TOPIC
+from agent.logs.names import SUMMARY_NAME, TOPIC, words
 from agent.logs.roles import Roles, assign_roles
 from agent.logs.suffixes import Unit, find_unit
 from agent.logs.table import Columns, length
@@ -135,7 +135,7 @@ class TableSource:
         if self._time:
             stamps = times.joined([columns[name] for name in self._time])
             seconds, found = self._seconds(stamps, columns.get(roles.device or "", ()))
-            faults = found | faults
+            faults = found | _summaries(columns, seconds) | faults
         if roles.device:
             devices, found = cells.devices(columns[roles.device])
             faults = found | faults
@@ -143,6 +143,12 @@ class TableSource:
         self._rejected.update(faults.values())
         readings = Rows(values, labels, seconds, devices, nominal)
         return readings[np.delete(np.arange(len(values)), list(faults))] if faults else readings
+
+
+def _summaries(columns: Columns, seconds: Array) -> cells.Faults:
+    """Find the rows with no time that a spreadsheet calls a total or the like."""
+    first, untimed = next(iter(columns.values())), np.flatnonzero(np.isnan(seconds)).tolist()
+    return {row: Reason.BAD_TIME for row in untimed if SUMMARY_NAME.fullmatch(words(first[row]))}
 
 
 def _located(roles: Roles, sample: Columns, hints: RoleHints) -> Roles:

@@ -121,6 +121,21 @@ def test_total_under_a_long_table_is_no_entity(open_text, rows_of):
     assert (rows_of(log), log.rejected) == ([(NEW_YEAR, 1), (NEW_YEAR + 1, 2)], {"bad_time": 1})
 
 
+def test_total_under_a_wide_table_is_no_reading(open_text, rows_of):
+    log = open_text(f"site,time,x\nden,{NEW_YEAR},1.5\nden,{NEW_YEAR},2\nTotal:,,3.5\n")
+    assert (rows_of(log), log.rejected) == ([(NEW_YEAR, 1.5), (NEW_YEAR, 2)], {"bad_time": 1})
+
+
+def test_entity_in_two_unicode_spellings_is_one_feature(open_text):
+    log = open_text(f"sensor,value,time\nKu\u0308che,1,{NEW_YEAR}\nK\xfcche,2,{NEW_YEAR + 1}\n")
+    assert list(log.roles.features) == ["Ku\u0308che"]
+
+
+def test_first_row_may_have_a_line_break_in_a_cell(open_text):
+    (batch,) = open_text('note,x\n"two\nlines",1.5\na,2.5\nb,0.5\n', label="note")
+    assert batch.labels == ["two\nlines", "a", "b"]
+
+
 ROWS = [{"date": "2024-01-01", "value": 10}, {"date": "2024-01-02", "value": 30}]
 
 
