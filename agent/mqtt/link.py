@@ -8,7 +8,7 @@ import math
 import time
 
 from agent.config.mqtt import MqttConfig
-from agent.mqtt.backlog import Backlog
+from agent.mqtt.backlog import LULL_SECONDS, Backlog
 from agent.mqtt.copies import Copies
 from agent.mqtt.message import UNREADABLE_TOPIC, Message
 from agent.mqtt.packets import Delivery, Ending, Subscribed, Unsubscribed
@@ -36,7 +36,9 @@ class Link(Sender):
         self._filters = filters = without_covered(filters)
         self._stale = [old for old in stale if old not in filters]
         self._inbox_bytes = 0
+        # Packet ids, of the inbox and of messages that are dealt with.
         self._unacknowledged: list[int] = []
+        self._processed: list[int] = []
         self._kept_up_at = time.monotonic()
         self._copies = Copies(filters)
         self._may_misflag = config.protocol != "5"
@@ -56,13 +58,14 @@ class Link(Sender):
     def poll(self, timeout: float) -> None:
         """Also take what has come into the inbox."""
         began = time.monotonic()
-        super().poll(timeout)
+        super().poll(min(timeout, LULL_SECONDS) if self._backlog else timeout)
         now = time.monotonic()
         self._add_to_inbox(self._copies.listened(now - began))
-        if self._backlog and self._backlog.is_through:
+        if self._backlog and self._backlog.is_through():
             self._backlog, self._ask_at = None, now
         if now >= self._ask_at and (client := self._connection.client):
             self._subscribe(client)
+            self._send_acknowledgements()
         if not self.full:
             self._kept_up_at = now
         elif now - self._kept_up_at > OVERLOAD_SECONDS:
@@ -73,11 +76,21 @@ class Link(Sender):
 
     def acknowledge(self) -> None:
         """Empty the inbox, and tell the broker that its messages are dealt with."""
-        packet_ids, self._unacknowledged = self._unacknowledged, []
-        self.inbox, self._inbox_bytes = [], 0
-        for packet_id in packet_ids:
-            if client := self._connection.client:
+        self._processed += self._unacknowledged
+        self.inbox, self._inbox_bytes, self._unacknowledged = [], 0, []
+        # Most brokers pause for these, and else the wait to subscribe would last the whole queue.
+        if not self._backlog or self._backlog.has_flags:
+            self._send_acknowledgements()
+
+    def close(self) -> None:
+        self._send_acknowledgements()
+        super().close()
+
+    def _send_acknowledgements(self) -> None:
+        if client := self._connection.client:
+            for packet_id in self._processed:
                 client.ack(packet_id, 1)
+        self._processed.clear()
 
     def _can_read(self) -> bool:
         return not self.full
@@ -147,5 +160,5 @@ class Link(Sender):
     def _on_lost(self, ending: Ending) -> None:
         super()._on_lost(ending)
         # Packet ids mean nothing on the next connection.
-        self._unacknowledged = []
+        self._unacknowledged, self._processed = [], []
         self._backlog, self._subscribing, self._ask_at = None, None, math.inf
