@@ -1,7 +1,7 @@
 """When the retained payloads go out: health, and each model's state and discovery."""
 
 import time
-from dataclasses import asdict
+from dataclasses import replace
 
 from agent.config.agent import Config
 from agent.daemon.home_assistant import HomeAssistant
@@ -16,6 +16,8 @@ from agent.store.entries import Recorder
 
 # Retained payloads are refreshed this often while messages come, and when none do.
 BUSY_SECONDS, IDLE_SECONDS = 5.0, 60.0
+# An outage stands in the state of each of its devices, so all its names in each would be quadratic.
+MOST_DEVICES_NAMED = 20
 
 
 class Reporter:
@@ -71,4 +73,9 @@ class Reporter:
             discovery = self._home.discovery(stream, key, engine.settings)
             self.retained.publish(self._home.config_topic(stream, key), to_json(discovery))
         self._reported[device] = state = model_state(self._pipeline.streams[stream], key)
-        self.retained.publish(self._topics.state(stream, key), to_json(asdict(state)))
+        self.retained.publish(self._topics.state(stream, key), to_json(_abridged(state)))
+
+
+def _abridged(state: ModelState) -> ModelState:
+    incidents = [replace(i, devices=i.devices[:MOST_DEVICES_NAMED]) for i in state.incidents]
+    return replace(state, incidents=incidents)
