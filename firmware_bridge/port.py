@@ -85,8 +85,9 @@ class Port:
 
     def _open(self, now: float) -> None:
         port = serial.Serial(baudrate=self.config.baud, exclusive=True)
-        # The levels are set first, so that they hold from the moment of opening.
-        port.port, port.dtr, port.rts = self.config.device, self.config.dtr, self.config.rts
+        # Linux raises both lines on opening, and pyserial then sets DTR before RTS. RTS without DTR
+        # resets an ESP32, so DTR is lowered last.
+        port.port, port.rts = self.config.device, self.config.rts
         try:
             port.open()
         except (OSError, ValueError, termios.error) as error:
@@ -94,6 +95,8 @@ class Port:
             cause = os.strerror(number) if number else str(error)
             self._fail(now, f"{cause}. {REMEDIES.get(number or 0, 'Check device and baud.')}")
             return
+        with contextlib.suppress(OSError):  # not every port has such a line
+            port.dtr = self.config.dtr
         # With a minimum of one byte, an empty read means a hang-up and nothing else.
         settings = termios.tcgetattr(port.fileno())
         settings[6][termios.VMIN] = 1

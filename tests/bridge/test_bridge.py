@@ -186,16 +186,22 @@ def test_forbidden_port_names_the_remedy(new_board):
     assert "usermod -aG dialout" in port.error
 
 
-def test_dtr_and_rts_are_set_before_opening(new_board, monkeypatch):
-    levels, real_open = [], serial.Serial.open
+@pytest.mark.parametrize(("dtr", "rts"), [(True, True), (True, False), (False, False)])
+def test_lines_reach_their_levels_without_resetting_an_esp32(new_board, monkeypatch, dtr, rts):
+    levels = [(True, True)]  # as Linux leaves them on opening
 
-    def spy(port):  # a pseudo-terminal has no such lines to look at
-        levels.append((port.dtr, port.rts))
-        real_open(port)
+    # A pseudo-terminal has no such lines to look at.
+    def set_dtr(port):
+        levels.append((port.dtr, levels[-1][1]))
 
-    monkeypatch.setattr(serial.Serial, "open", spy)
-    port_on(new_board(), dtr=False).exchange(0)
-    assert levels == [(False, True)]
+    def set_rts(port):
+        levels.append((levels[-1][0], port.rts))
+
+    monkeypatch.setattr(serial.Serial, "_update_dtr_state", set_dtr)
+    monkeypatch.setattr(serial.Serial, "_update_rts_state", set_rts)
+    port_on(new_board(), dtr=dtr, rts=rts).exchange(0)
+    assert levels[-1] == (dtr, rts)
+    assert (False, True) not in levels
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,22 @@ on_both_boards = pytest.mark.parametrize("firmware", ["uno", "pico"])
 
 @pytest.fixture(scope="module")
 def uno(tmp_path_factory):
+    return build_uno(tmp_path_factory.mktemp("uno"))
+
+
+@pytest.fixture(scope="module")
+def uno_that_reports_no_room(tmp_path_factory):
+    """Like the Uno R4 WiFi, whose port has only the `availableForWrite` of the base class."""
+    prelude = "#define availableForWrite Print::availableForWrite\n"
+    return build_uno(tmp_path_factory.mktemp("uno"), prelude)
+
+
+def build_uno(build, prelude=""):
     """Build the sketch and the simulator, and return the command that runs them."""
     assert ARDUINO.is_dir() and SIMAVR.is_dir(), "these tests need tools that `make test` sets up"
-    build, core = tmp_path_factory.mktemp("uno"), ARDUINO / "cores/arduino"
+    core = ARDUINO / "cores/arduino"
     sketch = EXAMPLES / "arduino/ecd_sensor/ecd_sensor.ino"
-    (build / "sketch.cpp").write_text(f'#include <Arduino.h>\n#include "{sketch}"\n')
+    (build / "sketch.cpp").write_text(f'#include <Arduino.h>\n{prelude}#include "{sketch}"\n')
     compile_sketch = [
         *("avr-gcc", "-mmcu=atmega328p", "-DF_CPU=16000000L", "-Os", "-std=gnu++11"),
         *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
@@ -103,7 +114,11 @@ def checked(text):
 
 @pytest.mark.parametrize(
     ("firmware", "values"),
-    [("uno", {"light": 255, "lamp": 0}), ("pico", {"temp": 20.0, "lamp": 0})],
+    [
+        ("uno", {"light": 255, "lamp": 0}),
+        ("uno_that_reports_no_room", {"light": 255, "lamp": 0}),
+        ("pico", {"temp": 20.0, "lamp": 0}),
+    ],
 )
 def test_readings_arrive_with_none_lost_or_damaged(bench, values, wait_until):
     bench.readings(at_least=12)

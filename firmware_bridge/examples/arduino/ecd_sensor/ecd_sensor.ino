@@ -29,8 +29,13 @@ void sendLine(const char *body) {
   size_t length = strlen(line);
   length += snprintf(line + length, sizeof line - length, "*%04X\n", crc16(line + 1));
 
+  // Some boards, such as the Uno R4 WiFi, report no room however idle the port is.
+  static bool reportsRoom = false;
+  int room = Serial.availableForWrite();
+  if (room > 0) reportsRoom = true;
+
   // Skip the line rather than wait for room. The bridge sees the gap in seq and counts it.
-  if (length < sizeof line && (int)length <= Serial.availableForWrite()) {
+  if (length < sizeof line && (!reportsRoom || (int)length <= room)) {
     Serial.print(line);
   }
 }
