@@ -9,6 +9,7 @@ import fcntl
 import itertools
 import os
 import secrets
+import shlex
 import shutil
 from functools import partial
 from pathlib import Path
@@ -98,6 +99,7 @@ class StateDirectory:
 
         What is damaged, or does not fit the pipeline, is set aside by the next `save`.
         """
+        self._check_access()
         found = recover(self.path, pipeline)
         remarks = found.move_into(pipeline)
         for remark in remarks:
@@ -110,9 +112,20 @@ class StateDirectory:
 
     def load_as_stored(self) -> tuple[Pipeline, list[str]]:
         """Return the pipeline with the configuration that it had, and warnings for the user."""
+        self._check_access()
         found = recover(self.path)
         pipeline = found.require_pipeline(self.path)
         return pipeline, self._take_over(found, pipeline, [])
+
+    def _check_access(self) -> None:
+        for path in (self.path / name for name in FILES):
+            if os.path.lexists(path) and not os.access(path, os.R_OK, effective_ids=True):
+                directory = shlex.quote(f"{self.path.absolute()}/")
+                raise InputError(
+                    f"{path}: this user cannot read it, as after a copy made by root. "
+                    "Give the files to the directory's owner: "
+                    f"sudo chown -R --reference={directory} {directory}"
+                )
 
     def _take_over(self, found: Recovery, pipeline: Pipeline, remarks: list[Remark]) -> list[str]:
         self._aside = self._next_aside()
