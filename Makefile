@@ -8,13 +8,21 @@ export PATH := $(PATH):/usr/sbin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 COMPILED_SOURCES := setup.py $(shell grep -rl --include='*.py' cython.cimports agent; find agent -name '*.pxd' -o -name '*.h')
 
-.PHONY: demo test lint bench bench-incidents bench-alarms bench-endurance bench-speed mosquitto chromium system-tools firmware-tools clean
+.PHONY: demo test test-lowest lint bench bench-incidents bench-alarms bench-endurance bench-speed mosquitto chromium system-tools firmware-tools clean
 
 demo: $(VENV)/installed-demo $(VENV)/compiled
 	$(BIN)/ecd-agent demo
 
 test: $(VENV)/installed-dev $(VENV)/compiled mosquitto chromium system-tools firmware-tools
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile
+
+# The tests with the lowest version that pyproject.toml allows of each library. CI leaves this out.
+test-lowest: mosquitto chromium system-tools firmware-tools
+	$(PYTHON) -m venv --clear build/lowest
+	grep -oE '[A-Za-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/lowest/pins.txt
+	PIP_CONSTRAINT=$(abspath build/lowest/pins.txt) \
+		build/lowest/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	build/lowest/bin/pytest --numprocesses=2 --dist=loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
