@@ -205,3 +205,16 @@ def test_payload_type_reads_its_own_json():
 def test_sensor_fault_is_read_as_one():
     fault = agent.SensorAlarm("a", "a", "sensor_silent", 7, None, "room", None, "light", "Silent")
     assert agent.read_alarm(json.dumps(asdict(fault)).encode()) == fault
+
+
+@pytest.mark.parametrize("row", [0, 7, 15, 19, 300])
+@pytest.mark.parametrize("wild", [-9999, 1e30])
+def test_one_wild_value_costs_no_accuracy(new_model, row, wild):
+    readings = np.random.default_rng(0).normal(size=(2000, 3))
+    labels = (readings[:, 0] > 0).astype(int).astype(str)
+
+    def accuracy():
+        return np.mean(new_model().step_many(readings, labels).prediction[1000:] == labels[1000:])
+
+    clean, readings[row, 0] = accuracy(), wild
+    assert accuracy() > clean - 0.02

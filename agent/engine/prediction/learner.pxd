@@ -1,13 +1,19 @@
+cimport cython
+
 from agent.engine.native cimport Doubles, Floats, Index, Ints
 
 
+@cython.final
 cdef class Inputs:
     cdef readonly Index columns, class_limit, classes
-    cdef readonly object moments, nominal_flags, scratch
-    cdef Doubles count, mean, variance, class_scores
+    cdef readonly object moments, nominal_flags, scratch, tamed_array
+    cdef Doubles count, mean, variance, class_scores, tamed
     cdef Ints is_nominal
     cdef public Index undone_splits
     cdef double wait, usual_wait
+    cdef bint is_wild(self, Index column, double value) noexcept
+    cdef bint is_newly_settled(self, Index column) noexcept
+    cdef Doubles tame(self, Doubles reading) noexcept
 
 
 cdef class Learner:

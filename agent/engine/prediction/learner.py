@@ -30,7 +30,6 @@ def inputs_bytes(columns: int, class_limit: int) -> int:
     return 56 * columns + 8 * padded(class_limit)
 
 
-@cython.final
 @cython.cclass
 class Inputs:
     """What a model's learners share: the scale of each column, and the number of classes.
@@ -52,6 +51,22 @@ class Inputs:
         self.undone_splits = 0
         self.scratch = np.zeros(padded(class_limit))
         self.class_scores = doubles(self.scratch)
+        self.tamed_array = np.zeros(self.columns)
+        self.tamed = doubles(self.tamed_array)
+
+    def is_wild(self, column: Index, value: float) -> cython.bint:
+        gap = value - self.mean[column]
+        return 0 < self.count[3 * self.columns + column] < gap * gap and not self.is_nominal[column]
+
+    def is_newly_settled(self, column: Index) -> cython.bint:
+        """Return whether only now a wild value among the column's first can be told."""
+        return self.count[column] == 2 * FIRST_FEW
+
+    def tame(self, reading: Doubles) -> Doubles:
+        """Return the reading with its wild values missing, for a learner that never forgets."""
+        for column in range(self.columns):
+            self.tamed[column] = NAN if self.is_wild(column, reading[column]) else reading[column]
+        return self.tamed
 
     def state(self) -> State:
         return {

@@ -16,7 +16,12 @@ from cython.cimports.agent.engine.prediction.bayes import (
     column_rows,
     table_rows,
 )
-from cython.cimports.agent.engine.prediction.bayes_rows import COUNT, MEAN, VARIANCE
+from cython.cimports.agent.engine.prediction.bayes_rows import (
+    COUNT,
+    MEAN,
+    ROWS_PER_COLUMN,
+    VARIANCE,
+)
 from cython.cimports.agent.engine.prediction.lanes import (
     likeliest,
     normalise,
@@ -118,9 +123,12 @@ class HoeffdingTree(Learner):
         table = record + self.table_at
         record[BAYES_LEAD] += likeliest(self.bayes_belief, inputs.classes) == label
         record[BAYES_LEAD] -= _is_commonest(label, table, inputs.classes)
+        reading = inputs.tame(reading)
         bayes_learn(table, self.width, inputs, reading, label, INFINITY)
         least, greatest = record + HEADER, record + HEADER + inputs.columns
         for column in range(inputs.columns):
+            if inputs.is_newly_settled(column):
+                self._drop_if_wild(record, column)
             least[column] = min(least[column], reading[column])
             greatest[column] = max(greatest[column], reading[column])
         record[SEEN] += 1
@@ -157,6 +165,18 @@ class HoeffdingTree(Learner):
             left, right = cython.cast(Index, split[LEFT]), cython.cast(Index, split[RIGHT])
             link = left + side * (right - left)
         return -link
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _drop_if_wild(self, record: Doubles, column: Index) -> cython.void:
+        inputs = self.inputs
+        least, greatest = record + HEADER + column, record + HEADER + inputs.columns + column
+        is_wild = inputs.is_wild(column, least[0]) or inputs.is_wild(column, greatest[0])
+        if is_wild and least[0] <= greatest[0]:
+            least[0], greatest[0] = INFINITY, -INFINITY
+            rows = column_rows(record + self.table_at, self.width, column)
+            for index in range(ROWS_PER_COLUMN * self.width):
+                rows[index] = 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
