@@ -23,12 +23,12 @@ class Notifier:
     def ready(self) -> None:
         self._send("READY=1")
 
-    def alive(self, status: str) -> None:
+    def alive(self, status: str | None = None) -> None:
         """Feed the watchdog, and set the line that `systemctl status` shows.
 
         Only the loop that does the work may call this, so that a hang there ends in a restart.
         """
-        if status != self._status:
+        if status and status != self._status:
             self._status = status
             self._send(f"STATUS={status}")
         if (now := time.monotonic()) >= self._next_ping:

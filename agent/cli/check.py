@@ -10,6 +10,7 @@ from agent.cli.listen import listen
 from agent.config.agent import Config, load_config
 from agent.config.fields import FeatureConfig, FieldConfig, LabelConfig
 from agent.config.mqtt import MqttConfig
+from agent.config.rules import Rules
 from agent.config.stream import StreamConfig
 from agent.engine.engine import least_bytes
 from agent.engine.incidents.allowance import bins_within
@@ -18,7 +19,6 @@ from agent.errors import InputError
 from agent.mqtt.client import new_client
 from agent.mqtt.topics import Topics
 from agent.pipeline import Pipeline
-from agent.pipeline.stages.grid import default_hold
 from agent.pipeline.stream import Stream
 from agent.pipeline.streams import describe_lack
 from agent.pipeline.takeover import Cost
@@ -119,18 +119,26 @@ def _learned(stream: Stream) -> str:
 def _inputs(stream: StreamConfig, room: int) -> Lines:
     rules, settings = stream.rules(), stream.settings()
     yield "reads", ", ".join(stream.topics)
+    if stream.ignore:
+        yield "ignores", ", ".join(stream.ignore)
     if stream.columns:
         yield "columns", ", ".join(stream.columns)
     for path, values in stream.where.items():
         wanted = " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
         yield "where", f"{path} is {wanted}"
     if device := stream.device:
+        levels = f"the topic from level {device.level} on" if device.rest else ""
         key = device.path or ("the topic" if device.topic else f"level {device.level} of the topic")
-        yield "devices", f"a model for each value of {key}, up to {room:,}"
+        yield "devices", f"a model for each value of {levels or key}, up to {room:,}"
+        if after := rules.retire_after:
+            yield (
+                "retires",
+                f"a device silent for {format_duration(after)}, when its room is needed",
+            )
     for number, feature in enumerate(stream.features):
         yield (
             "" if number else "features",
-            ", ".join([*_feature(feature, rules.every), *_alerts(feature.name, settings)]),
+            ", ".join([*_feature(feature, rules), *_alerts(feature.name, settings)]),
         )
     own_time = f"{stream.time} ({stream.timezone} if it has no zone)"
     yield "time", own_time if stream.time else "arrival, unless the format carries one"
@@ -182,7 +190,7 @@ def _field(field: FieldConfig) -> str:
     return f"{named} on {field.topic}" if field.topic else named
 
 
-def _feature(feature: FeatureConfig, every: float | None) -> Iterator[str]:
+def _feature(feature: FeatureConfig, rules: Rules) -> Iterator[str]:
     yield _field(feature)
     if feature.kind != "number":
         yield "nominal" if feature.kind == "nominal" else "a counter, as its rate per second"
@@ -190,9 +198,8 @@ def _feature(feature: FeatureConfig, every: float | None) -> Iterator[str]:
         yield f"valid from {feature.range[0]:g} to {feature.range[1]:g}"
     if feature.missing:
         yield f"missing at {' or '.join(f'{sentinel:.10g}' for sentinel in feature.missing)}"
-    if every:
-        hold = max(every, feature.hold or default_hold(every))
-        yield f"held for {format_duration(hold)}"
+    if rules.every:
+        yield f"held for {format_duration(rules.hold_of(feature.name))}"
 
 
 def _alerts(name: str, settings: Settings) -> Iterator[str]:

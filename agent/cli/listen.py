@@ -23,7 +23,7 @@ SHOWN_BYTES = 200
 
 
 def listen(config: Config) -> None:
-    readers = [Reader(stream) for stream in config.stream]
+    readers = [Reader(stream, None, config.stream) for stream in config.stream]
     filters = [topic for stream in config.stream for topic in stream.topics]
     own = Topics(config.name)
     live = retained = 0
@@ -55,7 +55,12 @@ def _describe(message: Message, readers: list[Reader]) -> Iterator[str]:
             continue
         outcomes = reader.read(message)
         if not outcomes:
-            yield f"  {stream.name}: ignored, as it does not match where"
+            causes = {
+                "it does not match where": stream.where,
+                "its topic is in ignore": stream.ignore,
+                "it is for another stream": len(readers) > 1,
+            }
+            yield f"  {stream.name}: ignored, as {' or '.join(filter(causes.get, causes))}"
         for outcome in outcomes:
             if isinstance(outcome, Reject):
                 yield f"  {stream.name}: rejected ({outcome.reason}): {outcome}"
@@ -71,6 +76,8 @@ def _parts(reading: Row, stream: StreamConfig) -> Iterator[str]:
         limits = Limits([feature.name for feature in stream.features], stream.rules())
         for column, feature in enumerate(stream.features):
             yield f"{feature.name} {_value(reading.values[column], feature, limits, column)}"
+    if reading.is_unchanged:
+        yield "no feature, so all are taken as unchanged"
     if reading.label is not None:
         yield f'label "{reading.label}"'
     if reading.label_seq is not None:

@@ -94,6 +94,8 @@ class DeviceConfig(Table):
     level: Annotated[int, Field(ge=0)] | None = None
     path: Text | None = None
     topic: Literal[True] | None = None
+    # The levels after `level` are part of the name.
+    rest: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -108,6 +110,10 @@ class DeviceConfig(Table):
             raise InputError(
                 'give a topic level, as in { level = 1 }, or a field, as in "id", '
                 "or { topic = true } for the whole topic."
+            )
+        if self.rest and self.level is None:
+            raise InputError(
+                "rest takes the topic from a level on. Add it: { level = 1, rest = true }."
             )
         return self
 

@@ -1,6 +1,7 @@
 """How a stream's rows become readings. Kept free of pydantic, which a plain replay does without."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,6 +12,10 @@ DEFAULT_MAX_DEVICES = 64
 MAX_DEVICES = 10_000
 # A finer grid than this would outrun the daemon's timer.
 MIN_EVERY_SECONDS = 0.1
+# Without a `hold`, a value lasts this many steps or an hour, if less, but two steps at least.
+HOLD_STEPS, HOLD_SECONDS = 60, 3600.0
+# The most that one gap is filled with, whatever the hold: a day at one reading a second.
+MAX_FILL = 86_400
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class Rules:
         None,
         Whole(1, MAX_DEVICES),
         f"How many devices get a model. Default: {DEFAULT_MAX_DEVICES}, or as many as memory holds",
+        OnChange.KEEP,
+    )
+    retire_after: float | None = setting(
+        None,
+        Seconds(),
+        "When the room is full, a device that has been silent so long makes way for a new one",
         OnChange.KEEP,
     )
     every: float | None = setting(
@@ -58,10 +69,15 @@ class Rules:
         """Return for how long a label applies to later readings. On a grid it awaits the next."""
         return max(self.label_hold or 0, self.every or 0)
 
-    @property
-    def has_bare_labels(self) -> bool:
-        """Return whether a row that has only a label can be of use."""
-        return bool(self.label_lasts or self.late_labels)
+    def hold_of(self, feature: str) -> float:
+        """Return for how long a value stays on the grid."""
+        every = self.every or math.inf
+        default = max(2 * every, min(HOLD_STEPS * every, HOLD_SECONDS))
+        return max(every, self.holds.get(feature, default))
+
+    def most_filled(self, features: Iterable[str]) -> float:
+        """Return the most readings that the grid makes from one row to the next."""
+        return min(MAX_FILL, max(map(self.hold_of, features)) / self.every) if self.every else 0
 
     @classmethod
     def from_state(cls, stored: dict[str, Any]) -> Self:

@@ -2,6 +2,7 @@
 
 import math
 from datetime import tzinfo
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -38,6 +39,8 @@ class StreamConfig(Table):
     columns: Annotated[list[Text], Field(min_length=1)] | None = None
     # For each path, the values of which a message on `topic` must have one.
     where: dict[str, list[Scalar]] = Field(default_factory=dict)
+    # Topics that are not read, in which "*" stands for any text.
+    ignore: list[Text] = Field(default_factory=list)
     drop_repeats: Duration | None = None
     device: DeviceConfig | None = None
     prediction_qos: Annotated[int, Field(ge=0, le=1)] = 0
@@ -51,6 +54,11 @@ class StreamConfig(Table):
         """Return each topic filter that a feature or the label is read from."""
         fields = [*self.features, self.label] if self.label else self.features
         return list(dict.fromkeys(map(self.topic_of, fields)))
+
+    @cached_property
+    def sends_changes(self) -> bool:
+        """Return whether a message without any feature can mean that none has changed."""
+        return all(f.hold and self.topic_of(f) == self.topic for f in self.features)
 
     def topic_of(self, field: FieldConfig) -> str:
         return field.topic or self.topic
@@ -156,6 +164,10 @@ class StreamConfig(Table):
         self._check_grid()
         self._check_device()
         self._check_columns()
+        if wild := next((p for p in self.ignore if {"+", "#"} & set(p.split("/"))), None):
+            raise InputError(
+                f'ignore: "{wild}" is a pattern, not a filter. Write "*" for any text.'
+            )
         if self.where and self.topic not in self.topics:
             raise InputError(
                 f'where applies to the topic "{self.topic}", from which nothing is read. '
@@ -181,6 +193,10 @@ class StreamConfig(Table):
             raise InputError(f'"{held.name}" has a hold, which needs {remedy}')
 
     def _check_device(self) -> None:
+        if self.device is None and self.rules().retire_after:
+            raise InputError("retire_after is for a stream with devices. Add device, or remove it.")
+        if self.device and self.device.rest and (len(self.topics) > 1 or self.topic[-1] != "#"):
+            raise InputError('device: rest needs one topic, which ends in "#".')
         if self.device and self.device.topic and len(self.topics) > 1:
             raise InputError(
                 "device: the whole topic cannot join what comes on several topics. "

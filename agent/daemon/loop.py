@@ -17,13 +17,15 @@ from agent.daemon.reporter import Reporter
 from agent.daemon.status import Vitals
 from agent.daemon.timer import Timer
 from agent.encoding import prediction_json, to_json
+from agent.engine.engine import Answers, Engine
 from agent.events import Alarm, Incident, SensorAlarm
 from agent.mqtt.link import Link
 from agent.mqtt.message import Message
 from agent.mqtt.sender import Outgoing
 from agent.mqtt.topics import Topics, matches
 from agent.notify import Notifier
-from agent.pipeline import Events, Pipeline
+from agent.pipeline import Events, Pipeline, Rows
+from agent.pipeline.device import teach
 from agent.store.directory import StateDirectory
 
 log = logging.getLogger(__name__)
@@ -66,9 +68,12 @@ class Daemon:
             self._alarms.send(Outgoing(topic, to_json(event), qos=1))
         self._prediction_qos = {stream.name: stream.prediction_qos for stream in config.stream}
         self._timer = Timer(config, self._recorder)
-        self._intake = Intake(config, self._recorder, self._timer)
+        self._intake = Intake(config, self._recorder)
         self._reporter = Reporter(config, home, self._link, self._recorder, self._vitals)
-        self._stopping = False
+        self._notifier, self._stopping = Notifier(), False
+        for stream in pipeline.streams.values():
+            if stream.rules.every:
+                stream.prepare_devices(lambda device: setattr(device, "teacher", self._teach))
 
     def stop(self) -> None:
         """Ask `run` to return. Safe in a signal handler."""
@@ -76,13 +81,15 @@ class Daemon:
 
     def run(self) -> bool:
         """Work until stopped, and return whether all that was learned is saved."""
-        link = self._link
+        link, notifier = self._link, self._notifier
         self._keeper.tend(time.monotonic())
-        notifier = Notifier()
         notifier.ready()
         while not self._stopping:
+            was_online = link.online
             link.poll(TICK_SECONDS)
-            self._timer.listen(link.connections)
+            # A backlog may come before the broker has confirmed the subscriptions.
+            if link.online or (link.inbox and not was_online):
+                self._timer.listen(link.connections + (not link.online))
             if link.full or (link.inbox and not link.congested):
                 self._work_off_inbox()
             self._tick(time.monotonic())
@@ -93,6 +100,11 @@ class Daemon:
         link.close()
         self._note_confirmations()
         return self._keeper.checkpoint()
+
+    def _teach(self, engine: Engine, readings: Rows) -> Answers:
+        """One gap can take minutes to fill on a small machine, which is no hang."""
+        self._notifier.alive()
+        return teach(engine, readings)
 
     def _tick(self, now: float) -> None:
         # Time may pass only once all that was sent in it has been heard.
@@ -107,18 +119,25 @@ class Daemon:
         for message in self._link.inbox:
             self._take(message)
         with self._link.burst():
-            self._publish(self._intake.step())
+            self._step()
             self._link.acknowledge()
         self._reporter.has_news = True
+
+    def _step(self) -> None:
+        for news in self._intake.step():
+            self._publish([news])
+        self._keeper.commit()  # the rejects, if there was no row
 
     def _take(self, message: Message) -> None:
         topic = message.topic
         self._vitals.messages += 1
+        if (arrival := self._timer.arrival(message.arrival)) != message.arrival:
+            message = message._replace(arrival=arrival)
         if topic == self._birth_topic and message.payload == b"online":
             self._reporter.report(everything=True)
         is_own = self._topics.is_own(topic)
         if is_own and self._command_topics and matches(self._command_topics, topic):
-            self._publish(self._intake.step())
+            self._step()
             self._obey(message)
         elif is_own or topic in self._reporter.retained or not self._intake.read(message):
             self._vitals.ignored += 1
@@ -181,4 +200,5 @@ class Daemon:
             "subscriptions": self._link.subscriptions,
             "retained": self._reporter.retained.state(),
             "alarms": self._alarms.state(),
+            "listened": self._timer.listened,
         }

@@ -10,8 +10,11 @@ log = logging.getLogger(__name__)
 # What the pipeline's reasons mean. Those of ingest come with their own words.
 EXPLANATIONS: dict[str, str] = {
     Reason.OUT_OF_RANGE: "no value is within its range",
-    Reason.NO_FEATURES: "it has only sentinels, or a count that gives no rate",
-    Reason.TOO_MANY_DEVICES: "there is no room for its device. Raise max_devices or memory",
+    Reason.NO_FEATURES: "it has no value but sentinels, or a count that gives no rate",
+    Reason.TOO_MANY_DEVICES: (
+        "there is no room for its device. Raise max_devices or memory, "
+        "or set retire_after to have dead ones make way"
+    ),
     Reason.UNMATCHED_LABEL: "no reading waits for its label",
 }
 

@@ -67,6 +67,7 @@ class Health:
     surplus_labels: int
     alarms: int
     devices: dict[str, DeviceCount]
+    retired: int
     faults: int
     incidents: int
     model_bytes: int
@@ -117,6 +118,7 @@ def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
             for name, stream in pipeline.streams.items()
             if stream.rules.by_device
         },
+        retired=sum(stream.retired for stream in pipeline.streams.values()),
         faults=sum(len(device.faults) for device in pipeline.devices()),
         incidents=len(
             {

@@ -17,10 +17,8 @@ STEP_SECONDS = 10.0
 
 
 class Timer:
-    def __init__(self, config: Config, pipeline: Recorder) -> None:
-        self._pipeline = pipeline
-        # A sensor's own time takes no part in the steps of this machine's clock.
-        self._steady = {stream.name for stream in config.stream if stream.time}
+    def __init__(self, config: Config, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._periods = {
             name: min(
                 LONGEST_PERIOD_SECONDS, min(r.every or math.inf, r.silent_after or math.inf) / 2
@@ -28,23 +26,27 @@ class Timer:
             for name, r in config.rules().items()
         }
         self._due = dict.fromkeys(self._periods, 0.0)
-        self._first_offset = self._offset = time.time() - time.monotonic()
+        self._offset = time.time() - time.monotonic()
+        # The last moment at which the agent is known to have been listening, and on which
+        # connection.
+        self.listened: float = recorder.pipeline.daemon_state.get("listened", -math.inf)
         self._connection = 0
-
-    def now(self, stream: str) -> float:
-        return time.monotonic() + (self._first_offset if stream in self._steady else self._offset)
 
     def listen(self, connection: int) -> None:
         """Note a new connection, or a step of the clock, before any message that follows it."""
-        offset = time.time() - time.monotonic()
-        stepped, self._offset = abs(offset - self._offset) > STEP_SECONDS, offset
-        for stream in self._due:
-            if connection != self._connection or (stepped and stream not in self._steady):
-                self._pipeline.resume(stream, self.now(stream))
-        self._connection = connection
+        now = time.time()
+        offset = now - time.monotonic()
+        if connection != self._connection or abs(offset - self._offset) > STEP_SECONDS:
+            for stream in self._due:
+                self._recorder.resume(stream, now, self.listened)
+        self.listened, self._offset, self._connection = now, offset, connection
+
+    def arrival(self, stamped: float) -> float:
+        """Return when a message came. The clock may have stepped since it was stamped."""
+        return stamped if abs(stamped - self.listened) < STEP_SECONDS else self.listened
 
     def tick(self) -> Iterator[tuple[str, Events]]:
         for stream, due in self._due.items():
             if (now := time.monotonic()) >= due:
                 self._due[stream] = now + self._periods[stream]
-                yield stream, self._pipeline.tick(stream, self.now(stream) - GRACE_SECONDS)
+                yield stream, self._recorder.tick(stream, now + self._offset - GRACE_SECONDS)

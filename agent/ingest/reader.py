@@ -2,25 +2,29 @@
 
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from agent.config.fields import LabelConfig
 from agent.config.stream import StreamConfig
 from agent.engine.labels import label_text
 from agent.ingest.duplicates import RecentMessages
+from agent.ingest.local_time import LocalTime
 from agent.ingest.payloads import decode
 from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.routes import Route, find_route
-from agent.ingest.values import EVERY_DEVICE, to_device, to_number, to_seq, to_text, to_time
+from agent.ingest.values import EVERY_DEVICE, to_device, to_number, to_seq, to_text
 from agent.mqtt.message import Message
 
 Value = TypeVar("Value")
 
 REMEMBERED_TOPICS = 1024
+# The most readings that one message may put on the grid: two months of one a second.
+MAX_FILLED = 5_000_000
 
 
 @dataclass(slots=True)
@@ -33,26 +37,44 @@ class Row:
 
     values: list[float | str]
     label: str | None
-    time: float
+    arrival: float
+    # NaN if it has none.
+    own_time: float
     device: str | None = None
     # The earlier reading that a late label is for.
     label_seq: int | None = None
     label_time: float | None = None
+    # It has no value, and says that all are as they were.
+    is_unchanged: bool = False
+
+    @property
+    def time(self) -> float:
+        return self.arrival if math.isnan(self.own_time) else self.own_time
 
 
 class Reader:
-    def __init__(self, stream: StreamConfig, state: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        stream: StreamConfig,
+        state: dict[str, Any] | None = None,
+        streams: Sequence[StreamConfig] = (),
+    ) -> None:
+        """`streams` are all that are configured. What is for another of them is no reject."""
         self.stream = stream
+        self._others = [Reader(other) for other in streams if other.name != stream.name]
         self.recent = RecentMessages(state["recent"] if state else ())
         self._route = lru_cache(REMEMBERED_TOPICS)(partial(find_route, stream))
         self._where = {path: set(map(label_text, values)) for path, values in stream.where.items()}
-        self._zone = stream.zone
+        self._local_time = LocalTime(stream.zone)
+        rules = stream.rules()
+        self._every = rules.every or math.inf
+        self._most_filled = rules.most_filled(feature.name for feature in stream.features)
         self._missing: list[float | str] = [math.nan] * len(stream.features)
 
     def read(self, message: Message) -> list[Row | Reject]:
         """Return the message's readings, and a Reject for it or for each part that gave none.
 
-        The list is empty if the message is not the stream's, by its topic or by `where`.
+        The list is empty if the message is not the stream's, by its topic, `where` or fields.
         """
         route = self._route(message.topic)
         if route is None:
@@ -60,11 +82,11 @@ class Reader:
         records = decode(message.payload, route.columns)
         if self._where and route.filtered:
             records = [r for r in records if isinstance(r, Reject) or self._wants(r)]
-        if records and message.retained:
+        if records and message.retained and not _is_lasting_state(route):
             return [Reject(Reason.RETAINED, "the broker's stored copy is not new evidence")]
         readings: list[Row] = []
         rejects: list[Reject] = []
-        timed = False
+        timed = self._local_time.was_repeated = False
         for record in records:
             try:
                 if isinstance(record, Reject):
@@ -73,16 +95,60 @@ class Reader:
             except Reject as reject:
                 rejects.append(reject)
         if not readings:
-            return [*rejects] or [_emptiness(record, route) for record in records[:1]]
+            return [*rejects] or self._without_fields(records, route, message)
+        if message.retained:
+            return [replace(row, own_time=math.nan) for row in readings]
+        if len(readings) > 1 and self._fills_too_much(readings):
+            return [Reject(Reason.TOO_LARGE, f"its gaps would take over {MAX_FILLED:,} readings")]
         # Equal values are normal for a sensor, so without a time a repeat is dropped on request.
         within = math.inf if timed else self.stream.drop_repeats
-        if within and not self.recent.add(message.topic, message.payload, message.arrival, within):
+        # The same local time comes twice in autumn, and is no repeat then.
+        payload = message.payload + b"\0again" if self._local_time.was_repeated else message.payload
+        if within and not self.recent.add(message.topic, payload, message.arrival, within):
             what = "topic, time and payload all" if timed else "topic and payload"
             return [Reject(Reason.DUPLICATE, f"its {what} repeat")]
         return [*(readings if route.columns else _joined(readings)), *rejects]
 
     def state(self) -> dict[str, Any]:
         return {"recent": self.recent.state()}
+
+    def _fills_too_much(self, rows: list[Row]) -> bool:
+        most, every = self._most_filled, self._every
+        if most * len(rows) <= MAX_FILLED:
+            return False
+        in_turn = pairwise(sorted(rows, key=lambda row: row.device or ""))
+        gaps = (abs(b.time - a.time) for a, b in in_turn if a.device == b.device)
+        return sum(min(most, gap / every) for gap in gaps) > MAX_FILLED
+
+    def _without_fields(
+        self, records: list[Record | Reject], route: Route, message: Message
+    ) -> list[Row | Reject]:
+        """Return a sign of life, or a Reject, or nothing for a message that is another stream's."""
+        if not records or isinstance(record := records[0], Reject):
+            return []
+        is_anothers = any(other._finds_fields(message) for other in self._others)
+        # A gateway's message for another stream says nothing of these features. An object
+        # within it that would have held them does.
+        holder = _holder(record, route) if self.stream.sends_changes and route.features else None
+        if holder is None or (is_anothers and holder is record.document):
+            return [] if is_anothers else [_emptiness(record, route)]
+        try:
+            row = self._row(self._missing.copy(), None, record, route, message.arrival)
+        except Reject as reject:
+            return [reject]
+        return [replace(row, is_unchanged=True)]
+
+    def _finds_fields(self, message: Message) -> bool:
+        if (route := self._route(message.topic)) is None:
+            return False
+        paths = [path for _, path, _ in route.features] + (
+            [route.label.path] if route.label else []
+        )
+        return any(
+            (route.takes_bare if record.is_bare else _has_any(record.document, paths))
+            for record in decode(message.payload, route.columns)
+            if isinstance(record, Record) and (not route.filtered or self._wants(record))
+        )
 
     def _wants(self, record: Record) -> bool:
         return all(
@@ -97,25 +163,36 @@ class Reader:
         has_values = _has_values(values)
         if not has_values and not (text and label and (label.topic or label.hold)):
             return False
-        path = self.stream.time
-        time = _at(record, path, self._to_time) if path else None
-        time = record.time if time is None else time
-        reading = Row(
-            values,
-            text,
-            arrival + record.offset if time is None else time,
-            self._device(record, route),
-        )
+        reading = self._row(values, text, record, route, arrival)
         if text and label and (label.seq or label.time):
             readings += self._with_late_label(reading, record, label)
         else:
             readings.append(reading)
-        return time is not None
+        return not math.isnan(reading.own_time) and record.offset is None
+
+    def _row(
+        self,
+        values: list[float | str],
+        label: str | None,
+        record: Record,
+        route: Route,
+        arrival: float,
+    ) -> Row:
+        time, path = record.time, self.stream.time
+        if path:
+            try:
+                stated = self._local_time.read(look_up(record.document, path), arrival)
+            except Reject as reject:
+                raise _placed(reject, path) from None
+            time = time if stated is None else stated
+        if time is None:
+            time = math.nan if record.offset is None else arrival + record.offset
+        return Row(values, label, arrival, time, self._device(record, route))
 
     def _with_late_label(self, reading: Row, record: Record, label: LabelConfig) -> list[Row]:
         """Part the label from the values, if the record names an earlier reading for it."""
         seq = _at(record, label.seq, to_seq) if label.seq else None
-        moment = _at(record, label.time, self._to_time) if label.time else None
+        moment = _at(record, label.time, self._local_time.recall) if label.time else None
         if seq is None and moment is None:
             if not _has_values(reading.values):
                 raise Reject(Reason.BAD_LABEL, f"{label.seq or label.time}: it names no reading")
@@ -129,8 +206,33 @@ class Reader:
             return route.device
         return _at(record, device.path, to_device) if device.path else to_device(route.device)
 
-    def _to_time(self, value: object) -> float | None:
-        return to_time(value, self._zone)
+
+def _is_lasting_state(route: Route) -> bool:
+    """Return whether the topic has only a label that holds until it changes.
+
+    Such a sensor publishes only on a change, so after a start its retained copy is all there is.
+    """
+    label = route.label
+    return bool(
+        label and label.topic and not (route.features or label.hold or label.seq or label.time)
+    )
+
+
+def _has_any(document: object, paths: Sequence[str]) -> bool:
+    return any(look_up(document, path) is not None for path in paths)
+
+
+def _holder(record: Record, route: Route) -> object:
+    """Return an object that would hold a feature, unless one is there and says that it has none."""
+    holder = None
+    for _, path, _ in route.features:
+        parent, _, key = path.rpartition(".")
+        found = look_up(record.document, parent) if parent else record.document
+        if isinstance(found, dict):
+            if key in found:
+                return None
+            holder = found
+    return holder
 
 
 def _fill(values: list[float | str], document: object, route: Route) -> str | None:
@@ -179,10 +281,8 @@ def _has_values(values: list[float | str]) -> bool:
     return not all(map(_is_missing, values))
 
 
-def _emptiness(record: Record | Reject, route: Route) -> Reject:
+def _emptiness(record: Record, route: Route) -> Reject:
     """Say why a record that could be read has nothing for the stream."""
-    if isinstance(record, Reject):
-        return record
     if not route.features:
         return Reject(Reason.BAD_LABEL, "it has no value for the label")
     if not record.is_bare or route.takes_bare:

@@ -16,8 +16,8 @@ class Record:
     document: Any
     # Unix seconds, where the format itself carries a time.
     time: float | None = None
-    # Without one, the seconds from the message's arrival to the record.
-    offset: float = 0.0
+    # Or the seconds from the message's arrival to the record, where it carries those.
+    offset: float | None = None
 
     @property
     def is_bare(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from paho.mqtt.client import topic_matches_sub
 
@@ -31,6 +32,8 @@ def find_route(stream: StreamConfig, topic: str) -> Route | None:
     """Return None if the stream does not read the topic."""
     filters = stream.topics
     if topic != ANY_TOPIC:
+        if any(fnmatchcase(topic, pattern) for pattern in stream.ignore):
+            return None
         filters = [f for f in filters if topic_matches_sub(f, topic)]
         # A field's own topic may lie within the stream's wildcards, and is then the field's alone.
         if any(_lies_within(f, stream.topic) for f in filters):
@@ -63,6 +66,6 @@ def _device(stream: StreamConfig, topic_filter: str, topic: str) -> str | None:
         return EVERY_DEVICE
     if stream.device and stream.device.topic:
         return topic or None
-    level = stream.device.level_in(topic_filter) if stream.device else None
-    levels = topic.split("/")
-    return (levels[level] or None) if level is not None and level < len(levels) else None
+    if not stream.device or (level := stream.device.level_in(topic_filter)) is None:
+        return None
+    return "/".join(topic.split("/")[level : None if stream.device.rest else level + 1]) or None

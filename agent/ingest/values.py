@@ -26,6 +26,10 @@ EVERY_DEVICE = ""
 
 # The year 5138 in seconds is 1973 in milliseconds, so the size of an epoch time tells its unit.
 MAX_EPOCH_SECONDS = 1e11
+# As in 20250614120500. In milliseconds that would be the year 2611, or without its seconds 1976.
+COMPACT_TIME = re.compile(
+    r"(20\d\d(?:0[1-9]|1[012])(?:0[1-9]|[12]\d|3[01]))((?:[01]\d|2[0-3])(?:[0-5]\d){1,2})"
+)
 
 
 def to_number(value: object) -> float:
@@ -84,12 +88,15 @@ def _spelling(value: object, reason: Reason) -> str | None:
     return text
 
 
-def to_time(value: object, zone: tzinfo) -> float | None:
-    """Return Unix seconds, or None for a missing value. `zone` is for times that name none."""
+def to_time(value: object, zone: tzinfo, fold: int = 0) -> float | None:
+    """Return Unix seconds, or None for a missing value.
+
+    `zone` is for times that name none. With a `fold` of 1, a repeated hour is the second.
+    """
     if value is None or (isinstance(value, str) and value.strip().lower() in MISSING):
         return None
     try:
-        seconds = _unix_seconds(value, zone)
+        seconds = _unix_seconds(value, zone, fold)
     except (ValueError, OverflowError):
         seconds = math.nan
     if not -86400 <= seconds < MAX_EPOCH_SECONDS:
@@ -97,10 +104,12 @@ def to_time(value: object, zone: tzinfo) -> float | None:
     return seconds
 
 
-def _unix_seconds(value: object, zone: tzinfo) -> float:
+def _unix_seconds(value: object, zone: tzinfo, fold: int) -> float:
+    if type(value) in (str, int) and (compact := COMPACT_TIME.fullmatch(str(value).strip())):
+        value = "T".join(compact.groups())
     if isinstance(value, str) and not DECIMAL.fullmatch(value.strip()):
         moment = datetime.fromisoformat(value.strip().upper())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone, fold=fold)).timestamp()
     if isinstance(value, bool) or not isinstance(value, (float, int, str)):
         return math.nan
     count = float(value)

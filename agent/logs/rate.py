@@ -26,13 +26,14 @@ def mean_interval(batches: Sequence[Rows]) -> float | None:
 
 
 def _gaps(rows: Rows) -> Array:
-    assert rows.times is not None
+    times = rows.known_times
+    assert times is not None
     models = np.zeros(len(rows), np.int32)
     if rows.devices is not None:
         numbers = {device: n for n, device in enumerate(dict.fromkeys(rows.devices))}
         models[:] = list(map(numbers.__getitem__, rows.devices))
-    is_reading = ~np.isnan(rows.values).all(axis=1) & ~np.isnan(rows.times)
-    models, times = models[is_reading], rows.times[is_reading]
+    is_reading = ~np.isnan(rows.values).all(axis=1) & ~np.isnan(times)
+    models, times = models[is_reading], times[is_reading]
     order = np.lexsort((times, models))
     gaps: Array = np.diff(times[order])[np.diff(models[order]) == 0]
     return gaps

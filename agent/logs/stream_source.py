@@ -42,6 +42,7 @@ class StreamSource:
         self._reader, self._rejected = Reader(stream), rejected
         head = list(islice(messages, SAMPLE_ROWS))
         self._messages = chain(head, messages)
+        self._is_stamped = any(message.stamp for message in head)
         # Where a log did not stamp its messages, a time within them stands for their arrival.
         sample = next(iter(FieldTable(head, Counter())), {})
         self._arrival = find_time(sample, RoleHints(time_format=hints.time_format), set())
@@ -96,9 +97,11 @@ class StreamSource:
     def _batch(self, readings: Sequence[Row]) -> Rows:
         batch, label = Rows.of(self._reader.stream, readings), self._reader.stream.label
         # Unlike live messages, a log may have no times. What it lacks is not worth sorting either.
+        times = batch.times if self._is_stamped else batch.known_times
         return replace(
             batch,
-            times=batch.times if self.roles.time else None,
+            times=times if self.roles.time else None,
+            arrivals=batch.arrivals if self._is_stamped else None,
             label_seqs=batch.label_seqs if label and label.seq else None,
             label_times=batch.label_times if label and label.time else None,
         )

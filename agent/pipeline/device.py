@@ -6,14 +6,12 @@ A stream without devices has one of these, whose name is None.
 from collections.abc import Callable
 from typing import TypeVar
 
-import numpy as np
-
 from agent.engine.arrays import Remap, State
 from agent.engine.engine import Answers, Engine
 from agent.engine.incidents.part import Stuck
 from agent.engine.parts import Dropped
 from agent.events import SensorAlarm
-from agent.pipeline.outcome import NO_ROW, Events, Outcome, SensorFault, Stretch
+from agent.pipeline.outcome import Events, Outcome, SensorFault, Stretch
 from agent.pipeline.rows import Rows
 from agent.pipeline.stages import Chain
 from agent.pipeline.stages.clock import Clock
@@ -71,9 +69,7 @@ class Device:
             return
         for stage in self._stages:
             if not stage.idles(moment):
-                nothing = np.full((1, len(self.clock.settings.features)), np.nan)
-                numbers, moments = np.array([NO_ROW]), np.array([moment])
-                self.step(Rows(nothing, [None], numbers=numbers, moments=moments), events)
+                self.step(self.clock.tick_row(moment), events)
                 return
         if self._follows_ticks:
             events.outcomes.append(Outcome(self.engine, [], []))

@@ -100,10 +100,7 @@ class Outages:
 
         def is_ripe(time: float, since: float, span: float) -> bool:
             if not silences:  # Most calls never get here, and a few do thousands of times.
-                silences.extend(
-                    (device.sensors.quiet_since, _trusted(device, known))
-                    for device in devices.values()
-                )
+                silences.extend((d.sensors.quiet_since, known(d)) for d in devices.values())
             return all(until >= time for quiet, until in silences if abs(quiet - since) <= span)
 
         while act := self._next_act(devices, known, is_ripe):
@@ -152,11 +149,10 @@ class Outages:
         """Go by the devices' faults: take up new ones, and close what has none left."""
         self._faults = [fault for fault in self._faults if fault.device in devices]
         begun = [fault for device in devices.values() for fault in device.outages()]
-        doubted = [fault for device in devices.values() for fault in device.sensors.doubted]
-        ids = {fault.id for fault in begun + doubted} | {f.id for f in self._faults if f.is_over}
+        ids = {fault.id for fault in begun} | {f.id for f in self._faults if f.is_over}
         self._faults = [fault for fault in self._faults if fault.id in ids]
         now, events = max(map(known, devices.values()), default=-math.inf), []
-        taken = {fault.id for fault in self._faults + doubted}
+        taken = {fault.id for fault in self._faults}
         for outage in self._closed + self._going_on:
             taken |= outage.members.keys()
             for key in outage.members.keys() - ids:
@@ -257,7 +253,8 @@ class Outages:
         if outage.out or outage not in self._going_on:
             return None
         if outage.is_told:
-            return self._close(outage, time, reason)
+            last = max(member["ended"] for member in outage.members.values())
+            return self._close(outage, last, reason)
         self._going_on.remove(outage)
         return None
 
@@ -311,13 +308,9 @@ class Outages:
         return listed(dict.fromkeys(" ".join(sensor).strip() for sensor in sensors))
 
 
-def _trusted(device: Device, known: Known) -> float:
-    return device.sensors.quiet_since if device.sensors.doubted else known(device)
-
-
 def _now(outage: Outage, devices: Devices, known: Known) -> float:
     own = (devices[m["device"]] for m in outage.members.values() if m["device"] in devices)
-    return max((_trusted(device, known) for device in own), default=-math.inf)
+    return max(map(known, own), default=-math.inf)
 
 
 def _member(fault: SensorFault) -> State:

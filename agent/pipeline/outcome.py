@@ -94,6 +94,8 @@ class Events:
     sensor_faults: list[SensorFault] = field(default_factory=list)
     # What the stream has to say that no reading has caused.
     of_stream: list[Placed] = field(default_factory=list)
+    # The devices that have made way for others, and for how long each had been silent.
+    retired: list[tuple[str, float]] = field(default_factory=list)
 
     @property
     def outcome(self) -> Outcome:
@@ -119,6 +121,7 @@ class Events:
     def extend(self, later: "Events") -> None:
         self.outcomes += later.outcomes
         self.of_stream += later.of_stream
+        self.retired += later.retired
 
     def join_outcomes(self) -> None:
         """Leave one for each device, so that its events stay in order whatever their times."""

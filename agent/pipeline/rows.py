@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 
 
 Texts = Sequence[str | None]
-# When a batch came, or each of its rows, by the clock that gives the ticks.
-Arrival = float | NDArray[np.float64] | None
 
 # What rows bring with them, beside their nominal texts. Each has an entry for each row, or is None.
-COLUMNS = ("values", "labels", "times", "devices", "label_seqs", "label_times")
+COLUMNS = (
+    *("values", "labels", "times", "devices"),
+    *("label_seqs", "label_times", "arrivals", "unchanged"),
+)
 NOT_YET: NDArray[Any] = np.empty(0)
 
 
@@ -27,7 +28,7 @@ class Rows:
     """Rows of one stream in the order they came, as their sensors sent them.
 
     `values` has a column for each feature, with NaN for what a row lacks. A row may hold only
-    some features, or only a label.
+    some features, or only a label. `times` are the rows' own, and NaN where they have none.
     """
 
     values: NDArray[np.float64]
@@ -39,10 +40,12 @@ class Rows:
     # The seq or the time of the earlier reading that a row's label is for; NaN where it names none.
     label_seqs: NDArray[np.float64] | None = None
     label_times: NDArray[np.float64] | None = None
+    # When each row came, by the clock that gives the ticks.
+    arrivals: NDArray[np.float64] | None = None
+    # The rows that have no value, and only say that all are as they were.
+    unchanged: NDArray[np.bool_] | None = None
 
-    # The pipeline adds these: the batch's arrival, each row's number in that batch, and each
-    # row's time by its device's clock.
-    arrival: Arrival = None
+    # The pipeline adds these: each row's number in its batch, and its time by its device's clock.
     numbers: NDArray[np.integer[Any]] = field(default_factory=lambda: NOT_YET)
     moments: NDArray[np.float64] = field(default_factory=lambda: NOT_YET)
 
@@ -61,13 +64,15 @@ class Rows:
         return cls(
             np.array(values, np.float64),
             [row.label for row in rows] if label else None,
-            np.array([row.time for row in rows], np.float64),
+            np.array([row.own_time for row in rows], np.float64),
             [row.device for row in rows] if stream.device else None,
             nominal,
             np.array([row.label_seq for row in rows], np.float64) if label and label.seq else None,
             np.array([row.label_time for row in rows], np.float64)
             if label and label.time
             else None,
+            np.array([row.arrival for row in rows], np.float64),
+            np.array([row.is_unchanged for row in rows]) if stream.sends_changes else None,
         )
 
     @classmethod
@@ -88,6 +93,7 @@ class Rows:
     def __getitem__(self, rows: slice | NDArray[np.integer[Any]]) -> Self:
         labels, times, devices = self.labels, self.times, self.devices
         seqs, label_times = self.label_seqs, self.label_times
+        arrivals, unchanged = self.arrivals, self.unchanged
         return type(self)(
             self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0),
             None if labels is None else _take(labels, rows),
@@ -96,14 +102,18 @@ class Rows:
             self.nominal and {name: _take(texts, rows) for name, texts in self.nominal.items()},
             None if seqs is None else seqs[rows],
             None if label_times is None else label_times[rows],
-            self.arrival,
+            None if arrivals is None else arrivals[rows],
+            None if unchanged is None else unchanged[rows],
             self.numbers[rows] if len(self.numbers) else NOT_YET,
             self.moments[rows] if len(self.moments) else NOT_YET,
         )
 
-    def arrival_of(self, row: int) -> float | None:
-        arrival = self.arrival
-        return arrival.item(self.numbers.item(row)) if isinstance(arrival, np.ndarray) else arrival
+    @property
+    def known_times(self) -> NDArray[np.float64] | None:
+        """Return each row's own time, or for want of one its arrival."""
+        if self.times is None or self.arrivals is None:
+            return self.times
+        return np.where(np.isnan(self.times), self.arrivals, self.times)
 
     def late_rows(self) -> set[int]:
         """Return the rows that carry a label for an earlier reading."""

@@ -29,7 +29,8 @@ from agent.pipeline.judge import Judge
 from agent.pipeline.memory import Plan
 from agent.pipeline.outages import Known, Outages
 from agent.pipeline.outcome import NO_ROW, Events
-from agent.pipeline.rows import Arrival, Rows, Texts
+from agent.pipeline.retirement import Retirement
+from agent.pipeline.rows import Rows, Texts
 from agent.pipeline.stages import Chain
 from agent.pipeline.stages.ranges import Ranges
 
@@ -46,6 +47,10 @@ class Stream:
         self._prepare: Callable[[Device], object] | None = None
         self.judge = Judge(settings.incident_every) if rules.by_device else None
         self.outages = Outages(name, settings.remind_every, plan.room)
+        after = rules.retire_after if rules.by_device else None
+        self._retirement = Retirement(after, plan.room) if after else None
+        # How many devices have made way for others.
+        self.retired = 0
         # It dates what a command does to silent devices, whose own clocks stand still.
         self.last_tick = -math.inf
         # What commands have brought about. The next step or tick gives it out.
@@ -63,17 +68,16 @@ class Stream:
                 prepare(device)
         self._prepare = prepare
 
-    def step(self, rows: Rows, now: Arrival) -> Events:
+    def step(self, rows: Rows) -> Events:
         events = Events()
         (usable,) = self._ranges.step(rows, events)
-        usable.arrival = now
         if len(usable) and self.rules.by_device:
-            self._distribute(usable, rows.devices or [None] * len(rows), events)
+            self._make_room(usable, rows.devices or [None] * len(rows), events)
         elif len(usable):
             self.devices[None].step(usable, events)
         for reason, count in events.rejected.items():
             self.rejected[str(reason)] += count
-        return self._conclude(events, lambda device: device.clock.time)
+        return self._conclude(events, _last_row)
 
     def tick(self, now: float) -> Events:
         events = Events()
@@ -83,19 +87,18 @@ class Stream:
             self.last_tick = now
         return self._conclude(events, _as_of(now))
 
-    def resume(self, now: float) -> None:
+    def resume(self, now: float, since: float) -> None:
         for device in self.devices.values():
-            device.clock.resume(now)
+            device.clock.resume(now, since)
+        if self._retirement:
+            self._retirement.resume(now, since)
         self.last_tick = -math.inf
         self.outages.resume(self.devices, _as_of(now))
 
     def finish(self) -> Events:
         """For want of ticks, take all devices to have come as far as the furthest."""
         end = max((device.clock.time for device in self.devices.values()), default=-math.inf)
-        events = Events()
-        for device in self.devices.values():
-            device.sensors.believe(events)
-        return self._conclude(events, lambda device: end)
+        return self._conclude(Events(), lambda device: end)
 
     def reconcile(self, reason: Ending) -> None:
         """Bring the incidents in line with the faults that the devices have."""
@@ -131,6 +134,8 @@ class Stream:
 
     def retire(self, name: str) -> None:
         engine = self.devices.pop(name).engine
+        if self._retirement:
+            self._retirement.heard.pop(name, None)
         self.unsaid += engine.incidents.casebook.retire(engine.readings)
         self.reconcile("retired")
         # If it comes back, it must not repeat its ids. Nor may a journal's replay draw lots.
@@ -148,6 +153,8 @@ class Stream:
             "unsaid": list(map(asdict, self.unsaid)),
             "identity": self._identity,
             "rejected": dict(self.rejected),
+            "retired": self.retired,
+            "heard": dict(self._retirement.heard) if self._retirement else {},
             "models": [device.state() for device in self.devices.values()],
         }
 
@@ -187,6 +194,11 @@ class Stream:
             except InputError as error:
                 raise InputError(f'stream "{self.name}": {error}') from None
             self.devices[model["device"]] = device
+        self.retired, heard = state.get("retired", 0), state.get("heard", {})
+        if self._retirement:
+            arrivals = {str(name): device.clock.arrival for name, device in self.devices.items()}
+            kept = {name: time for name, time in heard.items() if name in arrivals}
+            self._retirement.restore(kept | {n: t for n, t in arrivals.items() if n not in kept})
         if self.judge and state.get("judge"):
             self.judge.restore(state["judge"])
         elif self.judge and self.devices:
@@ -206,6 +218,7 @@ class Stream:
             self.unsaid = []
         if events.sensor_faults:
             self.outages.add(events.sensor_faults)
+            events.sensor_faults = []
         if self.outages.is_busy:
             events.of_stream += self.outages.tend(self.devices, known)
         return events
@@ -219,21 +232,36 @@ class Stream:
             self._prepare(device)
         return device
 
-    def _distribute(self, rows: Rows, names: Texts, events: Events) -> None:
-        """Step each device through its rows. `names` includes the rows that were dropped."""
+    def _make_room(self, rows: Rows, names: Texts, events: Events) -> None:
+        """Distribute the rows, and retire devices on the way. `names` includes dropped rows."""
         if len(rows) < len(names):
             names = [names[row] for row in rows.numbers.tolist()]
+        start = 0
+        leaving = self._retirement.follow(rows, names, _guests(rows)) if self._retirement else ()
+        for row, name, seconds in leaving:
+            if start < row:
+                self._distribute(rows[start:row], names[start:row], events)
+            self._conclude(events, _last_row)
+            self.retire(name)
+            events.retired.append((name, seconds))
+            start, self.retired = row, self.retired + 1
+        self._distribute(rows[start:] if start else rows, names[start:] if start else names, events)
+        if start:
+            events.join_outcomes()
+
+    def _distribute(self, rows: Rows, names: Texts, events: Events) -> None:
+        """Step each device through its rows."""
         if EVERY_DEVICE in names:
-            picks, names = self._share_out(names, rows.late_rows())
+            picks, names = self._share_out(names, _guests(rows))
             rows = rows[picks]
         assert self.judge
-        newcomers = self._newcomers(names, rows.late_rows())
-        reviews = self.judge.reviews(rows.times)
+        newcomers = self._newcomers(names, rows)
+        reviews = self.judge.reviews(times := rows.known_times)
         if not newcomers and not reviews:
             self._step_each(rows, names, events)
             return
         for start, end in pairwise(sorted({0, *newcomers, *reviews, len(rows)})):
-            time = math.nan if rows.times is None else rows.times.item(start)
+            time = math.nan if times is None else times.item(start)
             if start in newcomers:
                 self.devices[names[start]] = self._new_device(names[start])
             if start in reviews:
@@ -243,14 +271,15 @@ class Stream:
             self._step_each(rows[start:end], names[start:end], events)
         events.join_outcomes()
 
-    def _newcomers(self, names: Texts, late: set[int]) -> list[int]:
-        """Return the first row of each device that gets room. A late label is no claim to it."""
+    def _newcomers(self, names: Texts, rows: Rows) -> list[int]:
+        """Return the first row of each device that gets room."""
         free = self.room - len(self.devices)
         if not free or not (unknown := set(names) - self.devices.keys() - {None}):
             return []
         firsts: list[int] = []
+        guests = _guests(rows)
         for row, name in enumerate(names):
-            if name in unknown and row not in late:
+            if name in unknown and row not in guests:
                 unknown.remove(name)
                 firsts.append(row)
                 if not unknown or len(firsts) == free:
@@ -267,20 +296,35 @@ class Stream:
                 events.rejected[Reason.NO_DEVICE] += len(own)
             else:
                 labels = len(own.late_rows())
+                empty = len(_guests(own)) - labels
                 events.rejected += Counter(
-                    {Reason.UNMATCHED_LABEL: labels, Reason.TOO_MANY_DEVICES: len(own) - labels}
+                    {
+                        Reason.UNMATCHED_LABEL: labels,
+                        Reason.NO_FEATURES: empty,
+                        Reason.TOO_MANY_DEVICES: len(own) - labels - empty,
+                    }
                 )
 
-    def _share_out(self, names: Texts, late: set[int]) -> tuple[Array, Texts]:
+    def _share_out(self, names: Texts, guests: set[int]) -> tuple[Array, Texts]:
         """Repeat each shared row for the devices known by then. Return the rows and their names."""
         known, picks, owners = dict.fromkeys(self.devices), [], []
         for row, name in enumerate(names):
-            if name and row not in late and len(known) < self.room:
+            if name and row not in guests and len(known) < self.room:
                 known[name] = None
             takers = (list(known) or [None]) if name == EVERY_DEVICE else [name]
             picks += [row] * len(takers)
             owners += takers
         return np.array(picks), owners
+
+
+def _guests(rows: Rows) -> set[int]:
+    """Return the rows that are no claim to a device's room: late labels, and signs of life."""
+    unchanged = () if rows.unchanged is None else rows.unchanged.nonzero()[0].tolist()
+    return rows.late_rows().union(unchanged)
+
+
+def _last_row(device: Device) -> float:
+    return device.clock.time
 
 
 def _as_of(tick: float) -> Known:

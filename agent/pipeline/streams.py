@@ -1,9 +1,12 @@
 """All streams together."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
+
+import numpy as np
 
 from agent.config.rules import Rules
 from agent.engine.engine import Engine
@@ -13,7 +16,7 @@ from agent.engine.settings import Settings
 from agent.pipeline.device import Device
 from agent.pipeline.memory import memory_for_all, plan_memory
 from agent.pipeline.outcome import Events
-from agent.pipeline.rows import Arrival, Rows
+from agent.pipeline.rows import Rows
 from agent.pipeline.stream import Stream, last_words
 from agent.pipeline.takeover import Remark, fits, take_over
 from agent.text import listed
@@ -78,13 +81,14 @@ class Pipeline:
         if count:
             self.streams[stream].rejected[str(reason)] += count
 
-    def step(self, stream: str, rows: Rows, now: Arrival = None) -> Events:
+    def step(self, stream: str, rows: Rows, now: float | None = None) -> Events:
         """Make readings of rows; predict, detect and learn.
 
-        `now` is when the rows came by the clock that gives the ticks, if that is not their own.
-        An array has it for each row.
+        `now` is the arrival of them all.
         """
-        return self.streams[stream].step(rows, now)
+        if now is not None:
+            rows = replace(rows, arrivals=np.full(len(rows), now, np.float64))
+        return self.streams[stream].step(rows)
 
     def tick(self, stream: str, now: float) -> Events:
         """Promise that no more rows come before `now`. That closes grid points and shows silence.
@@ -93,9 +97,12 @@ class Pipeline:
         """
         return self.streams[stream].tick(now)
 
-    def resume(self, stream: str, now: float) -> None:
-        """Say that nobody was listening until now, so that the gap is not taken for silence."""
-        self.streams[stream].resume(now)
+    def resume(self, stream: str, now: float, since: float = -math.inf) -> None:
+        """Say that nobody was listening `since` then, so that the gap is not taken for silence.
+
+        A step of the clock is such a gap too, and may end before it begins.
+        """
+        self.streams[stream].resume(now, since)
 
     def state(self) -> dict[str, Any]:
         streams = {name: stream.state() for name, stream in self.streams.items()}

@@ -70,6 +70,9 @@ class Messages:
         payload = json.dumps(fields, separators=(",", ":"))
         if self._device and self._device.topic and device:
             return _without_wildcards(device), payload
+        if self._device and self._device.rest and device:
+            start = concrete_topic(topic, self._device.level, "").split("/")[: self._device.level]
+            return "/".join([*start, _without_wildcards(device)]), payload
         level = self._device.level_in(topic) if self._device else None
         return concrete_topic(topic, level, device), payload
 
@@ -80,13 +83,17 @@ class Messages:
             batch.nominal.get(name, values)
             for name, values in zip(self._log.roles.features, batch.values.T.tolist(), strict=True)
         ]
+        times = batch.known_times
         for row, values in enumerate(zip(*columns, strict=True)):
-            time = None if batch.times is None else format_time(float(batch.times[row]))
+            time = None if times is None else format_time(float(times[row]))
             device = None if batch.devices is None else batch.devices[row]
             by_topic: dict[str, Fields] = {}
             for (topic, path), value in zip(self._places, values, strict=True):
                 if value is not None and value == value:
                     by_topic.setdefault(topic, {})[path] = value
+            if batch.unchanged is not None and batch.unchanged[row]:
+                topic, path = self._places[0]
+                by_topic[topic] = {holder: {}} if (holder := path.rpartition(".")[0]) else {}
             self._seqs[device] += bool(by_topic)
             yield self._labelled(by_topic, batch, row, time, device), time, device
 

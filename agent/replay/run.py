@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
 
 import numpy as np
 
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline, Rows
 from agent.pipeline.device import Teacher
+from agent.pipeline.pieces import pieces_of, ticks_between
+from agent.pipeline.stages.clock import TOLERANCE_SECONDS
 from agent.replay.labelling import Labelling
 
-# A few rows can fill a long stretch of the grid, so a batch spans no more steps than this.
-MAX_STEPS = 8192
 # Each device costs some time in each batch, so batches that many share are large.
 SHARED_BATCH_VALUES = 2**18
 # The last tick comes this long after the last row, to close a grid point at that very time.
@@ -34,21 +33,23 @@ def replay(
     labelling = Labelling(label_every, label_delay)
     teacher = around(labelling) if around else labelling
     pipeline.streams[stream].prepare_devices(lambda device: setattr(device, "teacher", teacher))
-    # Where times disagree, as between devices' own clocks, one tells nothing about another.
-    latest, in_order, events = -math.inf, True, Events()
-    rules = pipeline.streams[stream].rules
-    for batch in _in_spans(_gathered(log) if rules.by_device else log, rules.every):
-        if batch.times is not None and len(times := batch.times[~np.isnan(batch.times)]):
-            in_order = in_order and bool((np.diff(times, prepend=latest) >= 0).all())
-            latest = float(times[-1])
-            if in_order:
-                events.extend(pipeline.tick(stream, float(times[0])))
-        # A batch and the time up to the next go together, so that their events are in order.
+    models, latest, events = pipeline.streams[stream], -math.inf, Events()
+    batches = _gathered(log) if models.rules.by_device else log
+    for piece in (piece for batch in batches for piece in pieces_of(batch, models)):
+        clock = piece.times if piece.arrivals is None else piece.arrivals
+        if clock is not None and len(times := clock[~np.isnan(clock)]):
+            # A message may still be on its way from before the next one's arrival.
+            end = times.item(0) - (0 if piece.arrivals is None else TOLERANCE_SECONDS)
+            # A piece and the time up to the next go together, so that their events are in order.
+            for tick in ticks_between(latest, end, models):
+                events.extend(pipeline.tick(stream, tick))
+                yield events
+                events = Events()
+            latest = times.item(-1)
         yield events
-        events = pipeline.step(stream, batch)
-    if in_order:
-        events.extend(pipeline.tick(stream, latest + INSTANT_SECONDS))
-    events.extend(pipeline.streams[stream].finish())
+        events = pipeline.step(stream, piece)
+    events.extend(pipeline.tick(stream, latest + INSTANT_SECONDS))
+    events.extend(models.finish())
     yield events
     labelling.finish()
     for reason, count in log.rejected.items():
@@ -65,12 +66,3 @@ def _gathered(batches: Iterable[Rows]) -> Iterator[Rows]:
             gathered, values = [], 0
     if gathered:
         yield Rows.join(gathered)
-
-
-def _in_spans(batches: Iterable[Rows], every: float | None) -> Iterator[Rows]:
-    for batch in batches:
-        if every is None or batch.times is None:
-            yield batch
-            continue
-        cuts = np.flatnonzero(np.diff(batch.times // (every * MAX_STEPS)) > 0) + 1
-        yield from (batch[start:end] for start, end in pairwise([0, *cuts.tolist(), len(batch)]))

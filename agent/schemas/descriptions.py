@@ -51,6 +51,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "time": "The path of the message's own time. Default: its arrival",
         "columns": "The names of the cells of delimited text",
         "where": "Read only messages that have these values, or one of a list, at these paths",
+        "ignore": 'Topics that are not read, in which "*" stands for any text',
         "drop_repeats": "A duration within which a repeat with no time of its own is a duplicate",
         "device": "One model for each value of a field, of a topic level or of the topic",
         "prediction_qos": "The MQTT QoS of predictions",
@@ -72,6 +73,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "level": "The level of the topic that names the device, from 0",
         "path": "The field that names the device",
         "topic": "The whole topic names the device",
+        "rest": "The levels after `level` are part of the name",
     },
     "BridgeConfig": {
         "name": "The MQTT client id, and NAME in topics. It must differ from every agent's",
@@ -172,6 +174,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "devices": "The streams that have devices, by name",
         "faults": "Sensor faults that are not over",
         "incidents": "Incidents that are open",
+        "retired": "Devices that have made way for others under retire_after",
         "memory_lacking": "The further bytes without which only limits and sensors page, or 0",
         "model_bytes": "The size of all models",
         "memory": "Its cap, in bytes",

@@ -26,9 +26,11 @@ class Recorder:
         entries, self._entries = self._entries, []
         return entries
 
-    def step(self, stream: str, rows: Rows, now: float) -> Events:
+    def step(self, stream: str, rows: Rows, now: float | None = None) -> Events:
+        """The rows have arrivals, or else all came `now`."""
         events = self.pipeline.step(stream, rows, now)
-        self._note("step", stream, now, *_columns(rows))
+        arrivals = now if now is not None or rows.arrivals is None else rows.arrivals.tolist()
+        self._note("step", stream, arrivals, *_columns(rows))
         return events
 
     def tick(self, stream: str, now: float) -> Events:
@@ -39,9 +41,9 @@ class Recorder:
             self._quiet_ticks[stream] = max(now, self._quiet_ticks.get(stream, now))
         return events
 
-    def resume(self, stream: str, now: float) -> None:
-        self.pipeline.resume(stream, now)
-        self._note("resume", stream, now)
+    def resume(self, stream: str, now: float, since: float = -math.inf) -> None:
+        self.pipeline.resume(stream, now, since)
+        self._note("resume", stream, now, since)
 
     def reject(self, stream: str, reason: str, count: int = 1) -> None:
         self.pipeline.reject(stream, reason, count)
@@ -88,9 +90,10 @@ class Recorder:
 
 
 def _columns(rows: Rows) -> list[Any]:
-    times = None if rows.times is None else rows.times.tolist()
+    # None takes one byte, and NaN nine.
+    times = None if rows.times is None else [t if t == t else None for t in rows.times.tolist()]
     columns = [rows.values.tolist(), times, rows.labels, rows.devices, rows.nominal]
-    if rows.late_rows():
-        late = rows.label_seqs, rows.label_times
-        columns += [None if named is None else named.tolist() for named in late]
+    if rows.late_rows() or (rows.unchanged is not None and rows.unchanged.any()):
+        rare = rows.label_seqs, rows.label_times, rows.unchanged
+        columns += [None if column is None else column.tolist() for column in rare]
     return columns

@@ -19,6 +19,7 @@ from agent.events import Alarm, Incident, SensorAlarm, read_alarm, read_incident
 from agent.ingest.duplicates import REMEMBERED
 from agent.pipeline import Pipeline, Rows
 from agent.pipeline.device import Device
+from agent.pipeline.pieces import pieces_of
 from agent.pipeline.streams import REVISION, SAME_DETECTOR
 from agent.store.journal import Entry
 
@@ -80,8 +81,8 @@ class Playback:
         match entry:
             case ["tick", stream, now]:
                 pipeline.tick(stream, now)
-            case ["resume", stream, now]:
-                pipeline.resume(stream, now)
+            case ["resume", stream, *times]:
+                pipeline.resume(stream, *times)
             case ["alarm", topic, payload]:
                 event = _read_sent(topic, payload)
                 stream = pipeline.streams[str(event.stream)]
@@ -105,33 +106,37 @@ class Run:
 
     def __init__(self, pipeline: Pipeline, stream: str) -> None:
         self._pipeline, self._stream = pipeline, stream
-        # Whether a bare label tells the time depends on the rows that come with it.
-        self._most_values = 0 if pipeline.streams[stream].rules.has_bare_labels else JOINED_VALUES
         # Flat lists, which unlike a list of steps give the garbage collector nothing to do.
         self._arrivals: list[float] = []
         self._values: list[float] = []
         self._columns: list[Any] = []
 
-    def add(self, now: float, values: list[list[float]], *columns: Any) -> None:
+    def add(self, now: float | list[float], values: list[list[float]], *columns: Any) -> None:
         if [*map(type, columns)] != [*map(type, self._columns)]:
             self.finish()
             self._columns = list(columns)
         else:
             _extend(self._columns, columns)
+        self._arrivals += now if isinstance(now, list) else [now] * len(values)
         for row in values:
-            self._arrivals.append(now)
             self._values += row
-        if len(self._values) >= self._most_values:
+        if len(self._values) >= JOINED_VALUES:
             self.finish()
 
     def finish(self) -> None:
         if self._arrivals:
             values = np.array(self._values, np.float64).reshape(len(self._arrivals), -1)
-            times, labels, devices, nominal, *late = self._columns
-            times, *late = (None if c is None else np.array(c, np.float64) for c in (times, *late))
+            times, labels, devices, nominal, *rare = self._columns
+            seqs, label_times, unchanged = [*rare, None, None, None][:3]
+            times, *numbers = (
+                None if column is None else np.array(column, np.float64)
+                for column in (times, seqs, label_times, self._arrivals)
+            )
             rows = Rows(values, labels, times, devices, nominal)
-            rows.label_seqs, rows.label_times = late or (None, None)
-            self._pipeline.step(self._stream, rows, np.array(self._arrivals))
+            rows.label_seqs, rows.label_times, rows.arrivals = numbers
+            rows.unchanged = unchanged and np.array(unchanged)
+            for piece in pieces_of(rows, self._pipeline.streams[self._stream]):
+                self._pipeline.step(self._stream, piece)
         self._arrivals, self._values, self._columns = [], [], []
 
 

@@ -1,6 +1,9 @@
 """Devices, the grid, late labels and sensor faults, with the daemon on a real Mosquitto."""
 
 import json
+import re
+import time
+from pathlib import Path
 
 import pytest
 
@@ -99,3 +102,64 @@ def test_dead_sensor_with_a_retained_value_is_silent(broker, configure, start_da
     assert client.payloads("ecd/lab/state/s", 2)[-1]["faults"] == [silent]
     client.publish("t", "20.6")
     assert client.payloads("ecd/lab/alarm/s", 2)[1]["change_id"] == silent["id"]
+
+
+def test_dead_device_makes_way_and_the_log_and_health_say_so(
+    broker, configure, start_daemon, wait_until
+):
+    stream = 'topic = "in"\nfeatures = ["t"]\nlabel = "y"\ndevice = "id"\nmax_devices = 1\n'
+    daemon = start_daemon(configure(stream + 'retire_after = "1s"\nsilent_after = "0.3s"'))
+    client = broker.client("ecd/lab/prediction/#", "ecd/lab/incident/s/old")
+    client.publish("in", {"id": "old", "t": 1}, {"id": "new", "t": 1})
+    client.payloads("ecd/lab/incident/s/old", 1)
+    wait_until(
+        lambda: client.publish("in", {"id": "new", "t": 1}) or client.on("+/+/+/s/new"), "room"
+    )
+    assert [e["reason"] for e in client.payloads("ecd/lab/incident/s/old", 2)] == [None, "retired"]
+    assert daemon.stop() == 0
+    assert "or set retire_after" in daemon.log
+    assert 'retired device "old" after' in daemon.log
+    (health,) = broker.client("ecd/lab/health").payloads("ecd/lab/health", 1)
+    assert (health["devices"]["s"]["count"], health["retired"]) == (1, 1)
+
+
+def test_silence_adds_up_over_restarts(broker, configure, start_daemon, wait_until):
+    config = configure('topic = "in"\nfeatures = ["t"]\nsilent_after = "3s"')
+    client = broker.client("ecd/lab/alarm/s")
+    for start in range(4):
+        daemon = start_daemon(config)
+        if not start:
+            client.publish("in", {"t": 1})
+        time.sleep(1.7)
+        assert daemon.stop() == 0
+    assert [alarm["event_type"] for alarm in client.payloads("ecd/lab/alarm/s")] == [
+        "sensor_silent"
+    ]
+
+
+def peak_bytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+
+
+def test_lines_a_day_apart_fill_the_grid_in_pieces_also_from_the_journal(
+    broker, configure, start_daemon, wait_until
+):
+    config = configure('topic = "in"\nevery = "1s"\nfeatures = [{ name = "t", hold = "1d" }]')
+    daemon, client = start_daemon(config), broker.client("ecd/lab/health")
+    cap = peak_bytes(daemon.process) + 32 * 2**20
+    lines = [f"m t={day % 7} {1_200_000_000 + 86_400 * day}" for day in range(4000)]
+    client.publish("in", "\n".join(lines), "\n".join(lines[:40]))
+
+    def has_them():
+        return any(h["readings"] >= 39 * 86_400 for h in client.payloads("ecd/lab/health")[-1:])
+
+    wait_until(has_them, "the readings")
+    assert client.payloads("ecd/lab/health")[-1]["rejects"] == {"too_large": 1}
+    assert peak_bytes(daemon.process) < cap
+    daemon.process.kill()
+    daemon.process.wait()
+    client.messages.clear()
+    daemon = start_daemon(config)
+    wait_until(has_them, "the readings after a crash")
+    assert peak_bytes(daemon.process) < cap

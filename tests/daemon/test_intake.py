@@ -4,7 +4,6 @@ import json
 
 from agent.config.agent import Config
 from agent.daemon.intake import Intake
-from agent.daemon.timer import Timer
 from agent.mqtt.message import Message
 from agent.pipeline import Pipeline
 from agent.store.entries import Recorder
@@ -17,7 +16,7 @@ CONFIG = Config.model_validate({"name": "lab", "stream": [STREAM]})
 def started(entries=()):
     recorder = Recorder(Pipeline(CONFIG.settings(), CONFIG.memory, CONFIG.rules()))
     Playback(recorder.pipeline).play([entries])
-    return Intake(CONFIG, recorder, Timer(CONFIG, recorder)), recorder
+    return Intake(CONFIG, recorder), recorder
 
 
 def entries_for(intake, recorder, *payloads):

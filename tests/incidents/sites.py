@@ -101,6 +101,11 @@ class Site:
             return store.load(self.pipeline)
 
 
+def as_they_arrive(rows):
+    """Return the rows with their times as arrivals, against which a wrong time shows."""
+    return replace(rows, arrivals=rows.times.copy())
+
+
 def at(value):
     return lambda usual: np.full_like(usual, value)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from sites import DAY, HOUR, ROOMS, Site, at, kinds, openings, pages
+from sites import DAY, HOUR, ROOMS, Site, as_they_arrive, at, kinds, openings, pages
 
 from agent.pipeline import Rows
 
@@ -30,7 +30,7 @@ def test_one_wild_value_does_not_spoil_the_expectation(day, value):
 @pytest.mark.parametrize("time", [0, 1_900_000_000, math.nan])
 def test_one_wrong_time_does_not_spoil_the_expectation(rooms, row, time):
     site = Site(rooms=rooms)
-    rows = site.rows(21 * 24)
+    rows = as_they_arrive(site.rows(21 * 24))
     rows.times[row] = time
     assert site.send(rows) == []
     assert finds_night_at_noon(site)
@@ -38,7 +38,7 @@ def test_one_wrong_time_does_not_spoil_the_expectation(rooms, row, time):
 
 def test_one_wrong_time_does_not_get_a_fault_accepted():
     site = Site().settled()
-    rows = site.rows(12, heat=-15)
+    rows = as_they_arrive(site.rows(12, heat=-15))
     rows.times[30] += 30 * DAY
     assert kinds(site.send(rows)) == ["opened"]
 

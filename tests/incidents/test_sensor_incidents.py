@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from sites import DAY, HOUR, ROOMS, Site, at, kinds, pages, seconds
+from sites import DAY, HOUR, ROOMS, Site, as_they_arrive, at, kinds, pages, seconds
 
 MOTES = tuple(f"mote{number:02}" for number in range(19))
 
@@ -137,7 +137,7 @@ def test_busy_stream_keeps_its_outages_for_a_mark():
 @pytest.mark.parametrize("batch", [1, 1000])
 def test_one_wrong_time_is_no_outage(ahead, batch):
     site = Site().settled(1)
-    rows = site.rows(4)
+    rows = as_they_arrive(site.rows(4))
     rows.times[5] += ahead
     assert [
         e for row in range(0, len(rows), batch) for e in site.send(rows[row : row + batch])
@@ -146,7 +146,7 @@ def test_one_wrong_time_is_no_outage(ahead, batch):
 
 def test_device_that_starts_again_in_1970_is_no_outage():
     site = Site().settled(1)
-    rows = site.rows(4)
+    rows = as_they_arrive(site.rows(4))
     rows.times[5:9] -= site.now - 4 * HOUR
     assert site.send(rows) == []
 
@@ -154,7 +154,7 @@ def test_device_that_starts_again_in_1970_is_no_outage():
 def test_one_wrong_time_leaves_the_reminders_of_an_outage_as_they_were():
     site = Site(incident_every=math.inf).settled(1)
     (opened,) = site.live(5, damp=math.nan)
-    rows = site.rows(4, damp=math.nan)
+    rows = as_they_arrive(site.rows(4, damp=math.nan))
     rows.times[5] += 30 * DAY
     assert [e for row in range(len(rows)) for e in site.send(rows[row : row + 1])] == []
     (reminder,) = site.live(24, damp=math.nan)

@@ -23,7 +23,7 @@ EXPECTED = {
         ("office", 60, [None, None], "ON"),
     ],
     "shelly": [("plug-01", 0.25, [61.5, None], None)],
-    "rtl_433": [("2", 0, [4.6, 81], None)],
+    "rtl_433": [("77", 0, [4.6, 81], None)],
     "things-stack": [("soil-3", 0.412, [27.5, 6.1], None)],
 }
 
@@ -54,6 +54,7 @@ def test_example_reads_the_messages_that_it_shows(example):
         ("zigbee2mqtt", "zigbee2mqtt/bridge/state", '{"state": "online"}'),
         ("zigbee2mqtt", "zigbee2mqtt/Hall/set", '{"temperature": 21}'),
         ("zigbee2mqtt", "zigbee2mqtt/Hall/availability", "online"),
+        ("zigbee2mqtt", "zigbee2mqtt/kitchen/floor/set/temperature", "21"),
         ("tasmota", "tele/cellar/LWT", "Online"),
         ("esphome", "office/status", "online"),
         ("shelly", "plug-01/events/rpc", '{"src": "plug-01", "method": "NotifyEvent"}'),

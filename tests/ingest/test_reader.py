@@ -196,7 +196,9 @@ def test_line_protocol_with_every_type_and_escape():
         MORNING * 10**9
     )
     lines = reader(features=["a", "b", "on"], device="site", where={"measurement": "the boiler"})
-    assert lines.read(message(line)) == [Row([63.1, 12, 1], 'eco, "b=1"', MORNING, "north hall")]
+    assert lines.read(message(line)) == [
+        Row([63.1, 12, 1], 'eco, "b=1"', ARRIVAL, MORNING, "north hall")
+    ]
 
 
 def test_bad_line_does_not_cost_the_others():
@@ -231,7 +233,7 @@ def test_delimited_text(payload, expected):
 def test_intel_row_has_its_date_and_time_of_day_joined():
     intel = reader(columns=["t", "t", "epoch", "y", "a", "b", "light", "voltage"])
     row = b"2026-03-02 07:15:00.25 3 19 19.9884 37.0933 45.08 2.69964"
-    assert intel.read(message(row)) == [Row([19.9884, 37.0933], "19", MORNING + 0.25)]
+    assert intel.read(message(row)) == [Row([19.9884, 37.0933], "19", ARRIVAL, MORNING + 0.25)]
 
 
 @pytest.mark.parametrize(

@@ -57,3 +57,27 @@ def test_steps_raise_no_alarm_and_neither_stall_nor_flood_the_grid(
     assert client.on("ecd/lab/alarm/#") == []
     assert len(client.messages) <= (time.time() - began) / EVERY + 10
     assert "WARNING" not in daemon.log
+
+
+@pytest.mark.parametrize("own_time", [False, True])
+@pytest.mark.parametrize("behind", [50 * 365 * 86400, 86400], ids=["decades", "a day"])
+def test_start_with_the_clock_behind_that_is_set_before_the_first_message(
+    broker, configure, set_clock, start_daemon, wait_until, own_time, behind
+):
+    config = configure(broker.port, stream=f'every = "{EVERY}s"\n' + 'time = "t"' * own_time)
+    client = broker.client(PREDICTIONS, "ecd/lab/alarm/#")
+    for offset in (0, -behind):
+        set_clock(offset)
+        daemon = start_daemon(config)
+        set_clock(0)
+        began, before = time.time(), len(client.messages)
+
+        def has_readings_of_now(began=began, before=before):
+            client.publish("in", {"heat": 20, "t": time.time()})
+            stamps = [p["time"] for p in client.payloads(PREDICTIONS)[before:]]
+            times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+            return sum(began < moment < time.time() for moment in times) >= 4
+
+        wait_until(has_readings_of_now, f"readings after a start at {offset}")
+        assert daemon.stop() == 0
+    assert client.on("ecd/lab/alarm/#") == []

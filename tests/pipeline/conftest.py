@@ -12,8 +12,11 @@ class Bench:
         settings = Settings(tuple(features), nominal=nominal, window=100, labelled=labelled)
         self.pipeline = Pipeline({"s": settings}, 2**24, {"s": Rules(**rules)})
         self.stream = self.pipeline.streams["s"]
-        self.stream.prepare_devices(lambda device: setattr(device, "teacher", self._teach))
+        self.stream.prepare_devices(self.watch)
         self.times, self.values, self.labels, self.alarms, self.predictions = [], [], [], [], []
+
+    def watch(self, device):
+        device.teacher = self._teach
 
     def _teach(self, engine, readings):
         self.times += readings.times.tolist()
@@ -23,7 +26,7 @@ class Bench:
 
     def send(self, times, values, now=None, **columns):
         values = np.array(values, float).reshape(len(times), -1)
-        for key in columns.keys() & {"label_seqs", "label_times"}:
+        for key in columns.keys() & {"label_seqs", "label_times", "arrivals"}:
             columns[key] = np.array(columns[key], float)
         return self.step(Rows(values, times=np.array(times, float), **columns), now)
 

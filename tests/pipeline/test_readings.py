@@ -69,30 +69,6 @@ def test_gap_within_the_hold_splits_nothing(bench):
     assert (b.times, b.alarms) == (list(range(0, 8990, 10)), [])
 
 
-def test_steps_of_a_devices_clock_cause_no_storm_and_no_change(bench):
-    times = 1e9 + 60 * np.arange(900) + np.repeat([0, -3600, 3 * 86400], 300)
-    b = bench(every=60, holds={"a": 300}).send(times, np.random.default_rng(0).normal(size=900))
-    assert 895 <= len(b.times) <= 905
-    assert [a.event_type for a in b.alarms] == ["sensor_silent", "sensor_recovered"]
-
-
-@pytest.mark.parametrize("step", [-3600, 3 * 86400])
-def test_step_of_the_agents_clock_raises_nothing(bench, step):
-    b, noise = bench(every=60), np.random.default_rng(0)
-    for minute in range(120):
-        now = 1e9 + 60 * minute + step * (minute >= 60)
-        if minute == 60:
-            b.pipeline.resume("s", now)
-        b.tick(now - 1).send([now], [noise.normal()], now)
-    assert b.alarms == []
-    assert 117 <= len(b.times) <= 120
-
-
-def test_one_time_from_1970_does_not_disturb_the_grid(bench):
-    b = bench(every=10).send([1000, 1010, 5, 1020, 1031], [1, 2, 3, 4, 5])
-    assert b.times == [1000, 1010, 1020, 1030]
-
-
 @pytest.mark.parametrize("every", [None, 10])
 def test_label_as_a_state_holds_until_it_changes_or_expires(bench, every):
     b = bench(labelled=True, label_hold=20, every=every)
@@ -102,9 +78,9 @@ def test_label_as_a_state_holds_until_it_changes_or_expires(bench, every):
     assert not b.stream.rejected
 
 
-def test_label_stamped_on_arrival_does_not_move_a_devices_own_clock(bench):
+def test_label_without_a_time_does_not_move_a_devices_own_clock(bench):
     b = bench(labelled=True, label_hold=60)
-    b.send([0, 1e9, 10], [1, NAN, 1], now=1e9, labels=[None, "in", None])
+    b.send([0, NAN, 10], [1, NAN, 1], now=1e9, labels=[None, "in", None])
     assert (b.labels, b.alarms) == ([None, "in"], [])
 
 

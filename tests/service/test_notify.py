@@ -83,3 +83,17 @@ def test_bad_configuration_is_never_ready(manager, config, ecd_agent):
 def test_daemon_works_on_when_systemd_is_gone(manager, config, start_daemon):
     manager.socket.close()
     assert start_daemon(config).stop() == 0
+
+
+def test_watchdog_is_fed_while_a_gap_is_filled(manager, config, broker, start_daemon, monkeypatch):
+    monkeypatch.setenv("WATCHDOG_USEC", "10")  # so that it pings whenever it can
+    features = ", ".join(f'{{ name = "f{n}", hold = "1d" }}' for n in range(128))
+    stream = f'every = "1s", method = "ht", features = [{features}]'
+    config.write_text(config.read_text().replace('features = ["light"]', stream))
+    start_daemon(config)
+    client = broker.client("ecd/lab/alarm/#")
+    client.publish("room", "m f0=1 1200000000\nm f0=2 1200090000")
+    while not client.messages:
+        manager.hear("WATCHDOG=1", manager.lines.count("WATCHDOG=1") + 1)
+    # The gap has 169 pieces, and the loop itself pings only five times a second.
+    assert manager.lines.count("WATCHDOG=1") > 50

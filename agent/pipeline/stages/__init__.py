@@ -8,11 +8,15 @@ from agent.pipeline.stages.labels import BareRows, HeldLabel, LateLabels
 from agent.pipeline.stages.measures import Counters, Nominals
 from agent.pipeline.stages.sensors import Sensors
 from agent.pipeline.stages.stage import Stage
+from agent.pipeline.stages.unchanged import Unchanged
 from agent.pipeline.stages.waiting import Waiting
 
 # In the order in which a row passes them. `Ranges` comes before, and for all devices at once, so
 # that a row which it rejects takes no device's room.
-STAGES: list[type[Stage]] = [Clock, Nominals, Counters, LateLabels, Sensors, Grid, HeldLabel]
+STAGES: list[type[Stage]] = [
+    *(Clock, Nominals, Unchanged, Counters),
+    *(LateLabels, Sensors, Grid, HeldLabel),
+]
 # These deal in just what the model gets, so no other stage may follow.
 LAST: list[type[Stage]] = [BareRows, Waiting]
 

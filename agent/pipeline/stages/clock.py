@@ -1,20 +1,22 @@
-"""A device's time, which never runs backwards between restarts, whatever its rows say."""
+"""A device's time. Its rows set it, as `dating` says, and the agent's clock carries it on.
+
+It runs backwards, or forwards with no time passing, only where a signal says so.
+"""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import asdict, dataclass
 
 import cython
 import numpy as np
-from cython.cimports.agent.engine.native import Index, doubles
-from cython.cimports.libc.math import INFINITY, isnan
+from cython.cimports.agent.engine.native import Doubles, Index, doubles
+from cython.cimports.agent.pipeline.stages.dating import AGE, Dating
+from cython.cimports.libc.math import INFINITY, NAN, fabs, isnan
 
 from agent.config.rules import Rules
 from agent.engine.arrays import Array, Remap, State
 from agent.engine.settings import Settings
-from agent.pipeline.outcome import Events
+from agent.pipeline.outcome import NO_ROW, Events
 from agent.pipeline.rows import Rows
-from agent.pipeline.stages.ranges import bare_rows
 from agent.pipeline.stages.stage import Stage
 
 # Messages overtake each other, and the clocks behind several topics differ, by less than this.
@@ -24,8 +26,8 @@ SLACK_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class SetBack:
-    """Time starts again at `moment`, so many seconds further back."""
+class Jump:
+    """A clock was set: time goes on at `moment`, so many seconds later, though none have passed."""
 
     moment: float
     seconds: float
@@ -33,121 +35,242 @@ class SetBack:
 
 @dataclass(frozen=True)
 class Gap:
-    """Nobody was listening `until` then, and nothing was kept for later. A row is at `moment`."""
+    """Nobody was listening for so many seconds, up to `until`. Fewer than none undo such a gap."""
 
     until: float
-    moment: float
+    seconds: float
+    # The messages from before these seconds were kept for the agent.
+    was_queued: bool = False
 
 
 def tolerance(rules: Rules) -> float:
     return max(TOLERANCE_SECONDS, 2 * (rules.every or 0))
 
 
+@cython.final
+@cython.cclass
+class DeviceTime:
+    moment = cython.declare(cython.double, visibility="readonly")
+    dating: Dating
+    tolerance: float
+    # The agent's clock at the last row, and whether that had a time of its own.
+    arrival = cython.declare(cython.double, visibility="readonly")
+    has_own: cython.bint
+    # For each column, 1 once it has had a value.
+    heard_array: Array
+    heard: Doubles
+    columns: Index
+    unheard: Index
+    # Since the last row: up to when time is accounted for, and how much of it has been skipped.
+    reached: float
+    skipped: float
+    # It waits for a row or a tick at its end, since a backlog may yet fill it.
+    gap: Gap | None
+    # What comes before which row of the batch: a signal, or a moment that time passes to.
+    breaks: list[tuple[int, Jump | Gap | float]]
+
+    def __init__(self, columns: Index, tolerated: float) -> None:
+        self.dating, self.tolerance = Dating(tolerated), tolerated
+        self.moment = self.arrival = self.reached = -INFINITY
+        self.has_own, self.skipped, self.gap = False, 0, None
+        self.heard_array = np.zeros(columns)
+        self.heard = doubles(self.heard_array)
+        self.columns = self.unheard = columns
+
+    def moment_of_tick(self, now: float) -> float | None:
+        """Return None for a tick that this device is past."""
+        moment = now + self.dating.skew
+        is_in_gap = self.gap is not None and not self.gap.was_queued and moment < self.gap.until
+        return None if moment <= self.moment or is_in_gap else moment
+
+    def ends_gap(self, moment: float) -> bool:
+        return self.gap is not None and moment >= self.gap.until - SLACK_SECONDS
+
+    def resume(self, now: float, since: float) -> None:
+        dating = self.dating
+        reached = max(self.moment, self.reached, since + dating.skew)
+        until = now
+        if self.has_own or fabs(dating.usual_skew) > self.tolerance or now < AGE < reached:
+            # An agent's clock that is behind must not turn this one back.
+            until = max(reached, now + min(dating.usual_skew, 0))
+        seconds = until - reached if reached > -INFINITY else 0.0
+        self.gap = Gap(until, seconds + (self.gap.seconds if self.gap else 0))
+        self.moment, self.reached, self.arrival = min(self.moment, until), until, now
+        dating.skew, dating.is_unsure = until - now, True
+
+    def tick(self, moment: float) -> list[tuple[int, Jump | Gap | float]]:
+        self.breaks = []
+        self._end_gap(0, moment)
+        return self.breaks
+
+    def date(self, rows: Rows, stamp_array: Array) -> list[tuple[int, Jump | Gap | float]]:
+        """Give the rows their moments, and if they have arrivals the times that are believed."""
+        self.breaks = []
+        rows.moments = np.empty(len(stamp_array))
+        values, stamps, moments = doubles(rows.values), doubles(stamp_array), doubles(rows.moments)
+        has_arrivals: cython.bint = rows.arrivals is not None
+        arrivals = doubles(stamp_array if rows.arrivals is None else rows.arrivals)
+        late = rows.late_rows()
+        has_late: cython.bint = bool(late)
+        for row in range(len(stamp_array)):
+            # A late label may bear the time of its reading.
+            if has_late and row in late and stamps[row] < self.moment:
+                stamps[row] = NAN
+            had_values: cython.bint = self.unheard < self.columns
+            is_new = self.unheard > 0 and self._hears_more(values + row * self.columns)
+            if has_arrivals and not isnan(arrivals[row]):
+                stamps[row] = self._check(row, stamps[row], arrivals[row], had_values, is_new)
+            elif not isnan(stamps[row]):
+                self._believe(row, stamps[row])
+            if stamps[row] > self.moment:
+                self.moment = stamps[row]
+            if self.gap is not None and not isnan(stamps[row]):
+                self._end_gap(row, self.moment)
+                if self.gap is not None:
+                    seconds = min(self.gap.seconds, self.gap.until - self.moment)
+                    self.gap = Gap(self.gap.until, seconds, was_queued=True)
+            moments[row] = self.moment
+        if has_arrivals:
+            rows.times = stamp_array
+        return self.breaks
+
+    def state(self) -> State:
+        return {
+            "time": self.moment,
+            "dating": self.dating.state(),
+            "arrival": self.arrival,
+            "has_own": self.has_own,
+            "heard": self.heard_array,
+            "reached": self.reached,
+            "skipped": self.skipped,
+            "gap": self.gap and asdict(self.gap),
+        }
+
+    def restore(self, state: State, remap: Remap) -> None:
+        self.dating.restore(state["dating"])
+        self.moment, self.arrival, self.has_own = state["time"], state["arrival"], state["has_own"]
+        remap.copy(state["heard"], self.heard_array)
+        self.unheard = self.columns - int(np.count_nonzero(self.heard_array))
+        self.reached, self.skipped = state["reached"], state["skipped"]
+        self.gap = state["gap"] and Gap(**state["gap"])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _hears_more(self, values: Doubles) -> cython.bint:
+        before = self.unheard
+        for column in range(self.columns):
+            if not self.heard[column] and not isnan(values[column]):
+                self.heard[column] = 1
+                self.unheard -= 1
+        return self.unheard < before
+
+    @cython.cfunc
+    def _believe(self, row: Index, stamp: float) -> None:
+        """A log without arrivals is in order, so a time that goes back starts another."""
+        if stamp < self.moment - self.tolerance or -INFINITY < self.moment < stamp - AGE:
+            self._jump(row, self.moment, stamp)
+        self.dating.last = self.arrival = max(self.moment, stamp)
+        self.dating.skew = self.dating.usual_skew = 0
+        self.has_own, self.reached = True, -INFINITY
+
+    @cython.cfunc
+    def _check(
+        self, row: Index, stamp: float, arrival: float, had_values: cython.bint, is_new: cython.bint
+    ) -> float:
+        """Return the time of a row that has an arrival."""
+        dating = self.dating
+        if arrival < self.arrival - self.tolerance:
+            self.resume(arrival, -INFINITY)
+        self.arrival, self.has_own = arrival, not isnan(stamp)
+        now = arrival + dating.skew
+        if isnan(stamp):
+            return now
+        if had_values and dating.last == -INFINITY:  # So far it has gone by the agent's clock.
+            dating.last = self.moment
+            dating.take_as_live()
+        is_first, was_live = dating.is_unsure, dating.keeps_pace()
+        time = dating.date(stamp, arrival, is_new)
+        if dating.has_jumped:
+            self._jump(row, max(now, self.moment), time)
+        elif is_first and was_live and time > now + self.tolerance:
+            # The agent was away for longer than its clock has made out.
+            self._pass_to(row, now)
+            self.breaks.append((row, Gap(time, time - now)))
+        elif is_first and (seconds := min(now - time, self.skipped)) > self.tolerance:
+            # Or for less long, or its backlog comes late.
+            self.breaks.append((row, Gap(now - seconds, -seconds)))
+            self.moment, self.gap = min(self.moment, now - seconds), Gap(now, seconds)
+        self.reached, self.skipped = -INFINITY, 0
+        return time
+
+    @cython.cfunc
+    def _jump(self, row: Index, start: float, end: float) -> None:
+        if self.moment > -INFINITY:
+            self._pass_to(row, start)
+        self.breaks.append((row, Jump(end, end - start)))
+        self.moment, self.gap = end, None
+
+    @cython.cfunc
+    def _pass_to(self, row: Index, moment: float) -> None:
+        """Do what a tick might have done, so that it makes no difference whether one came."""
+        self._end_gap(row, moment)
+        self.breaks.append((row, moment))
+
+    @cython.cfunc
+    def _end_gap(self, row: Index, moment: float) -> None:
+        if self.gap is not None and self.ends_gap(moment):
+            self.breaks.append((row, self.gap))
+            self.skipped, self.gap = self.skipped + self.gap.seconds, None
+
+
 class Clock(Stage):
-    """Gives each row its moment."""
+    """Gives each row its moment: its time, or that of an earlier row which is later."""
 
     name = "clock"
 
     def __init__(self, settings: Settings, rules: Rules) -> None:
         super().__init__(settings, rules)
-        self._tolerance = tolerance(rules)
-        self._has_bare_labels = settings.labelled and rules.has_bare_labels
-        self.time, self._doubted = -INFINITY, False
-        # How far this clock is ahead of the one that gives the ticks.
-        self._skew = 0.0
-        # Since when the agent listens again, until a row or a tick shows what became of the gap.
-        self._listening: float | None = None
+        self._time = DeviceTime(len(settings.features), tolerance(rules))
+        self.moment_of_tick, self.resume = self._time.moment_of_tick, self._time.resume
 
-    def moment_of_tick(self, now: float) -> float | None:
-        """Return None for a tick that this clock is past."""
-        moment = now + self._skew
-        return None if moment <= self.time or moment < (self._listening or -INFINITY) else moment
+    @property
+    def time(self) -> float:
+        return float(self._time.moment)
 
-    def resume(self, now: float) -> None:
-        """Nobody was listening until now, or the clock that gives the ticks has jumped."""
-        # If that clock is behind, this one carries on from where it was.
-        self._skew = max(self._skew, self.time - now)
-        self._listening = now + self._skew
+    @property
+    def arrival(self) -> float:
+        """Return when its last row came, by the agent's clock."""
+        return float(self._time.arrival)
+
+    def tick_row(self, moment: float) -> Rows:
+        """Return a row that only tells the time."""
+        nothing = np.full((1, len(self.settings.features)), np.nan)
+        return Rows(nothing, [None], numbers=np.array([NO_ROW]), moments=np.array([moment]))
 
     def idles(self, moment: float) -> bool:
-        return self._listening is None
+        return not self._time.ends_gap(moment)
 
     def step(self, rows: Rows, events: Events) -> Iterable[object]:
-        before = self.time
-        restarts = [] if len(rows.moments) else self._give_moments(rows)  # a tick has its own
-        if restarts or self._listening is not None:
-            return self._with_signals(rows, restarts, before)
-        return (rows,)
+        if len(rows.moments):
+            breaks = self._time.tick(rows.moments.item(0))
+        elif rows.times is None:
+            rows.moments, breaks = np.full(len(rows), self.time), []
+        else:
+            breaks = self._time.date(rows, np.array(rows.times, np.float64))
+        return self._broken_up(rows, breaks) if breaks else (rows,)
 
     def state(self) -> State:
-        return {
-            "time": self.time,
-            "skew": self._skew,
-            "doubted": self._doubted,
-            "listening": self._listening,
-        }
+        return self._time.state()
 
     def restore(self, state: State, remap: Remap) -> None:
-        self.time, self._skew = state["time"], state["skew"]
-        self._doubted, self._listening = state["doubted"], state["listening"]
+        self._time.restore(state, remap)
 
-    def _with_signals(self, rows: Rows, restarts: list[int], before: float) -> Iterator[object]:
-        for start, end in pairwise(sorted({0, *restarts, len(rows)})):
-            piece = rows[start:end]
-            if start in restarts:
-                yield SetBack(piece.moments.item(0), before - piece.moments.item(0))
-            # Rows have no moment until one has had a time.
-            known = piece.moments[piece.moments > -INFINITY]
-            if (listening := self._listening) is not None and len(known):
-                self._listening = None
-                if known.item(0) >= listening - SLACK_SECONDS:
-                    yield Gap(listening, known.item(0))
-            yield piece
-            before = rows.moments.item(end - 1)
-
-    def _give_moments(self, rows: Rows) -> list[int]:
-        """Return the rows that set the clock back.
-
-        A row that is late or has no time counts as coming now. It takes two in a row that are far
-        behind to set the clock back, so that one bad time does no harm.
-        """
-        restarts: list[int] = []
-        if rows.times is None:
-            rows.moments = np.full(len(rows), self.time)
-            return restarts
-        rows.moments = moments = np.array(rows.times, np.float64)
-        if self._has_bare_labels and (bare := bare_rows(rows.values)):
-            moments[self._untimed_labels(rows, moments, bare)] = np.nan
-        moment = doubles(moments)
-        time: float = self.time
-        tolerated: float = self._tolerance
-        doubted: cython.bint = self._doubted
-        last: Index = -1
-        for row in range(len(moments)):
-            if not isnan(moment[row]):
-                is_behind: cython.bint = moment[row] < time - tolerated
-                if is_behind and doubted:
-                    restarts.append(row)
-                    time, is_behind = moment[row], False
-                time, doubted, last = max(time, moment[row]), is_behind, row
-            moment[row] = time
-        self.time, self._doubted = time, doubted
-        if last >= 0:
-            arrival = rows.arrival_of(last)
-            self._skew = 0.0 if arrival is None else time - arrival
-        return restarts
-
-    def _untimed_labels(self, rows: Rows, times: Array, bare: list[int]) -> Array:
-        """Return for each row whether it is one of the `bare` labels that do not tell the time."""
-        is_bare, is_late = np.zeros((2, len(times)), np.bool_)
-        is_bare[bare] = is_late[list(rows.late_rows())] = True
-        # A late label may bear the time of its reading, which does not set the clock back.
-        untimed = is_late & (times < np.fmax.accumulate(np.fmax(times, self.time)))
-        if (now := rows.arrival_of(len(times) - 1)) is not None:
-            # A label without a time bears that of its arrival, which is no use if the readings
-            # bear another.
-            own = times[~is_bare]
-            if abs(own[len(own) - 1] - now if len(own) else self._skew) > self._tolerance:
-                untimed |= abs(times - now) <= self._tolerance
-        chosen: Array = is_bare & untimed
-        return chosen
+    def _broken_up(
+        self, rows: Rows, breaks: list[tuple[int, Jump | Gap | float]]
+    ) -> Iterator[object]:
+        start = 0
+        for row, signal in breaks:
+            yield rows[start:row]
+            yield self.tick_row(signal) if isinstance(signal, float) else signal
+            start = row
+        yield rows[start:]

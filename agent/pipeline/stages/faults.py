@@ -203,8 +203,11 @@ class Watchers:
         self.flag_array = np.array(can_stick, np.float64)
         self.can_stick = doubles(self.flag_array)
 
-    def step(self, values: Array, moments: Array) -> list[Fault]:
-        """A row without any value only tells the time, and one without a moment says nothing."""
+    def step(self, values: Array, moments: Array, unchanged: Array | None) -> list[Fault]:
+        """A row without any value only tells the time, and one without a moment says nothing.
+
+        The values of an `unchanged` row were not sent again, so they do not count as stuck.
+        """
         rows, moment, columns = doubles(values), doubles(moments), self.silence.columns
         self.faults = []
         for row in range(len(moments)):
@@ -217,7 +220,8 @@ class Watchers:
             is_back = self._watch_device(row, moment[row], first < columns)
             if first < columns:
                 # The silence of the whole device is not held against each of its features as well.
-                self._watch_stuck(row, moment[row], reading, is_back)
+                if unchanged is None or not unchanged[row]:
+                    self._watch_stuck(row, moment[row], reading, is_back)
                 self._watch_silence(row, moment[row], reading, is_back)
         return self.faults
 
@@ -225,15 +229,16 @@ class Watchers:
         """Return whether a row that only tells this time would bring a fault."""
         return self.device.is_overdue(0, moment)
 
-    def excuse_until(self, time: float) -> None:
-        """Count every pause from `time`, since nobody was listening before."""
+    def excuse(self, seconds: float, until: float) -> None:
+        """Take these seconds off every pause. What has never been heard is missed from `until`."""
         for arrays in self.state().values():
-            arrays["since"][:] = time
+            arrays["since"][:] = np.fmin(arrays["since"] + seconds, until)
+            arrays["began"][:] = np.minimum(arrays["began"], until)
 
-    def set_back(self, seconds: float) -> None:
+    def shift(self, seconds: float) -> None:
         for arrays in self.state().values():
-            arrays["since"] -= seconds
-            arrays["began"] -= seconds
+            arrays["since"] += seconds
+            arrays["began"] += seconds
 
     def hold_at_fault(self, faults: list[tuple[SensorEventType, int | None]]) -> None:
         """Take these kinds and columns to be at fault, and no others."""

@@ -9,22 +9,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agent.config.rules import Rules
+from agent.config.rules import MAX_FILL, Rules
 from agent.engine.arrays import Array, Remap, State
 from agent.engine.settings import Settings
 from agent.pipeline.outcome import NO_ROW, Events
 from agent.pipeline.rows import Rows
-from agent.pipeline.stages.clock import Gap, SetBack, tolerance
+from agent.pipeline.stages.clock import Gap, Jump, tolerance
 from agent.pipeline.stages.stage import Stage, carry
 
-# Without a `hold`, a value lasts this many steps or an hour, if less, but two steps at least.
-HOLD_STEPS, HOLD_SECONDS = 60, 3600.0
-# The most that one gap is filled with, whatever the hold: a day at one reading a second.
-MAX_FILL = 86_400
-
-
-def default_hold(every: float) -> float:
-    return max(2 * every, min(HOLD_STEPS * every, HOLD_SECONDS))
+# Points are given out so many values at a time, which bounds the memory that a gap takes.
+PIECE_VALUES = 2**16
 
 
 class Grid(Stage):
@@ -32,9 +26,8 @@ class Grid(Stage):
 
     def __init__(self, settings: Settings, rules: Rules) -> None:
         super().__init__(settings, rules)
-        self._every = every = rules.every or math.inf
-        holds = (rules.holds.get(name, default_hold(every)) for name in settings.features)
-        self._holds = np.array([max(every, hold) for hold in holds])
+        self._every = rules.every or math.inf
+        self._holds = np.array([rules.hold_of(name) for name in settings.features])
         self.values = np.full(len(self._holds), np.nan)
         self.expiries = np.full(len(self._holds), -np.inf)
         # The points before this time have been given out.
@@ -45,18 +38,29 @@ class Grid(Stage):
         return rules.every is not None
 
     def step(self, rows: Rows, events: Events) -> Iterator[Rows]:
-        values, times, before = self._close(rows.values, rows.moments)
-        points = Rows(values, None, times, numbers=np.full(len(times), NO_ROW), moments=times)
+        held, expiries, firsts, counts = self._close(rows.values, rows.moments)
+        ends = np.cumsum(counts)
         labels = rows.labels if self.settings.labelled else None
-        given = [row for row, label in enumerate(labels or ()) if label is not None]
-        yield _among(points, before, rows[np.array(given)], given) if given else points
+        given = np.array([row for row, label in enumerate(labels or ()) if label is not None], int)
+        total, size = ends.item(-1), max(1, PIECE_VALUES // len(self._holds))
+        for start in range(0, total + 1, size):
+            numbers = np.arange(start, min(start + size, total))
+            before = ends.searchsorted(numbers, "right")
+            times = (firsts[before] + (numbers - (ends[before] - counts[before]))) * self._every
+            values = np.where(times[:, None] < expiries[before], held[before], np.nan)
+            points = Rows(values, None, times, numbers=np.full(len(times), NO_ROW), moments=times)
+            own = given[ends[given] // size == start // size] if len(given) else given
+            yield _among(points, before, rows[own], own) if len(own) else points
 
     def hear(self, signal: object, events: Events) -> None:
         match signal:
-            case SetBack(moment, seconds):
-                self.closed, self.expiries = moment, self.expiries - seconds
-            case Gap(until) if until - self.closed > tolerance(self.rules):
-                self.closed = until
+            case Jump(moment, seconds):
+                self.closed, self.expiries = moment, self.expiries + seconds
+            case Gap(until, _, was_queued):
+                is_skipped = until > self.closed + tolerance(self.rules) and not was_queued
+                if is_skipped or until < self.closed - tolerance(self.rules):
+                    self.closed = until
+                    self.expiries = np.minimum(self.expiries, until + self._holds)
 
     def idles(self, moment: float) -> bool:
         """Skip to this time, unless there is a point to give out before it."""
@@ -73,8 +77,12 @@ class Grid(Stage):
         remap.copy_each(state, {"values": self.values, "expiries": self.expiries})
         self.closed = state["closed"]
 
-    def _close(self, values: Array, moments: Array) -> tuple[Array, Array, Array]:
-        """Close the points before the last row: their values, times, and the rows before each."""
+    def _close(self, values: Array, moments: Array) -> tuple[Array, Array, Array, Array]:
+        """Close the points before the last row.
+
+        Return for the time before each row: the values, their expiries, the number of its first
+        point, and how many it has.
+        """
         present = ~np.isnan(values)
         held = carry(self.values, values, present)
         expiries = carry(self.expiries, moments[:, None] + self._holds, present)
@@ -84,15 +92,12 @@ class Grid(Stage):
         counts = np.zeros(len(values), np.intp)
         is_open = ends > firsts
         counts[is_open] = np.minimum(ends[is_open] - firsts[is_open], MAX_FILL)
-        rows = np.repeat(np.arange(len(values)), counts)
-        steps = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-        times = (firsts[rows] + steps) * self._every
         self.values, self.expiries = held[-1].copy(), expiries[-1].copy()
         self.closed = float(bounds[-1])
-        return np.where(times[:, None] < expiries[rows], held[rows], np.nan), times, rows
+        return held, expiries, firsts, counts
 
 
-def _among(points: Rows, before: Array, labelled: Rows, places: list[int]) -> Rows:
+def _among(points: Rows, before: Array, labelled: Rows, places: Array) -> Rows:
     """Put the labels of the rows at these places between the points, as rows without values."""
     bare = np.full_like(labelled.values, np.nan)
     moments = np.concatenate([points.moments, labelled.moments])

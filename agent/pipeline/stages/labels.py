@@ -11,7 +11,7 @@ from agent.engine.arrays import Remap, State
 from agent.engine.settings import Settings
 from agent.pipeline.outcome import NO_ROW, Events
 from agent.pipeline.rows import Rows
-from agent.pipeline.stages.clock import SetBack, tolerance
+from agent.pipeline.stages.clock import Gap, Jump, tolerance
 from agent.pipeline.stages.ranges import bare_rows
 from agent.pipeline.stages.stage import Stage, carry
 
@@ -76,8 +76,11 @@ class HeldLabel(Stage):
         return (rows,)
 
     def hear(self, signal: object, events: Events) -> None:
-        if isinstance(signal, SetBack):
-            self._since -= signal.seconds
+        match signal:
+            case Jump(_, seconds):
+                self._since += seconds
+            case Gap(until, seconds) if seconds < 0:
+                self._since = min(self._since, until)
 
     def state(self) -> State:
         return {"label": self._label, "since": self._since}

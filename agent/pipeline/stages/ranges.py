@@ -63,10 +63,15 @@ class Ranges(Stage):
         values, times = np.array(rows.values, np.float64, order="C"), rows.times
         count, late_labels = len(values), (rows.label_seqs, rows.label_times)
         numbers = np.empty(count, np.int32)
-        rows = Rows(values, rows.labels, times, None, rows.nominal, *late_labels)
+        arrivals, unchanged = rows.arrivals, rows.unchanged
+        rows = Rows(
+            values, rows.labels, times, None, rows.nominal, *late_labels, arrivals, unchanged
+        )
         # The compiled loops from here on trust these sizes.
         if count and (
-            values.shape[1] != limits.columns or len(values if times is None else times) != count
+            values.shape[1] != limits.columns
+            or len(values if times is None else times) != count
+            or len(values if arrivals is None else arrivals) != count
         ):
             raise ValueError(f"expected rows of {limits.columns} values, and each a time or none")
         for name, texts in rows.nominal.items():
@@ -105,16 +110,18 @@ class Ranges(Stage):
 
 
 def stands_alone(rows: Rows, row: int, late: set[int], rules: Rules) -> bool:
-    """Return whether a row has a label that is of use without any value."""
+    """Return whether a row is of use without any value."""
+    if rows.unchanged is not None and rows.unchanged[row]:
+        return True
     if rows.labels is None:
         return False
     return row in late or bool(rules.label_lasts and rows.labels[row] is not None)
 
 
 def _untimed(rows: Rows) -> set[int]:
-    if rows.times is None:
+    if (times := rows.known_times) is None:
         return set(range(len(rows)))
-    return set(np.isnan(rows.times).nonzero()[0].tolist())
+    return set(np.isnan(times).nonzero()[0].tolist())
 
 
 def bare_rows(values: Array) -> list[int]:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, replace
-from itertools import pairwise
+from dataclasses import asdict
 
 import numpy as np
 
@@ -15,15 +14,10 @@ from agent.engine.settings import Settings
 from agent.events import SensorAlarm, event_id, format_time, parse_time
 from agent.pipeline.outcome import NO_ROW, Events, Place, SensorFault, Stretch
 from agent.pipeline.rows import Rows
-from agent.pipeline.stages.clock import Gap, SetBack
+from agent.pipeline.stages.clock import Gap, Jump
 from agent.pipeline.stages.faults import Fault, Watchers
 from agent.pipeline.stages.stage import Stage
-from agent.text import DAY, HOUR, format_duration
-
-# A longer silence that shows only by the time of the row which ends it may be one wrong time.
-LONGEST_BELIEVED = 3 * HOUR
-# One that is longer still is a clock that has been set, as when a device starts in 1970.
-LONGEST_REAL = 10 * 365 * DAY
+from agent.text import format_duration
 
 
 class Sensors(Stage):
@@ -37,14 +31,13 @@ class Sensors(Stage):
         self._watchers = Watchers(holds, can_stick, *limits)
         # The faults that have not ended.
         self.open: list[SensorAlarm] = []
-        # Such a silence, its end, and what came with that. They page once a later row agrees.
-        self.doubted: list[SensorFault] = []
         self._is_led = False
 
     @property
     def quiet_since(self) -> float:
-        """Return when the device was last heard for sure, or NaN if it is known to be silent."""
-        return self.doubted[0].since if self.doubted else self._last_heard()
+        """Return when the device was last heard, or NaN if it is known to be silent."""
+        arrays = self._watchers.state()["device"]
+        return float(arrays["since"][0]) if math.isnan(arrays["began"][0]) else math.nan
 
     def going_on(self) -> Iterator[SensorFault]:
         """Yield the beginning of each open fault."""
@@ -58,14 +51,8 @@ class Sensors(Stage):
             fault = Fault(NO_ROW, time, column, alarm.event_type, False, seconds, value)
             yield _for_an_incident(fault, alarm)
 
-    def believe(self, events: Events) -> None:
-        events.sensor_faults += self.doubted
-        self.doubted = []
-
     def step(self, rows: Rows, events: Events) -> Iterator[Rows | Stuck]:
-        faults = self._watchers.step(rows.values, rows.moments)
-        if self.doubted and not self._was_last_heard_at(self.doubted[1].time):
-            self.believe(events)
+        faults = self._watchers.step(rows.values, rows.moments, rows.unchanged)
         if not faults or self._is_led:
             yield rows
             return
@@ -83,26 +70,19 @@ class Sensors(Stage):
         yield rows[start:]
         # Only now is it known which readings the rows have given.
         new = outcome.events[said:]
-        found: dict[Fault, SensorFault] = {}
         for fault in faults:
             place, alarm = self._place(fault, rows, outcome.stretches[stretches:], seq, events)
             new.append((place, alarm))
             if fault not in told_already:
-                found[fault] = _for_an_incident(fault, alarm)
-        self._hand_on(found, events)
+                events.sensor_faults.append(_for_an_incident(fault, alarm))
         outcome.events[said:] = sorted(new, key=lambda placed: (placed[1].seq, placed[0]))
 
     def hear(self, signal: object, events: Events) -> None:
         match signal:
-            case SetBack(moment, seconds):
-                self._watchers.set_back(seconds)
-                self.doubted = [
-                    replace(fault, time=moment, since=moment - fault.span)
-                    for fault in self.doubted[2:]
-                ]
-                self.believe(events)
-            case Gap(until, moment):
-                self._watchers.excuse_until(min(moment, until))
+            case Jump(_, seconds):
+                self._watchers.shift(seconds)
+            case Gap(until, seconds):
+                self._watchers.excuse(seconds, until)
             case PlaybackBegins():
                 self._is_led = True
             case WasSent(SensorAlarm() as alarm):
@@ -120,8 +100,7 @@ class Sensors(Stage):
         return not self._watchers.is_overdue(moment)
 
     def state(self) -> State:
-        faults = {"open": list(map(asdict, self.open)), "doubted": list(map(asdict, self.doubted))}
-        return self._watchers.state() | faults
+        return self._watchers.state() | {"open": list(map(asdict, self.open))}
 
     def restore(self, state: State, remap: Remap) -> None:
         self._watchers.restore(state, remap)
@@ -131,23 +110,6 @@ class Sensors(Stage):
             for alarm in state["open"]
             if alarm["feature"] is None or not is_new.get(alarm["feature"], True)
         ]
-        self.doubted = [SensorFault(**fault) for fault in state.get("doubted", ())]
-
-    def _last_heard(self) -> float:
-        arrays = self._watchers.state()["device"]
-        return float(arrays["since"][0]) if math.isnan(arrays["began"][0]) else math.nan
-
-    def _was_last_heard_at(self, time: float) -> bool:
-        return abs(self._last_heard() - time) < 1e-3  # A fault's time is a rounded sum.
-
-    def _hand_on(self, found: dict[Fault, SensorFault], events: Events) -> None:
-        for begin, end in _leaps(list(found)):
-            if end.seconds > LONGEST_REAL:
-                del found[begin], found[end]
-            elif self._was_last_heard_at(end.time):
-                events.sensor_faults += [found.pop(f) for f in list(found) if f.row < end.row]
-                self.doubted = [found.pop(begin), found.pop(end)]
-        (self.doubted or events.sensor_faults).extend(found.values())
 
     def _place(
         self, fault: Fault, rows: Rows, stretches: list[Stretch], seq: int, events: Events
@@ -191,12 +153,6 @@ def _watcher(alarm: SensorAlarm) -> str:
     if alarm.event_type == "sensor_stuck":
         return "stuck"
     return "device" if alarm.feature is None else "silence"
-
-
-def _leaps(faults: list[Fault]) -> list[tuple[Fault, Fault]]:
-    """Return each long silence of the device with its end, where one row has shown both."""
-    own = pairwise(fault for fault in faults if fault.column is None)
-    return [(a, b) for a, b in own if a.row == b.row and b.seconds > LONGEST_BELIEVED]
 
 
 def _for_an_incident(fault: Fault, alarm: SensorAlarm) -> SensorFault:

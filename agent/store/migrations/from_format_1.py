@@ -1,5 +1,6 @@
 """Format 1 holds each object's arrays as they lay in memory. Format 2 names what they mean."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,21 @@ def header(stored: list[int]) -> list[int]:
 
 
 def record(entries: list[list[Any]]) -> list[list[Any]]:
-    return [
-        ["command", entry[0], dict(zip(COMMAND_FIELDS, entry[1:], strict=False))]
-        if entry[0] in ("name", "forget", "retire")
-        else entry
-        for entry in entries
-    ]
+    return list(map(_entry, entries))
+
+
+def _entry(entry: list[Any]) -> list[Any]:
+    match entry:
+        case ["name" | "forget" | "retire" as word, *fields]:
+            return ["command", word, dict(zip(COMMAND_FIELDS, fields, strict=False))]
+        case ["step", stream, now, values, list(times), *others]:
+            # A label without a time bore that of its arrival, which would pass for its own.
+            own = [
+                None if abs(time - now) <= 60 and all(map(math.isnan, row)) else time
+                for time, row in zip(times, values, strict=True)
+            ]
+            return ["step", stream, now, values, own, *others]
+    return entry
 
 
 def checkpoint(state: State) -> State:
@@ -61,7 +71,7 @@ def _device(device: State, counters: list[str]) -> State:
         waiting["baselines"] = waiting.pop("guesses")
     inputs, features = _kinds(settings, []), _kinds(settings, counters)
     stages = {
-        "clock": (inputs, parts["clock"] | {"listening": device["listening"]}),
+        "clock": (inputs, _clock(parts["clock"], len(inputs))),
         "counters": (inputs, {f: parts[f"counter {f}"] for f in counters if f in inputs}),
         "sensors": (features, watchers | {"open": sensors["open"]}),
         "grid": (features, parts.get("grid")),
@@ -73,6 +83,22 @@ def _device(device: State, counters: list[str]) -> State:
         "device": device["device"],
         "stages": {name: {"features": f, "state": s} for name, (f, s) in stages.items() if s},
         "engine": _engine(device["engine"], features),
+    }
+
+
+def _clock(clock: State, columns: int) -> State:
+    """A gap that was yet to be excused is taken in by the one that each start makes."""
+    time, skew = clock["time"], clock["skew"]
+    dating = {"last": time, "skew": skew, "usual_skew": skew, "is_unsure": True}
+    return {
+        "time": time,
+        "dating": dating | dict.fromkeys(("error", "run", "span", "gain"), 0.0),
+        "arrival": time - skew,
+        "has_own": False,
+        "heard": np.full(columns, float(time > -math.inf)),
+        "reached": -math.inf,
+        "skipped": 0.0,
+        "gap": None,
     }
 
 

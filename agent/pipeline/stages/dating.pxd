@@ -1,0 +1,19 @@
+cimport cython
+
+cdef double AGE
+
+@cython.final
+cdef class Dating:
+    cdef public double last, skew, usual_skew
+    cdef public bint is_unsure
+    cdef double tolerance, error, run, span, gain
+    cdef bint has_jumped
+    cdef double date(self, double stamp, double arrival, bint is_new_sensor) noexcept
+    cdef bint keeps_pace(self) noexcept
+    cdef void take_as_live(self) noexcept
+    cdef bint _agree(self, double one, double other) noexcept
+    cdef bint _fits(self, double time, double arrival, bint is_live) noexcept
+    cdef bint _is_set_right(self, double stamp, double arrival) noexcept
+    cdef bint _is_likelier(self, double mended, double stamp, double arrival) noexcept
+    cdef double _take(self, double time, double arrival) noexcept
+    cdef void _jump(self, double time, double arrival, bint is_far) noexcept

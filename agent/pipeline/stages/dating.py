@@ -1,0 +1,154 @@
+"""Whose time is believed: the one that a row bears, or the agent's.
+
+1. A row's own time is believed if it fits: it is not before the last one, and has not leapt ahead
+   of a device that was keeping pace with the agent's clock. So backlogs and recordings fit.
+2. A row with no time, or one that does not fit, is dated by how long after the last it arrived.
+   The same error is then taken off the times that follow.
+3. A clock has been set if its time leaps towards the agent's. A recording has started again if its
+   times go on outrunning the agent's clock. Either way the device's time jumps to that time.
+
+Rows without an arrival, as in a table, have no second clock to be held against.
+"""
+
+import cython
+from cython.cimports.libc.math import INFINITY, fabs
+
+from agent.engine.arrays import State
+from agent.text import DAY
+
+# A wrong time zone puts a clock out by less than this. One that is out by more was never set.
+NEAR = cython.declare(cython.double, DAY)
+# No device is silent for so long, and no clock that is set reads less.
+AGE = 10 * 365 * DAY
+# So many times in a row that do not fit are more than a reboot in the middle of a backlog gives.
+PATIENCE = cython.declare(cython.double, 10)
+# After so many that do fit, the error was not that of a second topic's clock.
+ERROR_MEMORY = cython.declare(cython.double, 100)
+# The pace is that of about the last ten rows.
+PACE_MEMORY = cython.declare(cython.double, 0.9)
+
+
+class Dating:
+    def __init__(self, tolerance: float) -> None:
+        """Times that differ by up to `tolerance` agree."""
+        self.tolerance = tolerance
+        # The latest time that a row's own has led to.
+        self.last = -INFINITY
+        # How far the device's time is ahead of the agent's: now, and when it last kept pace.
+        self.skew = self.usual_skew = 0.0
+        # What was last added to a time that did not fit.
+        self.error = 0.0
+        # How many times in a row have not fitted, or minus how many have.
+        self.run = 0.0
+        # How long the latest rows took by the agent's clock, and how much longer by their own.
+        self.span = self.gain = 0.0
+        # The agent's clock may have been changed since the last row with a time.
+        self.is_unsure = False
+        self.has_jumped = False
+
+    def date(self, stamp: float, arrival: float, is_new_sensor: cython.bint) -> float:
+        """Return the row's time. `has_jumped` says that no time has passed on the way to it."""
+        now = arrival + self.skew
+        self.has_jumped = False
+        if self.last == -INFINITY:
+            self._jump(stamp, arrival, not self._agree(stamp, now))
+            return stamp
+        # The first row of a further sensor has no pace to show, and may have a clock of its own.
+        has_right_time = self._agree(stamp, arrival) or self._agree(now, arrival)
+        is_live = self.keeps_pace() or (is_new_sensor and has_right_time)
+        fits = self._fits(stamp, arrival, is_live)
+        if self._is_set_right(stamp, arrival) and (not fits or (is_live and not self.is_unsure)):
+            self._jump(stamp, arrival, True)
+            self.take_as_live()
+            return stamp
+        mended = stamp + self.error
+        outruns = mended > arrival + self.usual_skew + self.tolerance
+        can_mend = self._fits(mended, arrival, is_live) and (
+            self._agree(mended, now) or not outruns
+        )
+        if fits and not (can_mend and self._is_likelier(mended, stamp, arrival)):
+            self.has_jumped, self.run = stamp - now > AGE, min(self.run, 0) - 1
+            if self.run < -ERROR_MEMORY:
+                self.error = 0
+            return self._take(stamp, arrival)
+        self.run = max(self.run, 0) + 1
+        if self.run > PATIENCE and outruns and not is_live:
+            self._jump(stamp, arrival, True)
+            return stamp
+        if can_mend:
+            return self._take(mended, arrival)
+        if self.run > 1:  # One error after another is no steady clock.
+            self.span = self.gain = 0
+        self.error, self.last, self.is_unsure = now - stamp, max(self.last, now), False
+        return now
+
+    def keeps_pace(self) -> cython.bint:
+        return fabs(self.gain) < self.span / 2
+
+    def take_as_live(self) -> cython.void:
+        self.span, self.gain = self.tolerance, 0
+
+    def state(self) -> State:
+        return {
+            "last": self.last,
+            "skew": self.skew,
+            "usual_skew": self.usual_skew,
+            "error": self.error,
+            "run": self.run,
+            "span": self.span,
+            "gain": self.gain,
+            "is_unsure": self.is_unsure,
+        }
+
+    def restore(self, state: State) -> None:
+        self.last, self.skew, self.usual_skew = state["last"], state["skew"], state["usual_skew"]
+        self.error, self.run = state["error"], state["run"]
+        self.span, self.gain, self.is_unsure = state["span"], state["gain"], state["is_unsure"]
+
+    def _agree(self, one: float, other: float) -> cython.bint:
+        return fabs(one - other) <= self.tolerance
+
+    def _fits(self, time: float, arrival: float, is_live: cython.bint) -> cython.bint:
+        now = arrival + self.skew
+        if time <= self.last:  # It has been overtaken, unless its clock stands still.
+            return self._agree(time, self.last) and (self.is_unsure or self._agree(now, self.last))
+        if time <= now + self.tolerance:
+            return True
+        if self.is_unsure:
+            return time < max(now + AGE, arrival + NEAR)
+        # A recording that is fed at the speed of life has gaps too, but lies further back.
+        return time < (arrival - NEAR if is_live else max(now, arrival) + NEAR)
+
+    def _is_set_right(self, stamp: float, arrival: float) -> cython.bint:
+        now = arrival + self.skew
+        if arrival < AGE or self._agree(stamp, now):
+            return False
+        if self._agree(stamp, arrival):
+            return not self._agree(now, arrival)
+        return fabs(stamp - arrival) < NEAR <= fabs(now - arrival)
+
+    def _is_likelier(self, mended: float, stamp: float, arrival: float) -> cython.bint:
+        """Of two times that fit, one that is on time is, and otherwise the earlier."""
+        now = arrival + self.skew
+        if self._agree(stamp, now):
+            return False
+        return self._agree(mended, now) or (mended < stamp and not self._agree(stamp, arrival))
+
+    def _take(self, time: float, arrival: float) -> float:
+        if time > self.last or self.is_unsure:
+            now = arrival + self.skew
+            if self._agree(time, now):
+                self.span = PACE_MEMORY * self.span + now - self.last
+                self.gain = PACE_MEMORY * self.gain + time - now
+            else:
+                self.span = self.gain = 0
+            self.last, self.skew = max(self.last, time), time - arrival
+            if self.keeps_pace() or self._agree(time, arrival):
+                self.usual_skew = self.skew
+        self.is_unsure = False
+        return time
+
+    def _jump(self, time: float, arrival: float, is_far: cython.bint) -> cython.void:
+        self.last, self.has_jumped, self.is_unsure = time, is_far, False
+        self.skew = self.usual_skew = time - arrival
+        self.error = self.run = self.span = self.gain = 0

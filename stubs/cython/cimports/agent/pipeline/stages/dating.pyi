@@ -1,0 +1,1 @@
+from agent.pipeline.stages.dating import *
