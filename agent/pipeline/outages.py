@@ -8,9 +8,11 @@ device can still turn out to have fallen silent before it, so that batches and t
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 
-from agent.engine.arrays import State
+import numpy as np
+
+from agent.engine.arrays import Array, State
 from agent.engine.incidents.case import (
     ENDINGS,
     LIKENESS,
@@ -88,20 +90,22 @@ class Outages:
         is_new = event.event_type == "opened" and event.cause == "sensor"
         return is_new or self.find(event.incident_id) is not None
 
-    def open_for(self, device: str | None) -> list[Incident]:
+    def open_for(self, device: Device) -> list[Incident]:
         told = (outage for outage in self._going_on if outage.is_told)
-        return [o.event for o in told if any(member["device"] == device for member in o.out)]
+        return [o.event for o in told if any(fault.id in o.members for fault in device.faults)]
 
     def add(self, faults: list[SensorFault]) -> None:
         self._faults = sorted(self._faults + faults, key=lambda f: (f.time, not f.is_over, f.id))
 
     def tend(self, devices: Devices, known: Known) -> Iterator[Placed]:
-        silences: list[tuple[float, float]] = []
+        @cache  # Most calls never need it, and a few do thousands of times.
+        def silences() -> Array:
+            each = [(device.sensors.quiet_since, known(device)) for device in devices.values()]
+            return np.array(each).reshape(-1, 2).T.copy()
 
         def is_ripe(time: float, since: float, span: float) -> bool:
-            if not silences:  # Most calls never get here, and a few do thousands of times.
-                silences.extend((d.sensors.quiet_since, known(d)) for d in devices.values())
-            return all(until >= time for quiet, until in silences if abs(quiet - since) <= span)
+            quiet, until = silences()
+            return not ((abs(quiet - since) <= span) & (until < time)).any()
 
         while act := self._next_act(devices, known, is_ripe):
             time, event = act()
@@ -117,7 +121,7 @@ class Outages:
         now = max(outage.told, _now(outage, devices, known))
         if outage.is_open:
             return [self._close(outage, now, "marked")] if mark == "normal" else []
-        out = {key: dict(member) for key, member in outage.members.items() if member in outage.out}
+        out = {key: dict(member) for key, member in outage.members.items() if "ended" not in member}
         if mark == "normal" or not out:
             return []
         # It was closed by a mark, and still goes on.
@@ -177,7 +181,8 @@ class Outages:
     def _next_act(
         self, devices: Devices, known: Known, is_ripe: Callable[[float, float, float], bool]
     ) -> Callable[[], tuple[float, Incident | None]] | None:
-        acts, waiting = [], set()
+        acts: list[tuple[float, Callable[[], tuple[float, Incident | None]]]] = []
+        waiting = set()
         for fault in self._faults:
             outage = next((o for o in self._going_on if fault.id in o.members), fault)
             if fault.id not in waiting and is_ripe(fault.time, outage.since, outage.span):
@@ -185,15 +190,15 @@ class Outages:
                 break
             waiting.add(fault.id)
         for outage in self._going_on:
-            now = _now(outage, devices, known)
             due = outage.told + self._remind_every if outage.is_told else outage.opened
             if (
-                due < now
+                all(due < time for time, _ in acts)
+                and due < (now := _now(outage, devices, known))
                 and waiting.isdisjoint(outage.members)
                 and is_ripe(due, outage.since, outage.span)
             ):
                 acts.append((due, partial(self._announce, outage, due, now)))
-        return min(acts, key=lambda act: act[0])[1] if acts else None
+        return acts[-1][1] if acts else None
 
     def _take(self, fault: SensorFault) -> tuple[float, Incident | None]:
         self._faults.remove(fault)
@@ -250,7 +255,9 @@ class Outages:
 
     def _end(self, outage: Outage, key: str, time: float, reason: Reason) -> Incident | None:
         outage.members[key].setdefault("ended", time)
-        if outage.out or outage not in self._going_on:
+        # Thousands may end one after another, and mostly in the order in which they began.
+        is_out = any("ended" not in member for member in reversed(outage.members.values()))
+        if is_out or outage not in self._going_on:
             return None
         if outage.is_told:
             last = max(member["ended"] for member in outage.members.values())

@@ -108,7 +108,7 @@ class Stream:
 
     def open_incidents(self, device: str | None) -> list[Incident]:
         case = self.devices[device].engine.incidents.casebook.current
-        return ([case.event] if case else []) + self.outages.open_for(device)
+        return ([case.event] if case else []) + self.outages.open_for(self.devices[device])
 
     def snapshot(self, device: str | None) -> Snapshot:
         """Return a model's recent past, with the incidents of its sensors."""

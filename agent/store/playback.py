@@ -9,6 +9,7 @@ under its journal the models learn, but raise nothing, and follow the alarms tha
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,8 @@ def _note(entry: Entry, pipeline: Pipeline) -> bool:
         case ["alarm", *alarm]:
             daemon.setdefault("alarms", []).append(alarm)
         case ["confirmed", *alarm]:
-            daemon["alarms"] = [other for other in daemon.get("alarms", []) if other != alarm]
+            with suppress(ValueError):
+                daemon.get("alarms", []).remove(alarm)
         case ["retained", *topic]:
             daemon.setdefault("retained", []).append(topic)
         case ["cleared", *topic]:
