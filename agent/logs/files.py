@@ -67,6 +67,7 @@ class LogFile:
     def pieces(self) -> Iterator[str]:
         """Yield the text once, in order. Each piece ends in a line feed, whatever the file uses."""
         line, pieces = 1, chain([self._head], self._rest)
+        self._head = ""  # or a log of many files would keep the start of each
         for piece in pieces:
             if NOT_DECODED in piece:
                 line += piece.count("\n", 0, piece.index(NOT_DECODED))

@@ -29,8 +29,8 @@ from agent.logs.time_columns import find_time
 
 VALUE_NAME = re.compile(r"state|value|reading|payload")
 ENTITY_NAME = re.compile(
-    r"(entity|sensor|variable|metric|parameter|field|measurement|quantity|tag|item|device|feed|series)"
-    r"( (id|name|key|type))?|topic|name|key"
+    r"(entity|sensor|variable|metric|parameter|field|measurement|quantity|tag|item|device|feed"
+    r"|series)( (id|name|key|type))?|topic|name|key"
 )
 TIME = "time"
 
@@ -52,6 +52,9 @@ def find_long_form(sample: Columns, hints: RoleHints) -> LongForm | None:
     """A table is taken as it is once the user names its value, entity or label column."""
     asked = hints.columns - {hints.device, *hints.time, hints.likely_time}
     asked.update(hints.learned_of(sample))
+    if is_history := HISTORY_NAMES.issubset(map(words, sample)):
+        # A configuration's "temperature" with an entity as its path is not a thermostat's column.
+        asked -= {name for name, path in hints.features.items() if "." in path and name != path}
     free = [name for name in sample if name != hints.device]
     values = [name for name in free if VALUE_NAME.fullmatch(words(name))]
     entity = [n for n in free if ENTITY_NAME.fullmatch(words(n)) and is_text(sample[n])]
@@ -59,7 +62,7 @@ def find_long_form(sample: Columns, hints: RoleHints) -> LongForm | None:
         return None
     time = find_time(sample, hints, {*values, *entity})
     others = [name for name in free if name not in (*values, *entity, *time)]
-    if HISTORY_NAMES.issubset(map(words, sample)):
+    if is_history:
         return LongForm(tuple(entity), values[0], time, hints.device, tuple(others))
     if any(is_measurement(name, sample[name]) for name in others):
         return None

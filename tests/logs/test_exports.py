@@ -111,6 +111,14 @@ def test_thermostat_gives_its_attributes_as_features(open_text, rows_of, rows, d
     assert not log.rejected
 
 
+def test_configured_name_is_not_taken_for_a_thermostats_column(open_text, rows_of):
+    text = f"climate.den,heat,{NEW_YEAR},21\nsensor.tank,55,{NEW_YEAR}\n"
+    log = open_text(
+        f"entity_id,state,last_changed,temperature\n{text}", features={"temperature": "sensor.tank"}
+    )
+    assert rows_of(log) == [(NEW_YEAR, 55)]
+
+
 def test_series_as_rows_are_features_each_with_its_unit(open_text, rows_of):
     log = open_text(f"Series;Time;Value\ntank;{NEW_YEAR};55 °C\npump;{NEW_YEAR};1.2 kW\n")
     assert (log.roles.units, rows_of(log)) == ({"pump": "kW", "tank": "°C"}, [(NEW_YEAR, 1.2, 55)])
