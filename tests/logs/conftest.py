@@ -30,7 +30,7 @@ def rows_of():
             tuple(None if number != number else number for number in (time, *values))
             for batch in log
             for time, values in zip(
-                [None] * len(batch) if batch.times is None else batch.times.tolist(),
+                [None] * len(batch) if batch.known_times is None else batch.known_times.tolist(),
                 batch.values.tolist(),
                 strict=True,
             )
