@@ -102,6 +102,6 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	touch $@ $(VENV)/compiled
 
 $(VENV)/compiled: $(COMPILED_SOURCES)
-	$(BIN)/pip install --quiet --disable-pip-version-check 'Cython>=3.1,<4' 'setuptools>=77'
+	$(BIN)/pip install --quiet --disable-pip-version-check 'Cython>=3.1,<4' 'setuptools>=77.0.1'
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
