@@ -21,7 +21,7 @@ test-lowest: mosquitto chromium system-tools firmware-tools
 	$(PYTHON) -m venv --clear build/lowest
 	grep -oE '[A-Za-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/lowest/pins.txt
 	PIP_CONSTRAINT=$(abspath build/lowest/pins.txt) \
-		build/lowest/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+		build/lowest/bin/pip install --quiet --disable-pip-version-check --editable '.[dev,bench]'
 	build/lowest/bin/pytest --numprocesses=2 --dist=loadfile
 
 lint: $(VENV)/installed-dev
@@ -102,6 +102,6 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	touch $@ $(VENV)/compiled
 
 $(VENV)/compiled: $(COMPILED_SOURCES)
-	$(BIN)/pip install --quiet --disable-pip-version-check 'Cython>=3.1,<4' 'setuptools>=77.0.1'
+	$(BIN)/pip install --quiet --disable-pip-version-check 'Cython>=3.2,<4' 'setuptools>=77.0.1'
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
