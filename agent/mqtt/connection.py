@@ -88,8 +88,8 @@ class Connection:
             self.client.cork(False)
 
     def keep_alive(self) -> None:
-        if self._client:
-            self._client.keep_alive()
+        if self._client and not self._client.keep_alive():
+            self._on_ending(Ending(by_broker=False))
 
     def close(self) -> None:
         """End the connection in a way that cancels the last will."""

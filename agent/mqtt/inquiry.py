@@ -68,8 +68,9 @@ class Inquiry:
         if self._holds:
             self._trial_at = time.monotonic() + self._holds[0]
 
-    def wrote_at_qos_0(self) -> None:
+    def wrote_at_qos_0(self, message: Outgoing) -> None:
         self._wrote_qos_0_at = time.monotonic()
+        self.close_case(message)
 
     def hear_receipt(self, message: Outgoing, sent_at: float, *, more_retained: bool) -> None:
         self._round_trip = time.monotonic() - sent_at

@@ -190,7 +190,7 @@ class Sender:
                 unconfirmed.add(message)
             elif self._fits(message):
                 client.publish(message.topic, message.payload, 0, self._retains(message))
-                inquiry.wrote_at_qos_0()
+                inquiry.wrote_at_qos_0(message)
 
     def _take_queued(self) -> Outgoing | None:
         if self._retained:

@@ -97,7 +97,8 @@ class Session:
                     break
                 self._hear(heard)
         self._inbox += self._copies.listened(time.monotonic() - began)
-        self.client.keep_alive()
+        if not self.ending and not self.client.keep_alive():
+            self.ending = Ending(by_broker=False)
 
     def _hear(self, heard: Heard) -> None:
         match heard:

@@ -100,8 +100,6 @@ class Client(mqtt.Client):
 
     def wait(self, timeout: float) -> bool:
         """Write what is left, for up to `timeout`. Return whether `receive` may have something."""
-        if self.socket() is None:
-            return True
         real = self._stand_in.real
         to_write = [real] if self.want_write() else []
         timeout = 0 if self._may_hold_more else timeout
@@ -112,8 +110,6 @@ class Client(mqtt.Client):
 
     def receive(self) -> Heard | None:
         """Return the next thing that has come, if any. Nothing follows an Ending."""
-        if self.socket() is None:
-            return Ending(by_broker=False)
         packet = self._packets.next() or self._read() or self._packets.next()
         self._may_hold_more = packet is not None
         match packet:
@@ -131,16 +127,17 @@ class Client(mqtt.Client):
                 return self._welcome(packet)
         return packet
 
-    def keep_alive(self) -> None:
-        """Any byte shows that the broker lives. Its answer to a ping may be far behind."""
+    def keep_alive(self) -> bool:
+        """Return whether the broker lives. Any byte shows it, as a ping's answer may be late."""
         now = time.monotonic()
         if self._shows_life and now - self._showed_life_at > SIGN_OF_LIFE_SECONDS:
             self._shows_life, self._showed_life_at = False, now
             self._tell_paho(PINGRESP)
         self.loop_misc()
+        return self.socket() is not None
 
     def cork(self, on: bool) -> None:
-        if self.socket() and sys.platform == "linux":
+        if sys.platform == "linux":
             self._stand_in.real.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)
 
     def hang_up(self) -> None:
