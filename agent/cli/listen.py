@@ -12,7 +12,7 @@ from agent.ingest.reader import Reader, Row
 from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
-from agent.mqtt.topics import Topics, matches, without_overlaps
+from agent.mqtt.topics import Topics, matches
 from agent.pipeline.stages.ranges import Limits
 from agent.text import printable
 
@@ -40,7 +40,7 @@ def listen(config: Config) -> None:
 
 
 def _messages(broker: MqttConfig, filters: list[str]) -> Generator[Message, None, None]:
-    with Session(broker, *without_overlaps(filters), see="[mqtt]") as session:
+    with Session(broker, *filters, see="[mqtt]") as session:
         print(f"\nListening for {LIVE_MESSAGES} messages. Ctrl-C ends it sooner.", flush=True)
         while True:
             yield from session.exchange()

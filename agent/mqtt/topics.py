@@ -71,10 +71,6 @@ def without_covered(filters: Iterable[str]) -> list[str]:
     return [f for f in distinct if not any(w != f and common_cover(w, f) == w for w in wild)]
 
 
-# As agent/cli/listen.py still calls it.
-without_overlaps = without_covered
-
-
 def overlapping(filters: list[str]) -> list[str]:
     """Of filters that do not cover each other, return those that share a topic with another."""
     wild = _with_wildcards(filters)
