@@ -6,6 +6,7 @@ change a stopped agent's state.
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -72,6 +73,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def exit_status(program: str, run: Callable[[], int]) -> int:
     """Run a command, and turn what a user can cause into one line and a status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A locale may lack a name's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = run()
         sys.stdout.flush()

@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("there is no topic to publish on. Pass --topic or --config.")
     if "+" in topic or "#" in topic or not topic.isprintable() or len(topic) > 1024:
         raise InputError(f'--topic: "{topic[:80]}" is not a topic. Write it like lab/1/reading.')
-    log = open_log(args, stream)
+    log = open_log(args, config, stream)
     for line in (*describe_roles(log.roles), *describe_reading(log), *describe_order(log)):
         print(printable(line), file=sys.stderr)
     readings, is_one_topic = 0, True

@@ -100,6 +100,7 @@ def configured_stream(
 
 def open_log(
     args: argparse.Namespace,
+    config: "Config | None",
     stream: "StreamConfig | None",
     learned: Mapping[str, str] | None = None,
 ) -> Log:
@@ -123,7 +124,7 @@ def open_log(
         is_known = hints.features.keys() <= {feature.name for feature in stream.features}
         stream = with_flags(args, stream)
         hints = _configured(hints, stream, is_known)
-    log = Log(args.logs, format_hints, hints, stream, warn)
+    log = Log(args.logs, format_hints, hints, stream, warn, config.stream if config else ())
     if stream and stream.device and not log.roles.device:
         raise InputError(
             f'{log.name}: the stream "{stream.name}" takes its device from the topic, '

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     config, stream = configured_stream(args)
     name = stream.name if stream else args.stream or DEFAULT_STREAM
     is_open = args.state_dir and not stream and not args.features
-    log = open_log(args, stream, _learned(args.state_dir, name) if is_open else None)
+    log = open_log(args, config, stream, _learned(args.state_dir, name) if is_open else None)
     stream = stream and with_flags(args, stream)
     pipeline = build_pipeline(args, log, name, config, stream)
 

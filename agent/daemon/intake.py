@@ -53,10 +53,10 @@ class Intake:
                     self._recorder.seen(name, messages)
                 for reason, count in events.rejected.items():
                     self._reject_log.from_pipeline(name, reason, count)
-                for device, seconds in events.retired:
+                for engine, seconds in events.retired:
                     log.warning(
                         'stream "%s": retired device "%s" after %s of silence, to make room',
-                        *(name, device, format_duration(seconds)),
+                        *(name, engine.source.device, format_duration(seconds)),
                     )
                 yield name, events
 

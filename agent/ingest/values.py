@@ -12,7 +12,7 @@ from agent.ingest.rejects import Reason, Reject
 # What firmware and home-automation hubs send in place of any value, and of a number.
 MISSING = frozenset({"", "nan", "null", "unavailable", "unknown"})
 WORDS = {
-    **dict.fromkeys((*MISSING, "none"), math.nan),
+    **dict.fromkeys((*MISSING, "none", "undefined"), math.nan),
     **dict.fromkeys(("true", "on"), 1.0),
     **dict.fromkeys(("false", "off"), 0.0),
 }

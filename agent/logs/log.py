@@ -37,7 +37,7 @@ class RowSource(Protocol):
 class Log:
     """Every row ends up in a batch or in `rejected`, but for headers, comments and blank rows.
 
-    With a `stream`, a log of messages is read by that configuration.
+    With a `stream`, a log of messages is read by that configuration, beside the other `streams`.
     """
 
     def __init__(
@@ -47,6 +47,7 @@ class Log:
         hints: RoleHints,
         stream: "StreamConfig | None" = None,
         warn: Warn = lambda _: None,
+        streams: "Sequence[StreamConfig]" = (),
     ) -> None:
         if paths.count(STDIN) > 1:
             raise InputError('standard input can be read only once. Give "-" once.')
@@ -61,7 +62,7 @@ class Log:
             recorded = chain.from_iterable(
                 self._messages(file, format_hints) for file in self._files
             )
-            self._source = StreamSource(recorded, stream, hints, self.rejected)
+            self._source = StreamSource(recorded, stream, hints, self.rejected, streams)
         else:
             tables = Tables(self._files, format_hints, hints, self.rejected)
             if not tables.sample:

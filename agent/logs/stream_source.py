@@ -1,5 +1,6 @@
 """Recorded messages to readings by a stream's configuration, just as the daemon reads them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from agent.ingest.rejects import Reject
 from agent.ingest.routes import ANY_TOPIC
 from agent.logs.fields import FieldTable
 from agent.logs.hints import RoleHints
+from agent.logs.logger_clock import LoggerClock
 from agent.logs.names import RECEIVED, TOPIC
 from agent.logs.recorded import Recorded
 from agent.logs.roles import Roles
@@ -37,9 +39,10 @@ class StreamSource:
         stream: StreamConfig,
         hints: RoleHints,
         rejected: Counter[str],
+        streams: Sequence[StreamConfig],
     ) -> None:
         self.late = self._ignored = 0
-        self._reader, self._rejected = Reader(stream), rejected
+        self._reader, self._rejected = Reader(stream, None, streams), rejected
         head = list(islice(messages, SAMPLE_ROWS))
         self._messages = chain(head, messages)
         self._is_stamped = any(message.stamp for message in head)
@@ -52,7 +55,8 @@ class StreamSource:
             raise InputError(
                 f"{example} could start with the day or the month. Pass --time-format."
             )
-        self._spelling = Spelling(hints.time_format, stream.zone, day_first is not False)
+        spelling = Spelling(hints.time_format, stream.zone, day_first is not False)
+        self._clock = LoggerClock(spelling)
         self.roles = Roles(
             features={feature.name: feature.path for feature in stream.features},
             nominal=stream.features_of_kind("nominal"),
@@ -65,9 +69,10 @@ class StreamSource:
     def __iter__(self) -> Iterator[tuple[NDArray[np.float64], Rows]]:
         """Yield readings with the times to order them by: the daemon takes them as they arrive."""
         while block := list(islice(self._messages, SAMPLE_ROWS)):
-            arrivals, _ = self._spelling.seconds(list(map(self._stamp, block)))
+            stamps = list(map(self._stamp, block))
+            arrivals, faults = self._clock.seconds(stamps, [each.topic for each in block])
             keys, readings = [], []
-            for recorded, arrival in zip(block, arrivals.tolist(), strict=True):
+            for row, (recorded, arrival) in enumerate(zip(block, arrivals.tolist(), strict=True)):
                 topic = recorded.topic or ANY_TOPIC
                 message = Message(topic, recorded.payload, arrival, recorded.retained)
                 outcomes = self._reader.read(message)
@@ -76,6 +81,9 @@ class StreamSource:
                     if isinstance(outcome, Reject):
                         self._rejected[outcome.reason] += 1
                     else:
+                        # Its clock had restarted, and the log has no other to go by.
+                        if math.isnan(arrival) and stamps[row].strip() and row not in faults:
+                            outcome.own_time = math.nan
                         keys.append(arrival if recorded.stamp else outcome.time)
                         readings.append(outcome)
             if readings:

@@ -94,8 +94,8 @@ class Events:
     sensor_faults: list[SensorFault] = field(default_factory=list)
     # What the stream has to say that no reading has caused.
     of_stream: list[Placed] = field(default_factory=list)
-    # The devices that have made way for others, and for how long each had been silent.
-    retired: list[tuple[str, float]] = field(default_factory=list)
+    # The models that have made way for others, and for how long each had been silent.
+    retired: list[tuple[Engine, float]] = field(default_factory=list)
 
     @property
     def outcome(self) -> Outcome:

@@ -242,8 +242,8 @@ class Stream:
             if start < row:
                 self._distribute(rows[start:row], names[start:row], events)
             self._conclude(events, _last_row)
+            events.retired.append((self.devices[name].engine, seconds))
             self.retire(name)
-            events.retired.append((name, seconds))
             start, self.retired = row, self.retired + 1
         self._distribute(rows[start:] if start else rows, names[start:] if start else names, events)
         if start:

@@ -31,7 +31,8 @@ def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
     if turned_away := summary["rejects"].get(Reason.TOO_MANY_DEVICES):
         yield Advice(
             f"{turned_away:,} rows were from devices after the first {tally.stream.room}. Raise "
-            f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration."
+            f"--memory, and for more than {DEFAULT_MAX_DEVICES}, max_devices in a configuration. "
+            "There, retire_after has dead devices make way."
         )
     if not tally.stream.allowance:
         enough = format_size(tally.pipeline.memory + tally.pipeline.memory_lacking)

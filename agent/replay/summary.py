@@ -1,6 +1,7 @@
 """What a replay came to, as data. Counts cover this run, the pool everything learned so far."""
 
 from collections import Counter, defaultdict, deque
+from collections.abc import Collection
 from dataclasses import asdict, astuple
 from datetime import tzinfo
 from typing import Any
@@ -57,6 +58,7 @@ class Tally:
         self._readings: Counter[str | None] = Counter()
         self._alarms: dict[str | None, Counter[str]] = defaultdict(Counter)
         self._first_time = self._last_time = np.nan
+        self.retired, self._retired_score = 0, NO_SCORE
 
     @property
     def engines(self) -> list[Engine]:
@@ -73,9 +75,10 @@ class Tally:
     def readings_of(self, device: str | None) -> int:
         return self._readings[device]
 
-    def track(self, device: str | None) -> Track:
-        if device not in self.tracks:
-            self.tracks[device] = Track(self.stream.devices[device].engine, self.interval)
+    def track(self, engine: Engine) -> Track:
+        device = engine.source.device
+        if device not in self.tracks or self.tracks[device].engine is not engine:
+            self.tracks[device] = Track(engine, self.interval)
         return self.tracks[device]
 
     def ranked_tracks(self) -> dict[str | None, Track]:
@@ -111,10 +114,14 @@ class Tally:
                     self.last_faults.append(alarm)
             elif alarm.event_type != "change":
                 self.last_verdicts.append(alarm)
+        retired = [engine for engine, _ in events.retired]
+        for engine in retired:
+            self._note_retirement(engine)
+        for outcome in events.outcomes if self._tracked else ():
+            for stretch in outcome.stretches if outcome.engine not in retired else ():
+                self.track(outcome.engine).add(stretch.answers, stretch.times)
         for stretch in events.stretches:
             self._readings[stretch.source.device] += len(stretch.rows)
-            if self._tracked:
-                self.track(stretch.source.device).add(stretch.answers, stretch.times)
             if (times := stretch.times) is not None:
                 self._first_time = np.fmin.reduce(times, initial=self._first_time)
                 self._last_time = np.fmax.reduce(times, initial=self._last_time)
@@ -124,12 +131,12 @@ class Tally:
         engines, rejected = self.engines, self.stream.rejected - self._earlier_rejects
         by_device = self.stream.rules.by_device
         devices = {
-            engine.source.device: self._counts([engine])
+            engine.source.device: self._counts([engine], [engine.source.device], NO_SCORE)
             | {"concept": engine.concept, "concepts": list(map(asdict, engine.concepts()))}
             for engine in engines
         }
         return {
-            **self._counts(engines),
+            **self._counts(engines, {*self._readings, *self._alarms}, self._retired_score),
             # Several devices can have the same.
             "incidents": self._opened_in_all,
             "rejected": rejected.total(),
@@ -145,15 +152,25 @@ class Tally:
             "out_of_order": self.log.out_of_order,
         }
 
-    def _counts(self, engines: list[Engine]) -> dict[str, Any]:
-        names = [engine.source.device for engine in engines]
+    def _note_retirement(self, engine: Engine) -> None:
+        """It still counts in the totals, but is no longer shown."""
+        device = engine.source.device
+        score = engine.score.since(self._earlier_scores.pop(device, NO_SCORE))
+        self.retired += 1
+        self._retired_score = total_score([self._retired_score, score])
+        if device in self.tracks and self.tracks[device].engine is engine:
+            del self.tracks[device]
+
+    def _counts(
+        self, engines: list[Engine], names: Collection[str | None], retired: Score
+    ) -> dict[str, Any]:
         alarms = sum((self._alarms[name] for name in names), Counter[str]())
         scores = [
             e.score.since(self._earlier_scores.get(e.source.device, NO_SCORE)) for e in engines
         ]
         return {
             "readings": sum(self._readings[name] for name in names),
-            **total_score(scores).payload(),
+            **total_score([*scores, retired]).payload(),
             "incidents": sum(self._opened[name] for name in names),
             "changes": alarms["change"],
             "new_concepts": alarms["new_concept"],

@@ -132,7 +132,8 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
             "Sensors", "{sensors_silent:,} silent, {sensors_stuck:,} stuck".format_map(summary)
         )
     if summary["devices"]:
-        yield _entry("Devices", f"{len(summary['devices']):,}, with room for {tally.stream.room:,}")
+        room = f"{len(summary['devices']):,}, with room for {tally.stream.room:,}"
+        yield _entry("Devices", room + f"; {tally.retired:,} retired" * bool(tally.retired))
     used, cap = format_size(summary["model_bytes"]), format_size(tally.pipeline.memory)
     yield _entry("Memory", f"{used} of {cap}")
 

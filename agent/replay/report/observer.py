@@ -111,14 +111,20 @@ class Observer:
 
     def around(self, teacher: Teacher) -> Teacher:
         def teach(engine: Engine, readings: Rows) -> Answers:
-            if (device := engine.source.device) not in self.observations:
+            device = engine.source.device
+            if (
+                device not in self.observations
+                or self.observations[device].track.engine is not engine
+            ):
                 tally, snapshot = self._tally, partial(self._tally.stream.snapshot, device)
-                self.observations[device] = Observation(tally.track(device), tally.zone, snapshot)
+                self.observations[device] = Observation(tally.track(engine), tally.zone, snapshot)
             return self.observations[device].step(teacher, readings)
 
         return teach
 
     def add(self, events: Events) -> None:
+        if events.retired:
+            self.observations = {name: self.observations[name] for name in self._tally.tracks}
         worse = {e.incident_id: e for e in events.incidents if e.event_type == "worsened"}
         kept = self._tally.incidents
         self.worsenings = {key: e for key, e in (self.worsenings | worse).items() if key in kept}
