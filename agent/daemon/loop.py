@@ -20,8 +20,7 @@ from agent.encoding import prediction_json, to_json
 from agent.engine.engine import Answers, Engine
 from agent.events import Alarm, Incident, SensorAlarm
 from agent.mqtt.link import Link
-from agent.mqtt.message import Message
-from agent.mqtt.sender import Outgoing
+from agent.mqtt.message import Message, Outgoing
 from agent.mqtt.topics import Topics, matches
 from agent.notify import Notifier
 from agent.pipeline import Events, Pipeline, Rows

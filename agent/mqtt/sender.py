@@ -14,7 +14,7 @@ from agent.mqtt import codes
 from agent.mqtt.bans import Bans
 from agent.mqtt.connection import Connection
 from agent.mqtt.inquiry import Inquiry
-from agent.mqtt.message import Outgoing as Outgoing
+from agent.mqtt.message import Outgoing
 from agent.mqtt.packets import Ending, Receipt
 from agent.mqtt.unconfirmed import OnSettled, Unconfirmed
 from agent.mqtt.wire import Client, Heard, Welcome

@@ -11,7 +11,7 @@ from agent.cli import main
 from agent.config.agent import load_config
 from agent.errors import InputError
 from agent.mqtt.link import Link
-from agent.mqtt.sender import Outgoing
+from agent.mqtt.message import Outgoing
 
 PASSWORD = "s3cret pässword"
 LOGIN = 'username = "pi"\npassword_file = "password"\n'
