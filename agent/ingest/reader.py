@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -17,6 +18,7 @@ from agent.ingest.payloads import decode
 from agent.ingest.records import Record, look_up
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.routes import Route, find_route
+from agent.ingest.unchanged import SignsOfLife
 from agent.ingest.values import EVERY_DEVICE, to_device, to_number, to_seq, to_text
 from agent.mqtt.message import Message
 
@@ -63,6 +65,8 @@ class Reader:
         self.stream = stream
         self._others = [Reader(other) for other in streams if other.name != stream.name]
         self.recent = RecentMessages(state["recent"] if state else ())
+        failing = state.get("failing", ()) if state else ()
+        self._signs = SignsOfLife(stream, failing) if stream.sends_changes else None
         self._route = lru_cache(REMEMBERED_TOPICS)(partial(find_route, stream))
         self._where = {path: set(map(label_text, values)) for path, values in stream.where.items()}
         self._local_time = LocalTime(stream.zone)
@@ -110,7 +114,10 @@ class Reader:
         return [*(readings if route.columns else _joined(readings)), *rejects]
 
     def state(self) -> dict[str, Any]:
-        return {"recent": self.recent.state()}
+        return {
+            "recent": self.recent.state(),
+            "failing": self._signs.state() if self._signs else [],
+        }
 
     def _fills_too_much(self, rows: list[Row]) -> bool:
         most, every = self._most_filled, self._every
@@ -127,16 +134,12 @@ class Reader:
         if not records or isinstance(record := records[0], Reject):
             return []
         is_anothers = any(other._finds_fields(message) for other in self._others)
-        # A gateway's message for another stream says nothing of these features. An object
-        # within it that would have held them does.
-        holder = _holder(record, route) if self.stream.sends_changes and route.features else None
-        if holder is None or (is_anothers and holder is record.document):
-            return [] if is_anothers else [_emptiness(record, route)]
-        try:
-            row = self._row(self._missing.copy(), None, record, route, message.arrival)
-        except Reject as reject:
-            return [reject]
-        return [replace(row, is_unchanged=True)]
+        if self._signs and route.features:
+            with suppress(Reject):
+                row = self._row(self._missing.copy(), None, record, route, message.arrival)
+                if self._signs.is_one(record, row.device, is_anothers):
+                    return [replace(row, is_unchanged=True)]
+        return [] if is_anothers else [_emptiness(record, route)]
 
     def _finds_fields(self, message: Message) -> bool:
         if (route := self._route(message.topic)) is None:
@@ -160,6 +163,9 @@ class Reader:
         """Add what the record gives, and return whether that has a time of its own."""
         values, label = self._missing.copy(), route.label
         text = (_fill_from_bare if record.is_bare else _fill)(values, record.document, route)
+        if self._signs and route.features:
+            with suppress(Reject):
+                self._signs.follow(record, values, self._device(record, route))
         has_values = _has_values(values)
         if not has_values and not (text and label and (label.topic or label.hold)):
             return False
@@ -220,19 +226,6 @@ def _is_lasting_state(route: Route) -> bool:
 
 def _has_any(document: object, paths: Sequence[str]) -> bool:
     return any(look_up(document, path) is not None for path in paths)
-
-
-def _holder(record: Record, route: Route) -> object:
-    """Return an object that would hold a feature, unless one is there and says that it has none."""
-    holder = None
-    for _, path, _ in route.features:
-        parent, _, key = path.rpartition(".")
-        found = look_up(record.document, parent) if parent else record.document
-        if isinstance(found, dict):
-            if key in found:
-                return None
-            holder = found
-    return holder
 
 
 def _fill(values: list[float | str], document: object, route: Route) -> str | None:

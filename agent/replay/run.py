@@ -38,8 +38,10 @@ def replay(
     for piece in (piece for batch in batches for piece in pieces_of(batch, models)):
         clock = piece.times if piece.arrivals is None else piece.arrivals
         if clock is not None and len(times := clock[~np.isnan(clock)]):
-            # A message may still be on its way from before the next one's arrival.
-            end = times.item(0) - (0 if piece.arrivals is None else TOLERANCE_SECONDS)
+            end = times.item(0)
+            if piece.times is not None and piece.arrivals is not None:
+                # A reading may be older than its arrival, and must not find its time gone by.
+                end = np.fmin.reduce(piece.times, initial=end).item() - TOLERANCE_SECONDS
             # A piece and the time up to the next go together, so that their events are in order.
             for tick in ticks_between(latest, end, models):
                 events.extend(pipeline.tick(stream, tick))

@@ -144,3 +144,25 @@ def test_retained_state_labels_the_readings_unless_it_could_have_expired(hold, l
     agent.hear("OFF", topic="door", retained=True).hear({"a": 1}, retained=True)
     assert agent.hear({"a": 1}, {"a": 2}).pipeline.engine("s0").score.labelled == labelled
     assert agent.pipeline.engine("s0").readings == 2
+
+
+@pytest.mark.parametrize("failure", [None, -127, 999])
+def test_heartbeat_does_not_hide_a_probe_that_has_failed(failure):
+    probe = {"name": "heat", "hold": "30m", "missing": [-127], "range": [-200, 80]}
+    agent = Agent({"every": "10m", "features": [probe]}).hear(*({"heat": n} for n in range(30)))
+    agent.hear({"heat": failure}, *[{"uptime": 1}] * 12, {"heat": 1}, *[{"uptime": 1}] * 30)
+    assert agent.faults == [("s0", "sensor_silent"), ("s0", "sensor_recovered")]
+
+
+def test_sign_of_life_leaves_a_counters_rate_as_it_is():
+    meter = {
+        "name": "total",
+        "kind": "counter",
+        "hold": "1h",
+        "alert_above": 1.5,
+        "alert_below": 0.5,
+    }
+    agent = Agent({"every": "10m", "features": [meter]})
+    agent.hear(*({"volts": 230} if n % 4 == 3 else {"total": 600 * n} for n in range(20)))
+    assert agent.pipeline.engine("s0").incidents.casebook.cases == []
+    assert agent.pipeline.engine("s0").readings == 18

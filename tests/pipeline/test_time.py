@@ -222,7 +222,7 @@ def test_earlier_recording_is_followed_once_it_outruns_the_agents_clock(bench, s
         site.wait(30)
         for time in (times := 1.7e9 + step * np.arange(300)):
             site.send(time)
-        assert site.times[-150:].tolist() == times[-150:].tolist()
+        assert site.times[-299:].tolist() == times[-299:].tolist()
     assert site.live(1).times[-1] == site.now
 
 
@@ -276,3 +276,35 @@ def test_wrong_times_give_the_same_however_they_are_batched(bench, seed):
     for row in range(len(rows)):
         single.step(rows[row : row + 1])
     assert (single.times, single.values, single.faults) == (whole.times, whole.values, whole.faults)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_late_readings_that_follow_the_current_one_keep_their_times(bench, order):
+    site = Site(bench, silent_after=math.inf).live(30)
+    site.wait(30 * MINUTE)
+    late = list(range(START + 31 * MINUTE, int(site.now), MINUTE))[::order]
+    for time in (now := site.now, *late):
+        site.send(time)
+    assert site.live(2).times[30:].tolist() == [now, *late, now + MINUTE, now + 2 * MINUTE]
+
+
+@pytest.mark.parametrize("error", [0, HOUR, -5 * MINUTE])
+def test_varying_delay_leaves_a_steady_clock_believed(bench, error):
+    site, noise = Site(bench), np.random.default_rng(0)
+    true = START + 10 * MINUTE * np.arange(1, 600)
+    for time in true:
+        site.wait(time + noise.choice([0, 20, 100, 300]) - site.now)
+        site.send(time + error)
+    assert (site.times.tolist(), site.bench.faults) == ((true + error).tolist(), [])
+
+
+def test_device_that_stops_sending_its_wrong_time_goes_by_the_agents(bench):
+    site = Site(bench).live(30, lambda now: now - 2 * HOUR).live(11, lambda now: NAN)
+    assert (site.times[-1], site.bench.faults) == (site.now, [])
+
+
+def test_late_label_does_not_set_the_clock(bench):
+    site = Site(bench, labelled=True, late_labels=True).live(5, lambda now: now - HOUR)
+    site.bench.send([site.now], [NAN], site.now, labels=["x"], label_times=[site.now - HOUR])
+    assert site.live(1, lambda now: now - HOUR).times[-1] == site.now - HOUR
+    assert site.bench.pipeline.engine("s").score.labelled == 1

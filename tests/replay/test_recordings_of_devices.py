@@ -64,3 +64,12 @@ def test_name_that_the_locale_lacks_is_escaped(ecd_agent, tmp_path):
     (log := tmp_path / "log.csv").write_text("Wärme °C\n1.5\n2.5\n", "utf-8")
     done = ecd_agent("replay", log, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
     assert r"W\xe4rme" in done.stdout
+
+
+def test_batches_of_readings_are_no_silence_wherever_the_log_is_cut(run):
+    lines = [
+        f"{START + 1800 * (n // 6) + 1500} in {json.dumps({'t': START + 300 * n, 'a': n % 7})}"
+        for n in range(600)
+    ]
+    stream = SHED.replace('["a"]', '[{ name = "a", hold = "10m" }]') + 'every = "0.5s"'
+    assert run(lines, stream)["sensors_silent"] == 0

@@ -14,7 +14,7 @@ from agent.pipeline.stages.waiting import Waiting
 # In the order in which a row passes them. `Ranges` comes before, and for all devices at once, so
 # that a row which it rejects takes no device's room.
 STAGES: list[type[Stage]] = [
-    *(Clock, Nominals, Unchanged, Counters),
+    *(Clock, Nominals, Counters, Unchanged),
     *(LateLabels, Sensors, Grid, HeldLabel),
 ]
 # These deal in just what the model gets, so no other stage may follow.

@@ -53,6 +53,8 @@ class DeviceTime:
     moment = cython.declare(cython.double, visibility="readonly")
     dating: Dating
     tolerance: float
+    # A grid is made in order, so a late reading has no use for its own time there.
+    has_grid: cython.bint
     # The agent's clock at the last row, and whether that had a time of its own.
     arrival = cython.declare(cython.double, visibility="readonly")
     has_own: cython.bint
@@ -69,8 +71,9 @@ class DeviceTime:
     # What comes before which row of the batch: a signal, or a moment that time passes to.
     breaks: list[tuple[int, Jump | Gap | float]]
 
-    def __init__(self, columns: Index, tolerated: float) -> None:
-        self.dating, self.tolerance = Dating(tolerated), tolerated
+    def __init__(self, columns: Index, rules: Rules) -> None:
+        self.tolerance, self.has_grid = tolerance(rules), bool(rules.every)
+        self.dating = Dating(self.tolerance)
         self.moment = self.arrival = self.reached = -INFINITY
         self.has_own, self.skipped, self.gap = False, 0, None
         self.heard_array = np.zeros(columns)
@@ -113,18 +116,29 @@ class DeviceTime:
         late = rows.late_rows()
         has_late: cython.bint = bool(late)
         for row in range(len(stamp_array)):
-            # A late label may bear the time of its reading.
-            if has_late and row in late and stamps[row] < self.moment:
-                stamps[row] = NAN
+            stamp, reading = stamps[row], values + row * self.columns
+            has_arrival = has_arrivals and not isnan(arrivals[row])
+            # A late label may bear the time of its reading, or come from another clock.
+            latest = arrivals[row] + self.dating.skew + self.tolerance if has_arrival else INFINITY
+            if has_late and row in late and not self.moment <= stamp <= latest:
+                stamp = NAN
             had_values: cython.bint = self.unheard < self.columns
-            is_new = self.unheard > 0 and self._hears_more(values + row * self.columns)
-            if has_arrivals and not isnan(arrivals[row]):
-                stamps[row] = self._check(row, stamps[row], arrivals[row], had_values, is_new)
-            elif not isnan(stamps[row]):
-                self._believe(row, stamps[row])
-            if stamps[row] > self.moment:
-                self.moment = stamps[row]
-            if self.gap is not None and not isnan(stamps[row]):
+            is_new = self.unheard > 0 and self._hears_more(reading)
+            time = stamp
+            if has_arrival:
+                if arrivals[row] < self.arrival - self.tolerance:
+                    self.resume(arrivals[row], -INFINITY)
+                self.arrival, self.has_own = arrivals[row], not isnan(stamp)
+                if self.has_own:
+                    time = self._check(row, stamp, had_values, is_new)
+                else:
+                    time = self._carry_on(row, reading)
+                stamps[row] = stamp if self.dating.is_late and not self.has_grid else time
+            elif not isnan(stamp):
+                self._believe(row, stamp)
+            if time > self.moment:
+                self.moment = time
+            if self.gap is not None and not isnan(time):
                 self._end_gap(row, self.moment)
                 if self.gap is not None:
                     seconds = min(self.gap.seconds, self.gap.until - self.moment)
@@ -174,17 +188,24 @@ class DeviceTime:
         self.has_own, self.reached = True, -INFINITY
 
     @cython.cfunc
+    def _carry_on(self, row: Index, values: Doubles) -> float:
+        """Return the time of the row that has just arrived without one."""
+        now = self.arrival + self.dating.skew
+        has_values: cython.bint = False
+        for column in range(self.columns):
+            has_values |= not isnan(values[column])
+        time = self.dating.date_untimed(self.arrival, has_values)
+        if self.dating.has_jumped:
+            self._jump(row, max(now, self.moment), time)
+        return time
+
+    @cython.cfunc
     def _check(
-        self, row: Index, stamp: float, arrival: float, had_values: cython.bint, is_new: cython.bint
+        self, row: Index, stamp: float, had_values: cython.bint, is_new: cython.bint
     ) -> float:
-        """Return the time of a row that has an arrival."""
-        dating = self.dating
-        if arrival < self.arrival - self.tolerance:
-            self.resume(arrival, -INFINITY)
-        self.arrival, self.has_own = arrival, not isnan(stamp)
+        """Return the time of the row that has just arrived with one."""
+        dating, arrival = self.dating, self.arrival
         now = arrival + dating.skew
-        if isnan(stamp):
-            return now
         if had_values and dating.last == -INFINITY:  # So far it has gone by the agent's clock.
             dating.last = self.moment
             dating.take_as_live()
@@ -230,7 +251,7 @@ class Clock(Stage):
 
     def __init__(self, settings: Settings, rules: Rules) -> None:
         super().__init__(settings, rules)
-        self._time = DeviceTime(len(settings.features), tolerance(rules))
+        self._time = DeviceTime(len(settings.features), rules)
         self.moment_of_tick, self.resume = self._time.moment_of_tick, self._time.resume
 
     @property

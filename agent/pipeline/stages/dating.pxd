@@ -6,9 +6,10 @@ cdef double AGE
 cdef class Dating:
     cdef public double last, skew, usual_skew
     cdef public bint is_unsure
-    cdef double tolerance, error, run, span, gain
-    cdef bint has_jumped
+    cdef double tolerance, error, run, span, gain, stamp, arrival, untimed
+    cdef bint has_jumped, is_late
     cdef double date(self, double stamp, double arrival, bint is_new_sensor) noexcept
+    cdef double date_untimed(self, double arrival, bint has_values) noexcept
     cdef bint keeps_pace(self) noexcept
     cdef void take_as_live(self) noexcept
     cdef bint _agree(self, double one, double other) noexcept

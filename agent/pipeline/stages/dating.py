@@ -3,7 +3,8 @@
 1. A row's own time is believed if it fits: it is not before the last one, and has not leapt ahead
    of a device that was keeping pace with the agent's clock. So backlogs and recordings fit.
 2. A row with no time, or one that does not fit, is dated by how long after the last it arrived.
-   The same error is then taken off the times that follow.
+   The same error is then taken off the times that follow. But an earlier time that comes hard on
+   the heels of a later one is that of a late reading, which keeps it.
 3. A clock has been set if its time leaps towards the agent's. A recording has started again if its
    times go on outrunning the agent's clock. Either way the device's time jumps to that time.
 
@@ -14,12 +15,16 @@ import cython
 from cython.cimports.libc.math import INFINITY, fabs
 
 from agent.engine.arrays import State
-from agent.text import DAY
+from agent.text import DAY, MINUTE
 
 # A wrong time zone puts a clock out by less than this. One that is out by more was never set.
 NEAR = cython.declare(cython.double, DAY)
 # No device is silent for so long, and no clock that is set reads less.
 AGE = 10 * 365 * DAY
+# A message's way may be so much quicker than that of the one before.
+LONGEST_DELAY = cython.declare(cython.double, 15 * MINUTE)
+# The messages of a burst follow each other within this.
+BURST_SECONDS = cython.declare(cython.double, 2)
 # So many times in a row that do not fit are more than a reboot in the middle of a backlog gives.
 PATIENCE = cython.declare(cython.double, 10)
 # After so many that do fit, the error was not that of a second topic's clock.
@@ -44,12 +49,19 @@ class Dating:
         self.span = self.gain = 0.0
         # The agent's clock may have been changed since the last row with a time.
         self.is_unsure = False
+        # The last row with a time: what that was, when it came, and whether it was late.
+        self.stamp = self.arrival = -INFINITY
+        self.is_late = False
+        # The rows with values and no time that have come since.
+        self.untimed = 0.0
         self.has_jumped = False
 
     def date(self, stamp: float, arrival: float, is_new_sensor: cython.bint) -> float:
         """Return the row's time. `has_jumped` says that no time has passed on the way to it."""
-        now = arrival + self.skew
-        self.has_jumped = False
+        now, was_late = arrival + self.skew, self.is_late
+        is_in_burst = arrival - self.arrival < min(BURST_SECONDS, fabs(stamp - self.stamp) / 2)
+        self.stamp, self.arrival, self.untimed = stamp, arrival, 0
+        self.has_jumped = self.is_late = False
         if self.last == -INFINITY:
             self._jump(stamp, arrival, not self._agree(stamp, now))
             return stamp
@@ -57,15 +69,14 @@ class Dating:
         has_right_time = self._agree(stamp, arrival) or self._agree(now, arrival)
         is_live = self.keeps_pace() or (is_new_sensor and has_right_time)
         fits = self._fits(stamp, arrival, is_live)
-        if self._is_set_right(stamp, arrival) and (not fits or (is_live and not self.is_unsure)):
+        is_leap = is_live and not self.is_unsure and stamp > now + LONGEST_DELAY
+        if self._is_set_right(stamp, arrival) and (is_leap or not fits):
             self._jump(stamp, arrival, True)
             self.take_as_live()
             return stamp
         mended = stamp + self.error
         outruns = mended > arrival + self.usual_skew + self.tolerance
-        can_mend = self._fits(mended, arrival, is_live) and (
-            self._agree(mended, now) or not outruns
-        )
+        can_mend = not outruns and self._fits(mended, arrival, is_live)
         if fits and not (can_mend and self._is_likelier(mended, stamp, arrival)):
             self.has_jumped, self.run = stamp - now > AGE, min(self.run, 0) - 1
             if self.run < -ERROR_MEMORY:
@@ -75,12 +86,23 @@ class Dating:
         if self.run > PATIENCE and outruns and not is_live:
             self._jump(stamp, arrival, True)
             return stamp
+        may_be_late = was_late or self.run <= 2  # The first may have come after a pause.
+        self.is_late = is_in_burst and may_be_late and self.last - AGE < stamp < self.last
         if can_mend:
             return self._take(mended, arrival)
         if self.run > 1:  # One error after another is no steady clock.
             self.span = self.gain = 0
         self.error, self.last, self.is_unsure = now - stamp, max(self.last, now), False
         return now
+
+    def date_untimed(self, arrival: float, has_values: cython.bint) -> float:
+        """A device that has stopped sending times goes back to the agent's clock."""
+        self.untimed += has_values
+        self.has_jumped = self.is_late = False
+        if self.untimed > PATIENCE and not self._agree(self.usual_skew, 0):
+            self._jump(arrival, arrival, True)
+            self.take_as_live()
+        return arrival + self.skew
 
     def keeps_pace(self) -> cython.bint:
         return fabs(self.gain) < self.span / 2
@@ -98,12 +120,18 @@ class Dating:
             "span": self.span,
             "gain": self.gain,
             "is_unsure": self.is_unsure,
+            "stamp": self.stamp,
+            "arrival": self.arrival,
+            "is_late": self.is_late,
+            "untimed": self.untimed,
         }
 
     def restore(self, state: State) -> None:
         self.last, self.skew, self.usual_skew = state["last"], state["skew"], state["usual_skew"]
         self.error, self.run = state["error"], state["run"]
         self.span, self.gain, self.is_unsure = state["span"], state["gain"], state["is_unsure"]
+        self.stamp, self.arrival = state["stamp"], state["arrival"]
+        self.is_late, self.untimed = state["is_late"], state["untimed"]
 
     def _agree(self, one: float, other: float) -> cython.bint:
         return fabs(one - other) <= self.tolerance
@@ -116,6 +144,8 @@ class Dating:
             return True
         if self.is_unsure:
             return time < max(now + AGE, arrival + NEAR)
+        if time <= now + LONGEST_DELAY and (time <= arrival or not self._agree(now, arrival)):
+            return True
         # A recording that is fed at the speed of life has gaps too, but lies further back.
         return time < (arrival - NEAR if is_live else max(now, arrival) + NEAR)
 
@@ -130,21 +160,24 @@ class Dating:
     def _is_likelier(self, mended: float, stamp: float, arrival: float) -> cython.bint:
         """Of two times that fit, one that is on time is, and otherwise the earlier."""
         now = arrival + self.skew
-        if self._agree(stamp, now):
+        if self._agree(stamp, now) or fabs(self.error) <= LONGEST_DELAY:
             return False
         return self._agree(mended, now) or (mended < stamp and not self._agree(stamp, arrival))
 
     def _take(self, time: float, arrival: float) -> float:
         if time > self.last or self.is_unsure:
             now = arrival + self.skew
+            took_as_long = fabs(time - now) < (now - self.last) / 2
             if self._agree(time, now):
                 self.span = PACE_MEMORY * self.span + now - self.last
                 self.gain = PACE_MEMORY * self.gain + time - now
             else:
                 self.span = self.gain = 0
             self.last, self.skew = max(self.last, time), time - arrival
-            if self.keeps_pace() or self._agree(time, arrival):
+            if self.keeps_pace() and took_as_long:
                 self.usual_skew = self.skew
+            elif self._agree(time, arrival):
+                self.usual_skew = 0
         self.is_unsure = False
         return time
 

@@ -90,9 +90,10 @@ def _clock(clock: State, columns: int) -> State:
     """A gap that was yet to be excused is taken in by the one that each start makes."""
     time, skew = clock["time"], clock["skew"]
     dating = {"last": time, "skew": skew, "usual_skew": skew, "is_unsure": True}
+    dating |= {"stamp": time, "arrival": -math.inf, "is_late": False}
     return {
         "time": time,
-        "dating": dating | dict.fromkeys(("error", "run", "span", "gain"), 0.0),
+        "dating": dating | dict.fromkeys(("error", "run", "span", "gain", "untimed"), 0.0),
         "arrival": time - skew,
         "has_own": False,
         "heard": np.full(columns, float(time > -math.inf)),
