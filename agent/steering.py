@@ -87,10 +87,10 @@ class ConceptCommand(StreamCommand):
         except InputError as error:
             raise InputError(f"{_model(engine)}: {error}") from None
 
-    def describe(self, engine: Engine) -> str | None:
+    def describe(self, engine: Engine, number: int | None = None) -> str | None:
         """Return that by which a person sees whether it is the concept that they meant."""
         for concept in engine.concepts():
-            if concept.id == self.concept:
+            if concept.id == (self.concept if number is None else number):
                 typical = describe_typical(concept.typical) or "still warming up"
                 return f"{concept_title(concept.id, concept.name)} of {_model(engine)}: {typical}"
         return None
@@ -125,6 +125,20 @@ class Forget(ConceptCommand):
         if concept is None:
             return f"Concept {self.concept} of {_model(engine)} had gone already"
         return f"Forgot {concept}"
+
+
+class Merge(ConceptCommand):
+    """Make two concepts one, which is recognised by the readings of either."""
+
+    word, job = "merge", "Merge two concepts in a stopped agent's state"
+    positional = ("concept", "into")
+
+    into: int = Field(description="The number of the concept that stays")
+
+    def apply(self, pipeline: Pipeline) -> str:
+        with self.engine_in(pipeline) as engine:
+            engine.merge(self.concept, self.into)
+        return f"Merged concept {self.concept} into {self.describe(engine, self.into)}"
 
 
 class Mark(ConceptCommand):
@@ -194,7 +208,7 @@ class Checkpoint(Command):
 
 
 COMMANDS: dict[str, type[Command]] = {
-    kind.word: kind for kind in (Name, Forget, Mark, Retire, Checkpoint)
+    kind.word: kind for kind in (Name, Forget, Merge, Mark, Retire, Checkpoint)
 }
 
 

@@ -51,6 +51,33 @@ def spiky(rng: Generator, count: int) -> Array:
     return gaussian(rng, count) * np.where(rng.random((count, FEATURES)) < 1 / 500, 1000, 1)
 
 
+def compressor(rng: Generator, count: int, on: int = 23, off: int = 34) -> Array:
+    """Return the watts of a machine whose runs and rests vary in length by a tenth."""
+    usual = np.resize([on, off], 2 * count // min(on, off) + 4)
+    lengths = np.maximum(1, np.round(usual * (1 + 0.1 * rng.standard_normal(len(usual)))))
+    is_on = np.repeat(np.resize([1, 0], len(usual)), lengths.astype(int))[rng.integers(on + off) :]
+    watts: Array = is_on[:count, None] * (90 + 2 * gaussian(rng, count, 1))
+    return watts
+
+
+def sine(rng: Generator, count: int, period: float) -> Array:
+    """Return a swing of 1 under noise of a tenth."""
+    phases = 2 * np.pi * (np.arange(count)[:, None] / period + rng.random())
+    values: Array = np.sin(phases) + 0.1 * gaussian(rng, count, 1)
+    return values
+
+
+def season(rng: Generator, days: int) -> tuple[Array, Array]:
+    """Return a light that is on or off, and whether it is on, beside a humidity that takes months.
+
+    A day has 720 readings.
+    """
+    ticks = np.arange(720 * days)
+    is_on = ticks % 720 < 300
+    humidity = 50 + 20 * np.sin(ticks / (24 * 720))
+    return np.column_stack([5 * is_on, humidity]) + gaussian(rng, len(ticks), 2) * [1, 0.3], is_on
+
+
 def shift(rng: Generator, values: Array, by: float) -> None:
     values[:, rng.integers(values.shape[1])] += rng.choice([-by, by])
 

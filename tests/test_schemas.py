@@ -200,8 +200,9 @@ def test_all_that_a_daemon_hears_and_says_is_valid(broker, start_daemon, tmp_pat
     client.publish("ecd/lab/command/retire", {"id": 2, "stream": "room", "device": "shed"})
     client.publish("ecd/lab/command/checkpoint", {"id": 2.5})
     client.publish("ecd/lab/command/mark", {"device": "hall", "concept": 1, "as": "fault"})
-    replies = client.payloads("ecd/lab/reply", 5)
-    assert [reply["ok"] for reply in replies] == [True, False, True, True, True]
+    client.publish("ecd/lab/command/merge", {"device": "hall", "concept": 0, "into": 1})
+    replies = client.payloads("ecd/lab/reply", 6)
+    assert [reply["ok"] for reply in replies] == [True, False, True, True, True, False]
     assert daemon.stop() == 0
     heard = {}
     for message in client.on("#"):

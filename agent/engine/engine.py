@@ -253,11 +253,26 @@ class Engine:
     def forget(self, concept: int) -> None:
         """Drop a concept with all that is kept for it. One that has gone already is no error."""
         self._require_concepts()
-        if 0 <= concept < self.pool.next_id and concept not in self.pool.ids:
+        if 0 <= concept < self.pool.next_id and not self.pool.follow(concept):
             return
         if (forgotten := self.pool.require(concept)) is self.pool.current:
             raise InputError(f"concept {concept} is the current one. Forget it once it has ended.")
         self.pool.concepts.remove(forgotten)
+        self.hear(Forgotten(concept))
+
+    def merge(self, concept: int, into: int) -> None:
+        """Make two concepts one. A pair that is one already is no error."""
+        self._require_concepts()
+        if concept == into:
+            raise InputError(f"concept {concept} cannot be merged into itself. Give another.")
+        if (host := self.pool.require(into)) is self.pool.follow(concept):
+            return
+        if difference := (merged := self.pool.require(concept)).differs_from(host):
+            raise InputError(
+                f"concepts {concept} and {into} have different {difference}. "
+                "Give them the same first."
+            )
+        self.pool.merge(merged, host)
         self.hear(Forgotten(concept))
 
     def state(self) -> State:

@@ -46,7 +46,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Forgotten:
-    """A concept has left the pool on request."""
+    """A concept has left the pool on request, perhaps into another."""
 
     concept: int
 

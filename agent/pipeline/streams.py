@@ -26,7 +26,7 @@ from agent.units import format_size
 # which a model is larger. A journal says by which revision it was written.
 REVISION = 2
 # Those whose detector finds what this one does, so that it need not follow their alarms.
-SAME_DETECTOR = (1, 2)
+SAME_DETECTOR = (2,)
 
 
 class Pipeline:

@@ -53,6 +53,7 @@ class Tally:
         )
         self._earlier_scores = {engine.source.device: engine.score for engine in self.engines}
         self._earlier_pools = {e.source.device: e.pool_size for e in self.engines}
+        self._earlier_merges = {e.source.device: len(e.pool.merged) for e in self.engines}
         self._earlier_surplus = sum(engine.surplus_labels for engine in self.engines)
         self._earlier_rejects = self.stream.rejected.copy()
         self._readings: Counter[str | None] = Counter()
@@ -96,7 +97,8 @@ class Tally:
         """Return how many concepts had to make room in this run."""
         device = engine.source.device
         known = self._earlier_pools.get(device, 1) + self._alarms[device]["new_concept"]
-        return max(0, known - engine.settings.pool)
+        merged = len(engine.pool.merged) - self._earlier_merges.get(device, 0)
+        return max(0, known - merged - engine.settings.pool)
 
     def add(self, events: Events) -> None:
         for event in events.incidents:

@@ -45,10 +45,10 @@ class Track:
             pauses = np.nan_to_num(np.diff(times, prepend=self._time), nan=self._interval)
             lengths, self._time = pauses.clip(0, LONGEST_PAUSE * self._interval), times[-1]
         self._total += float(lengths.sum())
-        self._spent = {
-            concept: self._spent.get(concept, 0) + float(lengths[answers.concept == concept].sum())
-            for concept in self.pool
-        }
+        pool = self.engine.pool
+        concepts = pool.present_ids(np.append(list(self._spent), answers.concept))
+        lengths = np.append(list(self._spent.values()), lengths)
+        self._spent = {concept: float(lengths[concepts == concept].sum()) for concept in self.pool}
 
     @property
     def pool(self) -> list[int]:

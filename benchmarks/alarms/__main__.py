@@ -4,10 +4,10 @@ import math
 import sys
 from collections.abc import Iterator
 
-from benchmarks.alarms import recorded, synthetic
+from benchmarks.alarms import machines, parts, recorded, synthetic
 from benchmarks.alarms.detectors import adwin, ecd, ecd_paper
 from benchmarks.alarms.scoring import Figure, Row, conclude, spell
-from benchmarks.report import with_a_seed
+from benchmarks.report import DOCS, Page, with_a_seed
 
 COLUMNS = ("Stream", "Figure", "Target", "ecd", "", "ecd-paper", "ADWIN")
 FAULT_DAYS = 4
@@ -17,10 +17,14 @@ def main() -> int:
     seed_help = "of the streams and the faults' days"
     report = with_a_seed("benchmarks.alarms", __doc__, "benchmarks.md", "ADWIN", seed_help)
     rows = synthetic.rows(report.seed, synthetic.Size())
+    rows += machines.rows(report.data, report.seed)
     rows += recorded.rows(report.data, report.seed, FAULT_DAYS) if report.data else []
     figures: list[Figure] = []
     lines = (line for row in rows for line in measure(row, report.with_peers, figures))
     report.table("Alarms", COLUMNS, lines)
+    if report.data and report.with_peers:
+        page = Page(DOCS / "how-it-works.md", report.is_whole)
+        page.table("Parts", parts.COLUMNS, parts.worth({row.stream: row for row in rows}))
     return conclude(figures, report.seed)
 
 

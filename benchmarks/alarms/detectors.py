@@ -18,6 +18,7 @@ class Run:
     changes: Array
     concept: Array
     alarms: list[agent.Alarm]
+    pool_size: int = 0
 
     @property
     def new_concepts(self) -> list[agent.Alarm]:
@@ -34,9 +35,10 @@ Detector = Callable[..., Run]
 
 def ecd(values: Array, labels: Array | None = None, **settings: Any) -> Run:
     settings.setdefault("features", [f"x{column}" for column in range(values.shape[1])])
-    results = agent.Model(**settings).step_many(values, labels)
+    model = agent.Model(**settings)
+    results = model.step_many(values, labels)
     changes = [alarm.seq for alarm in results.alarms if alarm.event_type == "change"]
-    return Run(np.array(changes, int), results.concept, results.alarms)
+    return Run(np.array(changes, int), results.concept, results.alarms, model._engine.pool_size)
 
 
 def ecd_paper(values: Array, labels: Array | None = None, **settings: Any) -> Run:

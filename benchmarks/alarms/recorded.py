@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ WEEK = 7 * DAY
 INTEL_END = "2004-03-20"
 FAULT_DEADLINE = 2500
 MOTE_WINDOW = 120
+STEPS = (("Temperature", -5), ("Temperature", 7), ("Humidity", 25), ("CO2", 2000))
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ def rows(data: Path, seed: int, fault_days: int) -> list[Row]:
         *faults,
         Row("Intel, a model per mote", partial(each_mote, log), needs_concepts=True),
         Row("Occupancy", partial(occupancy, data)),
+        Row("Occupancy, with a step", partial(step_in_the_office, data), needs_concepts=True),
+        Row("A house's rooms", partial(rooms, data, range(4)), needs_concepts=True),
+        Row("Its other rooms, set aside", partial(rooms, data, range(4, 8)), needs_concepts=True),
         Row("SKAB valve1", partial(valve, data)),
     ]
 
@@ -64,7 +69,7 @@ def whole_lab(log: Recording, detect: Detector) -> list[Figure]:
         told = agreement(run.concept[is_night | is_midday], is_night[is_night | is_midday])
     return [
         Figure("changes", len(run.changes), least=40, most=100),
-        Figure("new concepts after day 7", late, most=12),
+        Figure("new concepts after day 7", late, most=5),
         Figure("% night told from midday", told, least=97),
     ]
 
@@ -104,12 +109,37 @@ def each_mote(log: Recording, detect: Detector) -> list[Figure]:
 
 
 def occupancy(data: Path, detect: Detector) -> list[Figure]:
-    log = datasets.stream(data, "occupancy").columns(["Temperature", "Humidity", "Light", "CO2"])
+    log = office(data)
     run = detect(log.values, window=64)
     told = agreement(run.concept, log.labels) if len(run.concept) else math.nan
     return [
         Figure("changes", len(run.changes), most=80),
+        Figure("concepts made", 1 + len(run.new_concepts) if run.alarms else math.nan, most=10),
         Figure("% occupancy told", told, least=93),
+    ]
+
+
+def office(data: Path) -> Recording:
+    return datasets.stream(data, "occupancy").columns(["Temperature", "Humidity", "Light", "CO2"])
+
+
+def step_in_the_office(data: Path, detect: Detector) -> list[Figure]:
+    """The features that glide are blurred the most. A fault in one must still be new."""
+    log, found = office(data), []
+    for (feature, amount), onset in product(STEPS, range(5000, len(log.values), 4000)):
+        values = log.values[: onset + 128].copy()
+        values[onset:, log.features.index(feature)] += amount
+        found.append(any(new.seq > onset for new in detect(values, window=64).new_concepts))
+    return [Figure("% new within two windows", 100 * float(np.mean(found)), least=90)]
+
+
+def rooms(data: Path, numbers: range, detect: Detector) -> list[Figure]:
+    """The first columns are each room's temperature and humidity."""
+    house = datasets.table(data / "sites" / "house.csv.gz")
+    runs = [detect(house.values[:, 2 * room : 2 * room + 2], window=32) for room in numbers]
+    return [
+        Figure("changes, mean room", float(np.mean([len(run.changes) for run in runs]))),
+        Figure("concepts made", float(np.mean([1 + len(run.new_concepts) for run in runs]))),
     ]
 
 

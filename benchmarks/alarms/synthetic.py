@@ -59,6 +59,7 @@ def rows(seed: int, size: Size) -> list[Row]:
         quiet("quantised", make.quantised),
         quiet("constant", make.constant),
         quiet("lone spikes", make.spiky),
+        Row("Short runs of AR(1)", partial(starts, seed, ar(0.9), 5 * size.trials)),
         found("Shift of 1 sigma", shift(1), median=100),
         found("Shift of 0.5 sigma", shift(0.5), within=2000, share=0.9),
         found("Shift of 2 sigma, AR(1) 0.95", shift(2), median=800, noise=ar(0.95)),
@@ -68,6 +69,7 @@ def rows(seed: int, size: Size) -> list[Row]:
         found("Ramp of 4 sigma", partial(make.ramp, by=4), within=100_000, trials=size.ramps),
         recurring("5 concepts along one feature", 1.5 * np.outer(range(5), np.eye(4)[0])),
         recurring("5 concepts across features", 1.5 * np.eye(5, 4)),
+        Row("Two states through a season", partial(season, seed), needs_concepts=True),
         Row("SEA, default", partial(sea, seed, size.visits, False), needs_concepts=True),
         Row("SEA, watch_label", partial(sea, seed, size.visits, True), needs_concepts=True),
     ]
@@ -78,6 +80,13 @@ def false_alarms(
 ) -> list[Figure]:
     changes = detect(noise(np.random.default_rng(seed), count)).changes
     return [Figure("changes per 100,000", len(changes) * 100_000 / count, most=most)]
+
+
+def starts(seed: int, noise: Noise, trials: int, detect: Detector) -> list[Figure]:
+    """A new model does not know the noise yet."""
+    runs = (detect(noise(rng, 20_000)) for rng in np.random.default_rng(seed).spawn(trials))
+    share = 100 * float(np.mean([len(run.changes) > 0 for run in runs]))
+    return [Figure("% with a change in 20 windows", share, most=2)]
 
 
 def delays(
@@ -110,6 +119,16 @@ def recurrence(seed: int, means: Array, visits: int, detect: Detector) -> list[F
     return [
         Figure("concepts made", 1 + len(run.new_concepts), most=len(means) + 1),
         Figure("% in the right concept", agreement(run.concept, truth), least=95),
+    ]
+
+
+def season(seed: int, detect: Detector) -> list[Figure]:
+    values, is_on = make.season(np.random.default_rng(seed), days=120)
+    run = detect(values, window=64)
+    return [
+        Figure("concepts made", 1 + len(run.new_concepts), most=6),
+        Figure("concepts left", run.pool_size, most=3),
+        Figure("% in the right concept", agreement(run.concept, is_on), least=93),
     ]
 
 

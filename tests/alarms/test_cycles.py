@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import agent
+from benchmarks import generators
 
 FAULT = 20_000
 TICKS = np.arange(FAULT + 3000)
@@ -47,3 +48,68 @@ def test_a_machine_that_is_on_half_the_time_is_recognised_again():
     is_running = np.arange(40_000) // 2000 % 2 == 0
     readings = np.where(is_running, rng.integers(2, size=40_000), 5)[:, None]
     assert set(agent.Model(["x"], window=400).step_many(readings).concept) == {0, 1}
+
+
+def story(*stretches, window=500, times=True, **settings):
+    """Return the alarms for a machine that is read once a minute."""
+    values = np.concatenate(stretches)
+    minutes = 60.0 * np.arange(len(values)) if times else None
+    model = agent.Model(["power"], window=window, **settings)
+    return model.step_many(values, times=minutes).alarms
+
+
+def square(on, off, count=6000):
+    return 90.0 * (np.arange(count)[:, None] % (on + off) < on)
+
+
+@pytest.mark.parametrize(
+    ("after", "words"),
+    [
+        (square(8, 12), "power cycles every 20 min, was 60 min"),
+        (square(39, 21), "power is high 65% of the time, was 40%"),
+        (square(0, 1), "power stays at 0 and no longer cycles every 60 min"),
+    ],
+    ids=["faster", "duty", "stop"],
+)
+def test_change_of_rhythm_is_put_in_words_and_its_end_is_recognised(after, words):
+    _, new, _, back = story(square(24, 36), after, square(24, 36))
+    assert new.summary == f"New concept 1: {words}"
+    assert [change.feature for change in new.changes] == ["power"]
+    assert (back.event_type, back.concept) == ("recurring_concept", 0)
+
+
+def test_without_times_a_cycle_is_so_many_readings():
+    _, new = story(square(24, 36), square(8, 12), times=False)
+    assert new.summary == "New concept 1: power cycles every 20 readings, was 60 readings"
+
+
+def test_nominal_state_has_a_rhythm_too():
+    stretches = (np.where(each, "on", "off") for each in (square(24, 36), square(8, 12)))
+    _, new = story(*stretches, nominal=["power"])
+    assert new.summary == "New concept 1: power cycles every 20 min, was 60 min"
+
+
+def test_machine_that_starts_again_is_told_by_its_rhythm():
+    slow, fast, off = square(24, 36), square(8, 12), square(0, 1)
+    alarms = story(slow, off, fast, off, slow, off, fast)
+    assert [alarm.concept for alarm in alarms[1::2]] == [1, 2, 1, 0, 1, 2]
+
+
+def test_rhythm_within_min_change_is_no_change():
+    assert story(square(24, 36), square(8, 12), min_change={"power": 200}) == []
+
+
+def test_rhythm_is_known_after_saving_and_loading(tmp_path):
+    rng, model = np.random.default_rng(0), agent.Model(["power"], window=500)
+    model.step_many(generators.compressor(rng, 6100))
+    model.save(tmp_path / "model")
+    fast = generators.compressor(rng, 2000, on=8, off=11)
+    loaded = agent.Model.load(tmp_path / "model").step_many(fast).alarms
+    assert (len(loaded), loaded) == (2, model.step_many(fast).alarms)
+
+
+@pytest.mark.parametrize("window", [16, 20, 24, 32])
+def test_large_step_just_after_the_warm_up_is_reported(window):
+    values = np.random.default_rng(0).normal(size=(10 * window, 1))
+    values[2 * window :] += 13
+    assert [a.event_type for a in story(values, window=window)] == ["change", "new_concept"]

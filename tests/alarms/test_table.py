@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import generators
-from benchmarks.alarms import recorded, synthetic
+from benchmarks.alarms import machines, parts, recorded, synthetic
 from benchmarks.alarms.detectors import Run, ecd, ecd_paper
 from benchmarks.alarms.scoring import agreement
 from benchmarks.datasets import DAY
@@ -26,6 +26,24 @@ def test_generated_stream_meets_its_targets(row):
     assert misses(row.measure(ecd)) == []
 
 
+@pytest.mark.parametrize("row", machines.rows(None, SEED), ids=lambda row: row.stream)
+def test_generated_machine_meets_its_targets(row):
+    assert misses(row.measure(ecd)) == []
+
+
+@pytest.mark.parametrize("stream", ["A real fridge dies", "A real dishwasher"])
+def test_real_machine_meets_its_targets(ecd_data, stream):
+    (row,) = (row for row in machines.rows(ecd_data, SEED) if row.stream == stream)
+    assert misses(row.measure(ecd)) == []
+
+
+def test_part_that_is_taken_out_is_missed(monkeypatch):
+    (rhythm,) = (part for part in parts.PARTS if part[0] == "Rhythm")
+    monkeypatch.setattr(parts, "PARTS", [rhythm])
+    (line,) = parts.worth({row.stream: row for row in machines.rows(None, SEED)})
+    assert (float(line[3]) < 200, line[4]) == (True, "never")
+
+
 @pytest.fixture(scope="module")
 def lab(ecd_data):
     return recorded.lab(ecd_data)
@@ -39,7 +57,9 @@ def test_single_motes_make_few_new_concepts(lab):
     assert misses(recorded.each_mote(lab.rows(np.isin(lab.labels, [7, 21])), ecd)) == []
 
 
-@pytest.mark.parametrize("measure", [recorded.occupancy, recorded.valve])
+@pytest.mark.parametrize(
+    "measure", [recorded.occupancy, recorded.step_in_the_office, recorded.valve]
+)
 def test_recording_meets_its_targets(ecd_data, measure):
     assert misses(measure(ecd_data, ecd)) == []
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.engine.detection.divergence import Thresholds, hoeffding_bound
-from agent.engine.detection.kdq import KdqTrees, Lens
+from agent.engine.detection.kdq import Distortion, KdqTrees
 from agent.engine.detection.monitor import Monitor
 from agent.engine.detection.views import one_view, several_views
 
@@ -54,7 +54,7 @@ def grown_on(readings, views):
     readings = np.array(readings, np.float32)
     low, high = np.array([readings.min(axis=0), readings.max(axis=0)], float)
     return KdqTrees(
-        views, readings, Lens.clear(len(low)), (low + high) / 2, (high - low) / 2
+        views, readings, Distortion.none(len(low)), (low + high) / 2, (high - low) / 2
     ), readings
 
 
@@ -89,14 +89,6 @@ def test_monitor_fires_at_the_first_reading_that_passes_the_bound():
     )
     monitor = Monitor(one_view(np.zeros(1, bool)), 1, [window])
     assert monitor.scan(np.eye(32)[cells], 0, shares, Thresholds()) == expected
-
-
-def test_dispersion_is_pearsons_chi_square():
-    monitor = Monitor(one_view(np.zeros(1, bool)), 40, [2])
-    blocks = np.zeros((2, 32))
-    blocks[:, :2] = [[30, 10], [10, 30]]
-    monitor.add(blocks)
-    assert monitor.dispersion(1, 2).tolist() == [[20], [1]]
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

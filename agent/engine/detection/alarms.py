@@ -8,7 +8,7 @@ from agent.engine.detection.explanation import Move
 from agent.engine.parts import Shared
 from agent.engine.pool import Concept
 from agent.events import Alarm, FeatureChange, concept_title, event_id, format_time
-from agent.text import format_duration
+from agent.text import format_duration, listed
 
 # A notification has room for a few features; a payload for a few more.
 MAX_SUMMARY_CHANGES, MAX_CHANGES = 3, 10
@@ -21,22 +21,28 @@ def make_alarm(
     time: float,
     previous: Concept,
     last_alarm: Alarm | None,
+    pace: float,
 ) -> Alarm:
-    """The pool's current concept is that after the finding, with its last sighting as it was."""
+    """The pool's current concept is that after the finding, with its last sighting as it was.
+
+    `pace` is the seconds from one reading to the next, or NaN.
+    """
     source, columns, concept = shared.source, shared.columns, shared.pool.current
     evidence = f"{source} {seq} {finding.event_type} {finding.divergence:.6f}"
     alarm_id = event_id(evidence)
     is_change = finding.event_type == "change"
-    changes, phrases = _explain(finding.moves, columns)
+    changes, phrases = _explain(finding.moves, columns, pace)
     title = concept_title(concept.id, concept.name)
     if is_change:
         headline = f"Change from {concept_title(previous.id, previous.name)}"
     elif finding.event_type == "new_concept":
         headline = f"New concept {concept.id}"
-    elif concept is previous:
+    elif concept is shared.pool.follow(previous.id):
         headline = f"Still in {title}; the change passed"
     else:
         headline = f"Back in {title}, last seen {_age(concept, seq, time)} ago"
+    if finding.merged:
+        headline += f" ({listed(map(str, finding.merged))} merged into it)"
     details = ", ".join(phrases[:MAX_SUMMARY_CHANGES])
     return Alarm(
         id=alarm_id,
@@ -63,12 +69,18 @@ def round_to(value: float, step: float) -> float:
     return float(f"{round(value, 1 - math.floor(math.log10(scale))):.12g}")
 
 
-def _explain(moves: list[Move], columns: Columns) -> tuple[list[FeatureChange], list[str]]:
+def _explain(
+    moves: list[Move], columns: Columns, pace: float
+) -> tuple[list[FeatureChange], list[str]]:
     by_feature: dict[str, list[Move]] = {}
     for move in moves:
         by_feature.setdefault(columns.name(columns.watched[move.column]), []).append(move)
     changes, phrases = [], []
     for name, (move, *others) in by_feature.items():
+        if move.kind in ("period", "duty", "stop"):
+            changes.append(_typical_change(name, move, columns))
+            phrases.append(_rhythm(name, move, columns, pace))
+            continue
         if name in columns.values:
             gains = sorted([move, *others], key=lambda m: m.after - m.before)
             lost, gained = (
@@ -78,11 +90,11 @@ def _explain(moves: list[Move], columns: Columns) -> tuple[list[FeatureChange], 
             shares = f"{name} is {gained} in {move.after:.0%} of readings, from {move.before:.0%}"
             phrases.append(f"{name} {lost} → {gained}" if others else shares)
             continue
-        step = max(abs(move.after - move.before), move.spread_before, move.spread_after)
+        step = max(abs(move.after - move.before), move.trait_before, move.trait_after)
         before, after = _rounded(move.before, move.after, step)
         changes.append(FeatureChange(name, before, after))
         if move.kind == "spread":
-            before, after = _rounded(move.spread_before, move.spread_after, step)
+            before, after = _rounded(move.trait_before, move.trait_after, step)
             phrases.append(f"{name} varies by ±{before:.12g} → ±{after:.12g}")
         else:
             phrases.append(f"{name} {before:.12g} → {after:.12g}")
@@ -91,6 +103,27 @@ def _explain(moves: list[Move], columns: Columns) -> tuple[list[FeatureChange], 
     if moves and moves[0].kind == "labelling":
         phrases = ["the label depends differently on " + " and ".join(by_feature)]
     return changes, phrases
+
+
+def _typical_change(name: str, move: Move, columns: Columns) -> FeatureChange:
+    if name in columns.values:
+        value = columns.nominal_value(columns.watched[move.column])
+        return FeatureChange(name, value, value)
+    return FeatureChange(name, *_rounded(move.before, move.after, move.after - move.before))
+
+
+def _rhythm(name: str, move: Move, columns: Columns, pace: float) -> str:
+    def spell(readings: float) -> str:
+        return format_duration(readings * pace) if pace > 0 else f"{readings:,.0f} readings"
+
+    if move.kind == "period":
+        return f"{name} cycles every {spell(move.trait_after)}, was {spell(move.trait_before)}"
+    is_nominal = name in columns.values
+    if move.kind == "stop":
+        level = "" if is_nominal else f" at {round_to(move.after, move.after - move.before):.12g}"
+        return f"{name} stays{level} and no longer cycles every {spell(move.trait_before)}"
+    state = columns.nominal_value(columns.watched[move.column]) if is_nominal else "high"
+    return f"{name} is {state} {move.trait_after:.0%} of the time, was {move.trait_before:.0%}"
 
 
 def _rounded(before: float, after: float, step: float) -> tuple[float, float]:

@@ -20,7 +20,7 @@ def jensen_shannon(shares: Doubles, counts: Doubles, total: float, cells: Index)
             bits += p * log2(2 * p / (p + q))
         if q > 0:
             bits += q * log2(2 * q / (p + q))
-    return max(0.0, bits / 2)
+    return min(max(0.0, bits / 2), 1.0)
 
 
 def hoeffding_bound(effective_count: float, delta: float) -> float:

@@ -12,19 +12,25 @@ from agent.engine.detection.window import absolute
 # A move is worth naming from this many deviations, if chance would not make it either.
 LEAST_MOVE, CHANCE = 0.3, 4.5
 
-Kind = Literal["level", "spread", "joint", "labelling"]
+# A rhythm is worth naming from this ratio of its periods, or this difference in its duty.
+LEAST_PACE, LEAST_DUTY = 1.2, 0.1
+
+Kind = Literal["level", "spread", "joint", "labelling", "period", "duty", "stop"]
 
 
 @dataclass(frozen=True)
 class Move:
-    """`before` and `after` are medians; for a nominal value's column, its share of readings."""
+    """`before` and `after` are medians; for a nominal value's column, its share of readings.
+
+    `trait_before` and `trait_after` are the spread, or for a rhythm its period or its duty.
+    """
 
     column: int
     kind: Kind
     before: float
     after: float
-    spread_before: float
-    spread_after: float
+    trait_before: float
+    trait_after: float
 
 
 def find_moves(
@@ -58,6 +64,31 @@ def find_moves(
         )
         for c in moved
     ]
+
+
+def rhythm_moves(
+    old: Array,
+    new: Array,
+    runs: Array,
+    is_chosen: Array,
+    before: Array,
+    after: Array,
+    origin: Array,
+) -> list[Move]:
+    """`old` and `new` have each column's low and high run. The readings `after` have so many."""
+    levels = [absolute(quantiles(each, [0.5])[0], origin) for each in (before, after)]
+    moves = []
+    for c in np.flatnonzero(is_chosen & ~np.isnan(levels[1][: len(runs)])).tolist():
+        periods = [float(each[0, c] + each[1, c]) for each in (old, new)]
+        duties = [float(old[1, c]) / periods[0], float(new[1, c]) / periods[1]]
+        medians = float(levels[0][c]), float(levels[1][c])
+        if runs[c] == 0 and len(after) >= periods[0]:
+            moves.append(Move(c, "stop", *medians, periods[0], 0))
+        elif runs[c] >= 2 and max(periods) > LEAST_PACE * min(periods):
+            moves.append(Move(c, "period", *medians, *periods))
+        elif runs[c] >= 2 and abs(duties[1] - duties[0]) > LEAST_DUTY:
+            moves.append(Move(c, "duty", *medians, *duties))
+    return moves
 
 
 def describe(readings: Array, is_nominal: Array) -> tuple[Array, Array]:

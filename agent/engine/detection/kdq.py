@@ -1,7 +1,7 @@
 """kdq-trees (Dasu et al.): boxes halved along one column after another, where the readings are.
 
 The fullest cell is halved until a view has all its cells. Cells at the edge of the box reach to
-infinity. Values pass through a lens before they are placed.
+infinity. Values are distorted before they are placed.
 """
 
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ ABREAST = cython.declare(Index, 64)
 
 
 @dataclass(frozen=True)
-class Lens:
+class Distortion:
     """How values are distorted before they are counted. Each array has a value for each column.
 
     Noise of deviation `blur` hides small differences. So that it hides no value the like of which
@@ -45,7 +45,7 @@ class Lens:
     stretch: Array
 
     @classmethod
-    def clear(cls, columns: int) -> Self:
+    def none(cls, columns: int) -> Self:
         return cls(*np.zeros((4, columns)))
 
 
@@ -78,19 +78,19 @@ class KdqTrees:
     cell: Ints
 
     def __init__(
-        self, views: Views, signature: Array, lens: Lens, centre: Array, reach: Array
+        self, views: Views, signature: Array, distortion: Distortion, centre: Array, reach: Array
     ) -> None:
         """Fit the trees to a signature, whose middle 90% lies within `reach` of `centre`."""
         self.columns, self.views, self.cells = len(centre), len(views), views.cells
         nodes: Index = 2 * self.cells
         numbers, cut = np.zeros(3 * nodes + self.views, np.int32), np.zeros(nodes)
-        self.arrays = [numbers, cut, *vars(lens).values()]
+        self.arrays = [numbers, cut, *vars(distortion).values()]
         self.arrays += [views.columns, views.first_column, views.first_cell]
         self.axis, self.cut = ints(numbers), doubles(cut)
         self.child, self.cell = self.axis + nodes, self.axis + 2 * nodes
         self.depth = self.axis + 3 * nodes
-        self.blur, self.stretch = doubles(lens.blur), doubles(lens.stretch)
-        self.low, self.high = doubles(lens.low), doubles(lens.high)
+        self.blur, self.stretch = doubles(distortion.blur), doubles(distortion.stretch)
+        self.low, self.high = doubles(distortion.low), doubles(distortion.high)
         self.view_columns, self.first_column = ints(views.columns), ints(views.first_column)
         self.first_cell = ints(views.first_cell)
         self.sizes, self.shares = np.empty(self.views), np.empty(self.cells)
@@ -261,7 +261,7 @@ class KdqTrees:
 
 
 def stretched(value: float, low: float, high: float, stretch: float) -> float:
-    """Return a value as a lens shows it before the blur."""
+    """Return a value as it is before the blur."""
     return value + stretch * (value - min(max(value, low), high))
 
 

@@ -1,5 +1,6 @@
 """The sizes of a detector's parts, all of which follow from its settings."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,8 +15,10 @@ BLOCKS = 64
 # Short windows find large changes sooner. These are their shares of the whole window.
 SHARES = (1 / 32, 1 / 21, 1 / 16, 1 / 11, 1 / 8, 1 / 6, 1 / 4, 1 / 2, 1)
 SHORTEST_WINDOW = 16
-# A young concept takes in this many windows and then freezes, so that creep ends in an alarm.
-YOUTH = 8
+# A signature is no larger than so many windows.
+SIGNATURE_WINDOWS = 8
+# The lengths of runs are counted in so many cells, for so many of the first columns.
+RUN_CELLS, RHYTHM_COLUMNS = 16, 64
 # The readings in a signature, and the values in it: 64 models of four features fit in 16 MiB.
 LEAST_SIGNATURE, MOST_SIGNATURE, SIGNATURE_VALUES = 512, 768, 48_000
 LONG_RUN_READINGS = 256
@@ -30,6 +33,7 @@ class Layout:
     views: Views
     block: int  # readings from one comparison to the next
     lengths: list[int]  # of the sliding windows, in blocks
+    rhythm_columns: int  # the first of the columns
     signature: int  # readings kept for each concept
     pool: int
 
@@ -41,13 +45,19 @@ class Layout:
     def half(self) -> int:
         return self.block * (self.lengths[-1] // 2)
 
+    @cached_property
+    def counts(self) -> Array:
+        """Return the lengths in readings."""
+        return self.block * np.array(self.lengths, np.float64)
+
     @property
     def nbytes(self) -> int:
         readings = self.window + self.block + self.pool * self.signature + LONG_RUN_READINGS
         totals = 2 * (self.lengths[-1] + 1) * (self.views.cells + len(self.views))
         trees = 56 * self.views.cells
         statistics = (312 + 24 * self.pool) * self.columns + 192 * len(self.views)
-        return 4 * self.columns * readings + totals + trees + statistics
+        runs = 4 * (RUN_CELLS + 2) * self.rhythm_columns * self.pool
+        return 4 * self.columns * readings + runs + totals + trees + statistics
 
 
 def lay_out(settings: Settings, is_nominal: Array) -> Layout:
@@ -63,5 +73,9 @@ def lay_out(settings: Settings, is_nominal: Array) -> Layout:
         lengths = sorted({round(blocks * s) for s in SHARES if window * s >= SHORTEST_WINDOW})
         # A change in the labelling is faint, and shows only against a larger signature.
         enough = max(LEAST_SIGNATURE, min(window, MOST_SIGNATURE))
-        wanted = YOUTH * window if marks else min(YOUTH * window, enough)
-    return Layout(len(is_nominal), marks, views, block, lengths, min(wanted, room), settings.pool)
+        wanted = SIGNATURE_WINDOWS * window if marks else min(SIGNATURE_WINDOWS * window, enough)
+    columns = len(is_nominal)
+    with_runs = 0 if settings.method == "ecd-paper" else min(columns - marks, RHYTHM_COLUMNS)
+    # The runs take their room from the readings.
+    signature = min(wanted, room) - math.ceil((RUN_CELLS + 2) * with_runs / columns)
+    return Layout(columns, marks, views, block, lengths, with_runs, signature, settings.pool)

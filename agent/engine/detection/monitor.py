@@ -25,6 +25,7 @@ from cython.cimports.agent.engine.native import (
 )
 
 from agent.engine.arrays import Array
+from agent.engine.detection.reference import Reference
 from agent.engine.detection.views import Views
 
 # More than the ceiling of a divergence can lose by being worked out in 32 bits.
@@ -99,31 +100,30 @@ class Monitor:
             self.counts[cell] = _between(start, end, cell)
         return limits.compare(shares, counts, first_cell)
 
-    def dispersion(self, length: Index, parts: Index) -> Array:
-        """Cut the latest blocks into parts of this length, and return two rows: each view's
-        chi-square for the parts being alike, and its degrees of freedom."""
-        result, inverses = np.zeros((2, self.views)), self.counts
-        chi_square = doubles(result)
-        freedom = chi_square + self.views
-        oldest, newest = self._totals(length * parts), self._totals(0)
-        for view in range(self.views):
-            first, last = self.first_cell[view], self.first_cell[view + 1]
-            total: float = _between(oldest, newest, self.cells + view)
-            occupied: Index = 0
-            for cell in range(first, last):
-                pooled: float = _between(oldest, newest, cell)
-                inverses[cell] = 1 / max(pooled, 1.0)
-                occupied += pooled > 0
-            for part in range(parts):
-                start, end = self._totals((part + 1) * length), self._totals(part * length)
-                part_total: float = _between(start, end, self.cells + view)
-                if part_total > 0:
-                    squares = 0.0
-                    for cell in range(first, last):
-                        count: float = _between(start, end, cell)
-                        squares += count * count * inverses[cell]
-                    chi_square[view] += max(0.0, squares * total / part_total - part_total)
-                    freedom[view] += (occupied - 1) * (1 - part_total / total)
+    def surplus(self, usable: Index, reference: Reference, for_each_cell: float) -> Array:
+        """Measure the windows that end in the latest half, within the last `usable` blocks.
+
+        Return for each length and view how far they diverge beyond what independent readings do,
+        `for_each_cell` over the count; and then how many there were.
+        """
+        result = np.zeros((2, self.length_count, self.views))
+        sums, shares, sizes = doubles(result), doubles(reference.shares), doubles(reference.sizes)
+        windows = sums + self.length_count * self.views
+        offered: float = reference.offered
+        for index in range(self.length_count):
+            length: Index = self.lengths[index]
+            age: Index = 0
+            while 2 * age < self.slots - 1 and age + length <= usable:
+                start, end = self._totals(age + length), self._totals(age)
+                for view in range(self.views):
+                    total: float = _between(start, end, self.cells + view)
+                    occupied = self._take_counts(view, start, end, shares)
+                    if total > 0 and occupied > 0:
+                        bits = self._divergence(view, shares, total)
+                        bits -= for_each_cell * (occupied - 1) * (1 / total + 1 / sizes[view])
+                        sums[index * self.views + view] += bits / (1 / total + 1 / offered)
+                        windows[index * self.views + view] += 1
+                age += length
         return result
 
     @cython.cfunc
@@ -179,15 +179,26 @@ class Monitor:
         self, view: Index, start: Shorts, end: Shorts, shares: Doubles, limits: Thresholds
     ) -> float:
         """Return a view's divergence over its threshold, or 0 if either side has no readings."""
-        first, cells = self.first_cell[view], self.first_cell[view + 1] - self.first_cell[view]
         total: float = _between(start, end, self.cells + view)
-        known = 0.0
-        for cell in range(cells):
-            self.counts[cell] = _between(start, end, first + cell)
-            known += shares[first + cell]
-        if total == 0 or known == 0:
+        if total == 0 or not self._take_counts(view, start, end, shares):
             return 0
-        return jensen_shannon(shares + first, self.counts, total, cells) / limits.at(view, total)
+        return self._divergence(view, shares, total) / limits.at(view, total)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _take_counts(self, view: Index, start: Shorts, end: Shorts, shares: Doubles) -> Index:
+        """Put a view's counts in `counts`, and return how many of its cells have a share."""
+        occupied: Index = 0
+        for cell in range(self.first_cell[view], self.first_cell[view + 1]):
+            self.counts[cell] = _between(start, end, cell)
+            occupied += shares[cell] > 0
+        return occupied
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _divergence(self, view: Index, shares: Doubles, total: float) -> float:
+        first, cells = self.first_cell[view], self.first_cell[view + 1] - self.first_cell[view]
+        return jensen_shannon(shares + first, self.counts + first, total, cells)
 
 
 @cython.cfunc

@@ -7,40 +7,35 @@ is known when its divergence is within the same bound that announces a change.
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.engine.detection.detector import MONITORING, Detector, Finding, signature_of
+from agent.engine.detection.detector import Detector, Finding
 from agent.engine.detection.divergence import Thresholds
-from agent.engine.detection.kdq import Lens
+from agent.engine.detection.kdq import Distortion
 from agent.engine.detection.reference import Comparison, Reference
 from agent.engine.detection.sample import Sample
+from agent.engine.detection.signature import Signature, signatures_of
 
 
 class PaperDetector(Detector):
-    thresholds = Thresholds()
-
-    def _begin(self) -> None:
-        self._take_reference()
+    def _take_in(self, signature: Signature, readings: Array) -> None:
+        signature.offer(readings)
 
     def _review(self) -> None:
         """It learns nothing about its stream. But a reference that lacks a column sees nothing."""
         length = self.layout.window
-        if self.phase == MONITORING and self.window.count - self.since >= length:
+        if self.is_watching and self.window.count - self.since >= length:
             unknown = _unknown(self.signature.readings)
             if unknown.any() and (unknown & ~_unknown(self._latest(length))).any():
                 self._take_reference()
 
-    def _schedule_hearing(self) -> None:
+    def _schedule_verdict(self, blocks: int) -> None:
         self.since, self.due = self.window.count, self.window.count + self.layout.window
 
     def _judge(self) -> Finding:
-        fresh = self._latest(self.layout.window)
-        comparisons = {
-            concept: self._compare(signature, fresh)
-            for concept in self.pool.concepts
-            if (signature := signature_of(concept)).offered
-        }
-        nearest = min(comparisons, key=lambda concept: comparisons[concept].ratio)
+        fresh, current = self._latest(self.layout.window), (self.pool.current, self.signature)
+        comparisons = {each: self._compare(each[1], fresh) for each in self._candidates()}
+        nearest = min(comparisons, key=lambda each: comparisons[each].ratio)
         known = nearest if comparisons[nearest].ratio <= 1 else None
-        verdict = self._settle(known, fresh, comparisons[self.pool.current])
+        verdict = self._settle(known, fresh, comparisons[current])
         self._take_reference()
         return verdict
 
@@ -54,16 +49,16 @@ class PaperDetector(Detector):
 
     def _take_reference(self) -> None:
         """Algorithm 1 clears both windows: the reference is the one that has just ended."""
-        self._give_signature(self.pool.current).offer(self._latest(self.layout.window))
-        self.phase, self.since = MONITORING, self.window.count
-        self._aim()
-
-    def _aim(self) -> None:
-        self.reference = self._reference_to(self.signature)
-        self._recount(self.since)
+        signatures_of(self.pool.current)[0] = Signature(self.layout)
+        self.signature.offer(self._latest(self.layout.window))
+        self.since = self.window.count
+        self._rebuild()
 
     def _reference_to(self, signature: Sample) -> Reference:
-        return Reference(self.layout.views, signature, Lens.clear(self.layout.columns), own_blur=0)
+        return Reference(self.layout.views, signature, Distortion.none(self.layout.columns), 0)
+
+    def _thresholds_for(self, reference: Reference, signature: Signature) -> Thresholds:
+        return Thresholds()
 
 
 def _unknown(readings: Array) -> Array:

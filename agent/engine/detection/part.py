@@ -1,8 +1,10 @@
 """The detector as a part of a model: it says which concept is current, and raises the alarms."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,10 +12,11 @@ from agent.engine.arrays import Array, Remap, State
 from agent.engine.columns import column_keys, nominal_columns
 from agent.engine.detection.alarms import make_alarm, round_to
 from agent.engine.detection.calibrated import CalibratedDetector
-from agent.engine.detection.detector import JUDGING, PART, Detector, Finding, signature_of
+from agent.engine.detection.detector import JUDGING, Detector, Finding
 from agent.engine.detection.explanation import describe
 from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
 from agent.engine.detection.paper import PaperDetector
+from agent.engine.detection.signature import PART, signature_of
 from agent.engine.detection.window import absolute
 from agent.engine.parts import (
     Batch,
@@ -55,6 +58,8 @@ class Detection(Part):
         self._sees_all = not settings.watch and not settings.watch_label
         self.alarm_counts: Counter[str] = Counter()
         self.last_alarm: Alarm | None = None
+        # The seq and the time at the last few half windows, which tell how often readings come.
+        self._milestones: deque[tuple[int, float]] = deque(maxlen=4)
         # While another revision's journal is played: its alarms that are yet to be followed.
         self._sent: deque[Alarm] | None = None
 
@@ -85,6 +90,8 @@ class Detection(Part):
         batch.concept[start:stop] = concept.id
         concept.readings += taken
         seq, time = batch.first_seq + stop - 1, batch.time(stop - 1)
+        if detector.window.count % detector.layout.half == 0:
+            self._milestones.append((seq, time))
         if not was_judging:
             concept.last_seq, concept.last_time = seq, time
         if finding:
@@ -129,6 +136,7 @@ class Detection(Part):
     def state(self) -> State:
         return self.detector.state() | {
             "features": self.shared.settings.watched,
+            "milestones": list(map(list, self._milestones)),
             "alarm_counts": dict(self.alarm_counts),
             "last_alarm": asdict(self.last_alarm) if self.last_alarm else None,
         }
@@ -137,11 +145,12 @@ class Detection(Part):
         state = stored.state
         self.alarm_counts = Counter(state["alarm_counts"])
         self.last_alarm = state["last_alarm"] and Alarm.from_dict(state["last_alarm"])
+        self._milestones.extend(map(tuple, state.get("milestones", ())))
         remap = Remap(self._keys(state["features"]), self._keys(self.shared.settings.watched))
         self.detector.restore(state, stored.kept, remap)
         stored.dropped[UNRECOGNISABLE] += sum(
-            bool(signature["offered"]) and not signature_of(concept).offered
-            for concept, signature in stored.kept.items()
+            bool(kept["signatures"][0]["offered"]) and not signature_of(concept).offered
+            for concept, kept in stored.kept.items()
             if concept is not self._pool.current
         )
 
@@ -159,7 +168,9 @@ class Detection(Part):
         return np.hstack([watched, np.where(labels < 0, np.nan, marks)])
 
     def _announce(self, finding: Finding, previous: Concept, seq: int, time: float) -> list[Event]:
-        alarm = make_alarm(finding, self.shared, seq, time, previous, self.last_alarm)
+        paces = ((b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(self._milestones))
+        pace = min((each for each in paces if each > 0), default=math.nan)  # a gap is longer
+        alarm = make_alarm(finding, self.shared, seq, time, previous, self.last_alarm, pace)
         return [*self._note(alarm, time), alarm]
 
     def _follow(self, alarm: Alarm, time: float) -> list[Event]:
@@ -167,7 +178,7 @@ class Detection(Part):
         if alarm.concept is None:
             self.detector.take_change((alarm.divergence, alarm.threshold))
             return self._note(alarm, time)
-        is_new = self._pool.find(alarm.concept) is None
+        is_new = self._pool.follow(alarm.concept) is None
         self.detector.take_verdict(alarm.concept)
         self._note(alarm, time)
         return [Verdict(alarm.seq, is_new)]

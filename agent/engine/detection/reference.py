@@ -9,13 +9,9 @@ from cython.cimports.libc.math import fabs, fmax, hypot
 
 from agent.engine.arrays import Array
 from agent.engine.detection.divergence import Thresholds
-from agent.engine.detection.kdq import KdqTrees, Lens
+from agent.engine.detection.kdq import Distortion, KdqTrees
 from agent.engine.detection.sample import REACH_IN_DEVIATIONS, Sample
 from agent.engine.detection.views import Views
-
-# Blur by this share of a concept's own standard deviation costs 1% of a shift's divergence, and
-# smooths the steps of a quantised sensor.
-OWN_BLUR = 0.1
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,8 @@ class Comparison:
 
     divergences: Array
     thresholds: Array
+    # The views are then those of each column's runs.
+    is_of_rhythm: bool = False
 
     @property
     def view(self) -> int:
@@ -43,28 +41,29 @@ class Comparison:
 
 class Reference:
     def __init__(
-        self, views: Views, signature: Sample, lens: Lens, own_blur: float = OWN_BLUR
+        self, views: Views, signature: Sample, distortion: Distortion, own_blur: float
     ) -> None:
+        """No column is blurred by less than `own_blur` times its deviation in the signature."""
         self.views = views
         self.offered = signature.offered
-        columns: Index = len(lens.blur)
+        columns: Index = len(distortion.blur)
         self.blur, self.deviation, centres, reaches = np.empty((4, columns))
         blur, deviation = doubles(self.blur), doubles(self.deviation)
         centre, reach, outline = doubles(centres), doubles(reaches), doubles(signature.outline)
-        lens_blur, stretch = doubles(lens.blur), doubles(lens.stretch)
-        lowest, highest = doubles(lens.low), doubles(lens.high)
+        least_blur, stretch = doubles(distortion.blur), doubles(distortion.stretch)
+        lowest, highest = doubles(distortion.low), doubles(distortion.high)
         deviations: float = REACH_IN_DEVIATIONS
         for c in range(columns):
             median, middle, extent = outline[c], outline[columns + c], outline[2 * columns + c]
             # Even a constant needs a blur that its 32 bits can feel, or it has no cells around it.
             least = fmax(1e-6 * fabs(median), 1e-30)
-            blur[c] = fmax(lens_blur[c], fmax(own_blur * extent / deviations, least))
+            blur[c] = fmax(least_blur[c], fmax(own_blur * extent / deviations, least))
             low = stretched(middle - extent, lowest[c], highest[c], stretch[c])
             high = stretched(middle + extent, lowest[c], highest[c], stretch[c])
             deviation[c] = fmax(hypot((high - low) / (2 * deviations), blur[c]), blur[c])
             centre[c], reach[c] = (low + high) / 2, deviations * deviation[c]
         centres[views.is_nominal] = 0.5
-        blurred = Lens(self.blur, lens.low, lens.high, lens.stretch)
+        blurred = Distortion(self.blur, distortion.low, distortion.high, distortion.stretch)
         self.trees = KdqTrees(views, signature.readings, blurred, centres, reaches)
         self.sizes, self.shares = self.trees.fitted()
 

@@ -17,6 +17,7 @@ from agent.engine.incidents.watch import Watch
 from agent.engine.parts import (
     Batch,
     Event,
+    Forgotten,
     Part,
     PlaybackBegins,
     PlaybackEnds,
@@ -82,6 +83,7 @@ class Incidents(Part):
         rows = np.empty((0, self.shared.settings.columns, 3))
         if self.watch.expectation:
             positions, concepts, rows = self.watch.expectation.history.bins()
+        concepts = self.shared.pool.present_ids(concepts)
         has_times = not math.isnan(self.watch.timeline.now)
         incidents = [(case.event, case.mark) for case in self.casebook.cases]
         return Snapshot(
@@ -104,6 +106,8 @@ class Incidents(Part):
                 was = watch.concept
                 self._enter_concept()
                 return casebook.review(seq) if was.is_fault or watch.concept.is_fault else None
+            case Forgotten():
+                self._enter_concept()
             case Stuck(feature, is_over=True):
                 watch.unstick(feature)
                 self._review_soon()

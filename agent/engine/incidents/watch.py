@@ -177,7 +177,7 @@ class Watch:
     def mark(self, case: Case, mark: Mark) -> None:
         for key, member in case.members.items():
             cause, number, *_ = key.split(" ")
-            if cause == "concept" and (concept := self._pool.find(int(number))):
+            if cause == "concept" and (concept := self._pool.follow(int(number))):
                 concept.is_fault = mark == "fault"
             column = self._columns_by_key.get(key)
             if mark == "fault" and "before" in member and self.expectation and column is not None:

@@ -98,7 +98,7 @@ class Learning(Part):
         for number, run in groupby(concepts):
             rows = slice(start, start := start + len(list(run)))
             self.learner.learn_late(
-                readings[rows], labels[rows], self.shared.pool.find(number), age
+                readings[rows], labels[rows], self.shared.pool.follow(number), age
             )
         self.scores.learn(labels)
 

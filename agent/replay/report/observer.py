@@ -92,9 +92,14 @@ class Observation:
         local = (datetime.fromtimestamp(q * QUARTER_HOUR, self._zone) for q in quarters.tolist())
         hours, concepts = np.array([time.hour for time in local], int)[index], concepts[is_timed]
         self.all_hours += np.bincount(hours, minlength=24)
-        self.hours = {
-            c: self.hours.get(c, 0) + np.bincount(hours[concepts == c], minlength=24) for c in pool
-        }
+        present_ids = self.track.engine.pool.present_ids
+        concepts, earlier = present_ids(concepts), self.hours
+        self.hours = {c: np.bincount(hours[concepts == c], minlength=24) for c in pool}
+        for concept, counts in zip(
+            present_ids(np.array([*earlier])), earlier.values(), strict=True
+        ):
+            if concept in self.hours:
+                self.hours[concept] += counts
 
 
 class Observer:

@@ -17,9 +17,9 @@ VOTERS = ("tree", "network", "neighbours", "linear", "bayes", "successor")
 MOMENTS = ("count", "mean", "variance", "limit")
 BAYES_ROWS = ("count", "mean", "variance", "precision", "offset")
 SPLIT_FIELDS = ("left", "right", "if_missing", "column", "cut", "leaf")
-WANDER_FIELDS = (
-    *("last_mean", "last_error", "anchor_mean", "anchor_error", "jumps_in_a_row", "strolls"),
-    *("comparisons", "smoothness", "centre", "roaming", "lowest", "highest", "growth"),
+DRIFT_FIELDS = (
+    *("mean", "error", "anchor_mean", "anchor_error", "jumps", "drifts"),
+    *("comparisons", "smoothness", "centre", "roaming"),
 )
 COMMAND_FIELDS = ("stream", "device", "concept", "name")
 
@@ -111,7 +111,7 @@ def _engine(engine: State, features: dict[str, str]) -> State:
         stored = detector.pop("pool")
         concepts[:] = stored["entries"]
         for concept in concepts:
-            concept["kept"] = {"detector": concept.pop("signature")}
+            concept["kept"] = {"detector": {"signatures": [concept.pop("signature")]}}
         pool |= {"current": concepts[stored["slot"]]["id"], "next_id": stored["next_id"]}
         parts["detector"] = _detector(detector, engine, features)
     if "learner" in engine:
@@ -134,10 +134,15 @@ def _detector(detector: State, engine: State, features: dict[str, str]) -> State
         length = length // block // 2 * 2 * block
     held = window["readings"]
     window["readings"] = [_oldest_first(held, window["count"], len(held))]
-    if calibration := detector.get("calibration"):
-        dispersion, records = calibration.pop("dispersion"), calibration["wander"]["records"]
-        calibration["chi_square"], calibration["freedom"] = dispersion[:, 0], dispersion[:, 1]
-        calibration["wander"] = dict(zip(WANDER_FIELDS, records.T, strict=True))
+    if calibration := detector.pop("calibration", None):
+        records = calibration["wander"]["records"]
+        columns = dict(zip(DRIFT_FIELDS, records.T, strict=False))
+        columns |= dict.fromkeys(("variance", "last_smoothness"), np.zeros(len(records)))
+        drift = {"long_run": calibration["long_run"], "columns": columns, "distortion": None}
+        # The surplus and the rhythm are yet to be learned. Until then, thresholds are high.
+        detector |= {"drift": drift, "surplus": None, "rhythm": None, "mismatches": 0}
+        if detector["phase"] == "monitoring":
+            detector |= {"phase": "learning", "due": window["count"] + 8 * length}
     return detector | {
         "lengths": [block, length],
         "owes_verdict": False,

@@ -1,0 +1,180 @@
+"""The order of a column's values: how long it stays above the middle of its range, and below.
+
+Each such run is counted in cells that double, or so, in length: eight for each side. It is shared
+between the two nearest, so that the counts move smoothly with the lengths. These views are compared
+like any other, by the Jensen-Shannon divergence, with each run as one reading.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.agent.engine.detection.divergence import hoeffding_bound, jensen_shannon
+from cython.cimports.agent.engine.native import Floats, Index, doubles, floats
+from cython.cimports.libc.math import exp, isnan, log, log2
+
+from agent.engine.arrays import Array, Remap, State
+from agent.engine.detection.layout import RUN_CELLS, Layout
+from agent.engine.detection.reference import Comparison
+from agent.engine.detection.signature import Signature
+
+# A run ends only this share of the way from the middle to the end of the range, whatever the noise.
+HYSTERESIS = 0.33
+# A rhythm is known from so many runs, and seen in a window that holds three.
+LEAST_RUNS = 8
+# The threshold: Hoeffding's bound, or so many times the divergence that the stream usually shows.
+DELTA, USUAL_FACTOR = 0.25, 6.0
+USUAL_MEMORY = 64
+# In a cycle, the logarithms of the runs' lengths deviate by less than this. Those of noise do not.
+REGULAR = 0.5
+# A cycle's values must differ by this share of what stopping would give. One long run does not.
+SHARE_OF_A_STOP = 0.7
+
+CELLS = cython.declare(Index, RUN_CELLS)
+SIDE = cython.declare(Index, RUN_CELLS // 2)
+
+
+class Rhythm:
+    """Runs are arrays with a row of cells for each of the first `layout.rhythm_columns`."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        # The logarithm of the ratio of one cell's length to that of the one before.
+        self._step = log(layout.half) / (SIDE - 1)
+        # For each column: the sum of some divergences, each over its noise, and their number.
+        self._sums, self._windows = np.zeros((2, layout.rhythm_columns))
+
+    def place_bands(self, signature: Signature) -> None:
+        """A band stays once it has runs, since those about another cannot be compared with them."""
+        columns: Index = self._layout.columns
+        middle, band = doubles(signature.outline) + columns, floats(signature.band)
+        cells = floats(signature.runs)
+        for column in range(len(signature.runs)):
+            runs = 0.0
+            for cell in range(CELLS):
+                runs += cells[column * CELLS + cell]
+            if runs < LEAST_RUNS:
+                margin: float = HYSTERESIS * middle[columns + column]
+                band[2 * column] = middle[column] - margin
+                band[2 * column + 1] = middle[column] + margin
+
+    def count(self, readings: Array, signature: Signature, min_change: Array) -> Array:
+        """Return the runs that begin and end within the readings."""
+        rows: Index = readings.shape[0]
+        columns: Index = readings.shape[1]
+        runs = np.zeros_like(signature.runs)
+        values, cells, band = floats(readings), floats(runs), floats(signature.band)
+        least = doubles(min_change)
+        step: float = self._step
+        for column in range(len(runs)):
+            low: float = band[2 * column]
+            high: float = band[2 * column + 1]
+            widen = max(0.0, least[column] - (high - low)) / 2
+            own = cells + column * CELLS
+            _count(values + column, rows, columns, low - widen, high + widen, step, own)
+        return runs
+
+    def lengths(self, runs: Array) -> Array:
+        """Return three rows: the typical low run, the typical high one, and 1 for a cycle."""
+        columns: Index = len(runs)
+        result = np.zeros((3, columns))
+        cells, found = floats(runs), doubles(result)
+        step: float = self._step
+        window: float = self._layout.window
+        least_runs: float = LEAST_RUNS
+        regular: float = REGULAR
+        for column in range(columns):
+            is_cycle: cython.bint = True
+            for side in range(2):
+                total = mean = square = 0.0
+                for cell in range(SIDE):
+                    count: float = cells[column * CELLS + side * SIDE + cell]
+                    total += count
+                    mean += count * cell
+                    square += count * cell * cell
+                mean, square = mean / max(total, 1e-9), square / max(total, 1e-9)
+                found[side * columns + column] = length = exp(step * mean)
+                # Sharing a run between two cells adds a sixth to the variance.
+                variance = (square - mean * mean - 1 / 6.0) * step * step
+                is_cycle &= 2 * total >= least_runs and length > 2 and variance < regular * regular
+            found[2 * columns + column] = is_cycle and found[column] + length <= window
+        return result
+
+    def least_thresholds(self, runs: Array) -> Array:
+        """Return for each column the least threshold of its values, which is 0 unless it cycles."""
+        lengths, result = self.lengths(runs), np.zeros(self._layout.columns)
+        columns: Index = len(runs)
+        low, least = doubles(lengths), doubles(result)
+        for column in range(columns):
+            if low[2 * columns + column]:
+                rarer = low[column] / (low[column] + low[columns + column])
+                rarer = min(rarer, 1 - rarer)
+                # The divergence of readings that all lie on the commoner side.
+                stop = rarer + (1 - rarer) * log2((2 - 2 * rarer) / (2 - rarer))
+                least[column] = SHARE_OF_A_STOP * (stop + log2(2 / (2 - rarer))) / 2
+        return result
+
+    def compare(
+        self, known: Array, fresh: Array, readings: int, drift: Array, learn: bool = False
+    ) -> Comparison:
+        """Compare the runs of so many readings with a concept's. To `learn`, they are its own.
+
+        A column that drifts leaves its band behind, and is passed over.
+        """
+        columns: Index = len(known)
+        divergences, thresholds, scratch = np.zeros(columns), np.ones(columns), np.empty(2 * CELLS)
+        divergence, threshold, shares = doubles(divergences), doubles(thresholds), doubles(scratch)
+        lengths, counts = self.lengths(known), shares + CELLS
+        low, old, new = doubles(lengths), floats(known), floats(fresh)
+        sums, windows, degree = doubles(self._sums), doubles(self._windows), doubles(drift)
+        window: float = self._layout.window
+        least_runs: float = LEAST_RUNS
+        for column in range(columns):
+            old_runs = new_runs = 0.0
+            for cell in range(CELLS):
+                old_runs += old[column * CELLS + cell]
+                new_runs += new[column * CELLS + cell]
+            run = (low[column] + low[columns + column]) / 2
+            is_known = old_runs >= least_runs and 3 * run <= window
+            if not is_known or new_runs < 2 or degree[column] > 0.5:
+                continue
+            for cell in range(CELLS):
+                shares[cell] = old[column * CELLS + cell] / old_runs
+                counts[cell] = new[column * CELLS + cell]
+            divergence[column] = jensen_shannon(shares, counts, new_runs, CELLS)
+            noise = 1 / max(1.0, min(new_runs, readings / run)) + 1 / old_runs
+            if windows[column] > 0:
+                usual: float = USUAL_FACTOR * (sums[column] + 1) / windows[column] * noise
+                threshold[column] = max(1 - exp(-usual), hoeffding_bound(1 / noise, DELTA))
+            if learn:
+                fade: float = 1 - 1 / USUAL_MEMORY
+                sums[column] = fade * sums[column] + divergence[column] / noise
+                windows[column] = fade * windows[column] + 1
+        return Comparison(divergences, thresholds, is_of_rhythm=True)
+
+    def state(self) -> State:
+        return {"sums": self._sums, "windows": self._windows}
+
+    def restore(self, state: State, remap: Remap) -> None:
+        remap.copy_each(state, self.state())
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _count(
+    values: Floats, rows: Index, stride: Index, low: float, high: float, step: float, cells: Floats
+) -> cython.void:
+    side: Index = -1
+    start: Index = -1
+    missing: Index = 0
+    for row in range(rows):
+        value = values[row * stride]
+        missing += isnan(value)
+        now: Index = 1 if value > high else 0 if value < low else side
+        if now == side:
+            continue
+        # The length of a run that lacks many values is not known.
+        if start >= 0 and 4 * missing < row - start:
+            place = min(log(row - start) / step, SIDE - 1.001)
+            cell = cython.cast(Index, place)
+            cells[side * SIDE + cell] += 1 - (place - cell)
+            cells[side * SIDE + cell + 1] += place - cell
+        start, side, missing = row if side >= 0 else -1, now, 0

@@ -1,0 +1,90 @@
+"""The rows that are measured on machines that cycle."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import datasets
+from benchmarks import generators as make
+from benchmarks.alarms.detectors import Detector
+from benchmarks.alarms.scoring import Figure, Row
+from benchmarks.datasets import Array
+from benchmarks.generators import Noise
+
+WINDOWS = (120, 240, 500)
+DISHWASHER_WINDOWS = (24, 28, 30, 32, 36, 40)
+TRIALS = 10
+# A model has so many windows to get to know its machine.
+SETTLING = 10
+
+SLOW_SINE = partial(make.sine, period=70)
+
+
+def rows(data: Path | None, seed: int) -> list[Row]:
+    def changed(stream: str, before: Noise, after: Noise, windows: Sequence[int], most: int) -> Row:
+        return Row(stream, partial(delays, seed, before, after, windows, most))
+
+    compressor = make.compressor
+    generated = [
+        changed("A compressor stops", compressor, stopped, WINDOWS, 1),
+        changed("It draws 30% more", compressor, straining, [500], 1),
+        changed("Duty from 40% to 65%", compressor, partial(compressor, on=37, off=20), [500], 2),
+        changed("Three times as fast", compressor, partial(compressor, on=8, off=11), [500], 2),
+        changed("Period from 70 to 25", SLOW_SINE, partial(make.sine, period=25), [500], 2),
+        Row("Compressor, unchanged", partial(unchanged, partial(draw, seed, compressor))),
+        Row("Sine, unchanged", partial(unchanged, partial(draw, seed, SLOW_SINE))),
+    ]
+    if data is None:
+        return generated
+    fridge = datasets.table(data / "sites" / "fridge.csv.gz").values
+    return [
+        *generated,
+        changed("A real fridge dies", partial(stretch_of, fridge), stopped, WINDOWS, 1),
+        Row("The fridge, unchanged", partial(unchanged, lambda window: fridge)),
+        Row("A real dishwasher", partial(dishwasher, data)),
+    ]
+
+
+def stopped(rng: np.random.Generator, count: int) -> Array:
+    return np.zeros((count, 1))
+
+
+def straining(rng: np.random.Generator, count: int) -> Array:
+    return 1.3 * make.compressor(rng, count)
+
+
+def draw(seed: int, machine: Noise, window: int) -> Array:
+    return machine(np.random.default_rng([seed, window]), 200 * window)
+
+
+def stretch_of(values: Array, rng: np.random.Generator, count: int) -> Array:
+    start = rng.integers(len(values) - count)
+    return values[start : start + count]
+
+
+def delays(
+    seed: int, before: Noise, after: Noise, windows: Sequence[int], most: int, detect: Detector
+) -> list[Figure]:
+    waits = []
+    for window in windows:
+        for rng in np.random.default_rng([seed, window]).spawn(TRIALS):
+            onset = int(rng.integers(SETTLING * window, 3 * SETTLING * window))
+            values = np.concatenate([before(rng, onset), after(rng, 4 * window)])
+            waits.append(100 * detect(values, window=window).delay(onset) / window)
+    return [Figure("longest delay, % of a window", max(waits), most=100 * most)]
+
+
+def unchanged(values_for: Callable[[int], Array], detect: Detector) -> list[Figure]:
+    late = (detect(values_for(n), window=n).changes > SETTLING * n for n in WINDOWS)
+    return [Figure("changes after the tenth window", float(sum(map(np.sum, late))), most=0)]
+
+
+def dishwasher(data: Path, detect: Detector) -> list[Figure]:
+    values = datasets.table(data / "sites" / "dishwasher.csv.gz").values
+    counts = [len(detect(values, window=window).changes) for window in DISHWASHER_WINDOWS]
+    return [
+        Figure("fewest changes, windows 24 to 40", min(counts)),
+        Figure("most over fewest", max(counts) / max(min(counts), 1), most=2),
+    ]
