@@ -60,10 +60,9 @@ def compressor(rng: Generator, count: int, on: int = 23, off: int = 34) -> Array
     return watts
 
 
-def sine(rng: Generator, count: int, period: float) -> Array:
-    """Return a swing of 1 under noise of a tenth."""
+def sine(rng: Generator, count: int, period: float, noise: float = 0.1) -> Array:
     phases = 2 * np.pi * (np.arange(count)[:, None] / period + rng.random())
-    values: Array = np.sin(phases) + 0.1 * gaussian(rng, count, 1)
+    values: Array = np.sin(phases) + noise * gaussian(rng, count, 1)
     return values
 
 

@@ -272,6 +272,11 @@ class Engine:
                 f"concepts {concept} and {into} have different {difference}. "
                 "Give them the same first."
             )
+        if merged.places + host.places >= self.pool.capacity:
+            raise InputError(
+                f"concepts {concept} and {into} would fill the pool, so that the next new concept "
+                "would evict them. Raise pool first."
+            )
         self.pool.merge(merged, host)
         self.hear(Forgotten(concept))
 

@@ -19,7 +19,7 @@ TRIALS = 10
 # A model has so many windows to get to know its machine.
 SETTLING = 10
 
-SLOW_SINE = partial(make.sine, period=70)
+SLOW_SINE, FAST_SINE = partial(make.sine, period=70), partial(make.sine, period=25)
 
 
 def rows(data: Path | None, seed: int) -> list[Row]:
@@ -27,12 +27,15 @@ def rows(data: Path | None, seed: int) -> list[Row]:
         return Row(stream, partial(delays, seed, before, after, windows, most))
 
     compressor = make.compressor
+    noisy_sines = partial(SLOW_SINE, noise=0.4), partial(FAST_SINE, noise=0.4)
     generated = [
         changed("A compressor stops", compressor, stopped, WINDOWS, 1),
+        Row("It stops and starts", partial(restarts, seed), needs_concepts=True),
         changed("It draws 30% more", compressor, straining, [500], 1),
         changed("Duty from 40% to 65%", compressor, partial(compressor, on=37, off=20), [500], 2),
         changed("Three times as fast", compressor, partial(compressor, on=8, off=11), [500], 2),
-        changed("Period from 70 to 25", SLOW_SINE, partial(make.sine, period=25), [500], 2),
+        changed("Period from 70 to 25", SLOW_SINE, FAST_SINE, [500], 2),
+        changed("The same under noise", *noisy_sines, [500], 2),
         Row("Compressor, unchanged", partial(unchanged, partial(draw, seed, compressor))),
         Row("Sine, unchanged", partial(unchanged, partial(draw, seed, SLOW_SINE))),
     ]
@@ -74,6 +77,19 @@ def delays(
             values = np.concatenate([before(rng, onset), after(rng, 4 * window)])
             waits.append(100 * detect(values, window=window).delay(onset) / window)
     return [Figure("longest delay, % of a window", max(waits), most=100 * most)]
+
+
+def restarts(seed: int, detect: Detector) -> list[Figure]:
+    """Each run and each rest is to end in the concept that the first of its kind ended in."""
+    is_right = []
+    for window in WINDOWS:
+        for rng in np.random.default_rng([seed, window]).spawn(TRIALS):
+            lengths = rng.integers(5 * window, 2 * SETTLING * window, size=6)
+            stages = zip([make.compressor, stopped] * 3, lengths.tolist(), strict=True)
+            values = np.concatenate([stage(rng, length) for stage, length in stages])
+            ends = detect(values, window=window).concept[lengths.cumsum() - 1].tolist()
+            is_right.append(ends[0] != ends[1] and ends == ends[:2] * 3)
+    return [Figure("% told right throughout", 100 * float(np.mean(is_right)), least=100)]
 
 
 def unchanged(values_for: Callable[[int], Array], detect: Detector) -> list[Figure]:

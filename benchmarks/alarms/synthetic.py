@@ -59,7 +59,7 @@ def rows(seed: int, size: Size) -> list[Row]:
         quiet("quantised", make.quantised),
         quiet("constant", make.constant),
         quiet("lone spikes", make.spiky),
-        Row("Short runs of AR(1)", partial(starts, seed, ar(0.9), 5 * size.trials)),
+        Row("Many runs of AR(1) 0.9", partial(starts, seed, ar(0.9), 5 * size.trials)),
         found("Shift of 1 sigma", shift(1), median=100),
         found("Shift of 0.5 sigma", shift(0.5), within=2000, share=0.9),
         found("Shift of 2 sigma, AR(1) 0.95", shift(2), median=800, noise=ar(0.95)),
@@ -83,10 +83,10 @@ def false_alarms(
 
 
 def starts(seed: int, noise: Noise, trials: int, detect: Detector) -> list[Figure]:
-    """A new model does not know the noise yet."""
-    runs = (detect(noise(rng, 20_000)) for rng in np.random.default_rng(seed).spawn(trials))
+    """A false alarm is too rare to show in one run, and likeliest while a model is new."""
+    runs = (detect(noise(rng, 50_000)) for rng in np.random.default_rng(seed).spawn(trials))
     share = 100 * float(np.mean([len(run.changes) > 0 for run in runs]))
-    return [Figure("% with a change in 20 windows", share, most=2)]
+    return [Figure("% with a change in 50 windows", share, most=2)]
 
 
 def delays(

@@ -89,6 +89,32 @@ def test_nominal_state_has_a_rhythm_too():
     assert new.summary == "New concept 1: power cycles every 20 min, was 60 min"
 
 
+@pytest.mark.parametrize(("on", "off", "state"), [(0, 1, "off"), (1, 0, "on")])
+def test_nominal_state_that_stops_is_named(on, off, state):
+    stretches = (np.where(each, "on", "off") for each in (square(24, 36), square(on, off)))
+    _, new = story(*stretches, nominal=["power"])
+    assert f"power stays {state} and no longer cycles" in new.summary
+
+
+@pytest.mark.parametrize("after", [0.4 * square(24, 36), 70 + square(24, 36)], ids=["less", "more"])
+def test_machine_that_cycles_between_other_values_has_not_stopped(after):
+    change, new = story(square(24, 36), after)
+    assert "stays" not in change.summary + new.summary
+
+
+@pytest.mark.parametrize("window", [120, 500])
+def test_stop_beside_a_feature_that_drifts_is_a_new_concept(window):
+    power = np.concatenate([square(18, 27, 10_000), square(0, 1, 3 * window)])
+    values = np.column_stack([power, 20 + 3 * np.sin(np.arange(len(power)) / 229)])
+    alarms = agent.Model(["power", "air"], window=window).step_many(values).alarms
+    assert [a.event_type for a in alarms if a.seq > 10_000] == ["change", "new_concept"]
+
+
+def test_machine_that_is_seldom_on_is_heard_to_start_again():
+    *_, back = story(square(6, 34), square(0, 1), square(6, 34, 1500))
+    assert back.summary.endswith(" ago: power cycles again, every 40 min")
+
+
 def test_machine_that_starts_again_is_told_by_its_rhythm():
     slow, fast, off = square(24, 36), square(8, 12), square(0, 1)
     alarms = story(slow, off, fast, off, slow, off, fast)

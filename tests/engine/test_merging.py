@@ -75,6 +75,18 @@ def test_command_with_an_old_id_is_told_where_it_went(word, fields):
         command(pipeline, word, concept=3, **fields)
 
 
+def test_merge_that_would_leave_no_room_for_a_new_concept_is_refused():
+    command(pipeline := three(pool=3), "merge", concept=0, into=2)
+    with pytest.raises(InputError, match="would fill the pool"):
+        command(pipeline, "merge", concept=1, into=2)
+
+
+def test_move_within_a_merged_concept_is_not_said_to_have_passed():
+    command(pipeline := three(), "merge", concept=0, into=2)
+    (verdict,) = visit(pipeline, 0)
+    assert verdict.summary.startswith("Still in concept 2: a 40")
+
+
 def test_merge_that_is_sent_twice_is_no_error():
     first, second = (command(p, "merge", concept=1, into=0) for p in [three()] * 2)
     assert first == second

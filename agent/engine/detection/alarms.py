@@ -38,7 +38,7 @@ def make_alarm(
     elif finding.event_type == "new_concept":
         headline = f"New concept {concept.id}"
     elif concept is shared.pool.follow(previous.id):
-        headline = f"Still in {title}; the change passed"
+        headline = f"Still in {title}" + ("" if finding.moves else "; the change passed")
     else:
         headline = f"Back in {title}, last seen {_age(concept, seq, time)} ago"
     if finding.merged:
@@ -77,9 +77,11 @@ def _explain(
         by_feature.setdefault(columns.name(columns.watched[move.column]), []).append(move)
     changes, phrases = [], []
     for name, (move, *others) in by_feature.items():
-        if move.kind in ("period", "duty", "stop"):
-            changes.append(_typical_change(name, move, columns))
-            phrases.append(_rhythm(name, move, columns, pace))
+        if move.kind in ("period", "duty", "stop", "start"):
+            # Of a nominal feature's values, the one that is commonest now.
+            told = max((m for m in (move, *others) if m.kind == move.kind), key=lambda m: m.after)
+            changes.append(_typical_change(name, told, columns))
+            phrases.append(_rhythm(name, told, columns, pace))
             continue
         if name in columns.values:
             gains = sorted([move, *others], key=lambda m: m.after - m.before)
@@ -116,13 +118,17 @@ def _rhythm(name: str, move: Move, columns: Columns, pace: float) -> str:
     def spell(readings: float) -> str:
         return format_duration(readings * pace) if pace > 0 else f"{readings:,.0f} readings"
 
+    if move.kind == "start":
+        return f"{name} cycles again, every {spell(move.trait_after)}"
     if move.kind == "period":
         return f"{name} cycles every {spell(move.trait_after)}, was {spell(move.trait_before)}"
     is_nominal = name in columns.values
-    if move.kind == "stop":
-        level = "" if is_nominal else f" at {round_to(move.after, move.after - move.before):.12g}"
-        return f"{name} stays{level} and no longer cycles every {spell(move.trait_before)}"
     state = columns.nominal_value(columns.watched[move.column]) if is_nominal else "high"
+    if move.kind == "stop":
+        level = f"at {round_to(move.after, move.after - move.before):.12g}"
+        if is_nominal:
+            level = f"{state}" if move.after else f"other than {state}"
+        return f"{name} stays {level} and no longer cycles every {spell(move.trait_before)}"
     return f"{name} is {state} {move.trait_after:.0%} of the time, was {move.trait_before:.0%}"
 
 

@@ -44,7 +44,7 @@ PERSISTENCE = 8
 # Readings whose median is this many deviations from a concept's cannot match it.
 OUT_OF_REACH = 2.5
 # Where columns drift, a change is a passage. It is judged by where it ends: on the last half
-# window, but on no fewer readings than this.
+# window, but on no fewer readings than this. It takes a whole one to tell a cycle from its stop.
 FEWEST_JUDGED = 64
 # Blur by this share of a concept's own deviation costs 1% of a shift's divergence. Without it, a
 # value that repeats exactly, as a machine's 0 does, would use up all the cells.
@@ -114,7 +114,7 @@ class CalibratedDetector(Detector):
         layout, signature, whole = self.layout, self.signature, self._latest(self.layout.window)
         runs, is_learning = self._runs(whole, signature), self.phase == LEARNING
         drift = self._drift.degree
-        rhythm = self._rhythm.compare(signature.runs, runs, layout.window, drift, is_learning)
+        rhythm = self._rhythm.compare(signature, runs, layout.window, drift, is_learning)
         values = self._compare_latest(layout.lengths[-1])
         self._mismatches = self._mismatches + 1 if values.ratio > MATCH else 0
         if rhythm.ratio > 1 and not self.is_led:
@@ -150,7 +150,8 @@ class CalibratedDetector(Detector):
     def _judge(self) -> Finding | None:
         layout, current = self.layout, (self.pool.current, self.signature)
         judged = waited = self.window.count - self.since
-        if self._drift.is_present:
+        cycles = (self._rhythm.cycles(signature).any() for _, signature in self._candidates())
+        if self._drift.is_present and not any(cycles):
             judged = min(waited, max(layout.half, FEWEST_JUDGED // layout.block * layout.block))
         fresh, is_last = self._latest(judged), waited == layout.window
         departure = self._compare(fresh, self.signature, self.reference)
@@ -168,6 +169,8 @@ class CalibratedDetector(Detector):
             self._schedule_next_try()
             return None
         verdict = self._settle(nearest if is_known else None, fresh, departure)
+        if not is_known:
+            self._rhythm.hand_down(current[1], self.signature)
         others = [each for each, ratio in ratios.items() if each != nearest and ratio < 1]
         merged = self._merge_duplicates(others) if is_known and others else ()
         # The readings that found a concept are no evidence for it.
@@ -177,7 +180,7 @@ class CalibratedDetector(Detector):
 
     def _has_seen_cycles(self, fresh: Array, signature: Signature) -> bool:
         """Part of a cycle is like any machine that is on, or off."""
-        is_cycle = self._rhythm.lengths(signature.runs)[2] > 0
+        is_cycle = self._rhythm.cycles(signature)
         return not is_cycle.any() or self._runs(fresh, signature)[is_cycle].sum(axis=1).min() > 3
 
     def _within_reach(self, fresh: Array) -> list[Candidate]:
@@ -202,9 +205,11 @@ class CalibratedDetector(Detector):
             concept = pool.follow(concept.id) or concept
             values = reference.compare(other.readings, 0, thresholds)
             rhythm = self._rhythm.compare(
-                signature.runs, other.runs, self.layout.window, self._drift.degree
+                signature, other.runs, self.layout.window, self._drift.degree
             )
             if max(values.ratio, rhythm.ratio) >= SAME or concept.differs_from(pool.current):
+                continue
+            if (self._rhythm.cycles(signature) != self._rhythm.cycles(other)).any():
                 continue
             if concept is not pool.current:
                 into, merged = sorted((concept, pool.current), key=lambda c: (not c.name, c.id))
@@ -223,14 +228,16 @@ class CalibratedDetector(Detector):
         thresholds = self._thresholds_for(reference, signature)
         values = reference.compare(fresh, self.window.count - len(fresh), thresholds)
         runs = self._runs(fresh, signature)
-        rhythm = self._rhythm.compare(signature.runs, runs, len(fresh), self._drift.degree)
+        rhythm = self._rhythm.compare(signature, runs, len(fresh), self._drift.degree)
         return rhythm if rhythm.ratio > values.ratio else values
 
     def _moves(self, recent: Array, departure: Comparison) -> list[Move]:
         """Where a column has changed its rhythm, that is what there is to say of it."""
         fresh = self._runs(recent, self.signature)
         before, after = self._rhythm.lengths(self.signature.runs), self._rhythm.lengths(fresh)
-        is_chosen = before[2] > 0
+        is_resting = self._rhythm.rests(self.signature)
+        before[:, is_resting] = 0
+        is_chosen = (before[2] > 0) | is_resting
         if departure.is_of_rhythm:
             is_chosen[departure.view] = True
         moves = super()._moves(recent, departure)

@@ -42,7 +42,7 @@ BATCHES = cython.declare(Index, 8)
 # What is kept for each column. The first four are the summary of its last half window.
 FIELD_NAMES = (
     *("mean", "error", "variance", "last_smoothness", "anchor_mean", "anchor_error"),
-    *("jumps", "drifts", "comparisons", "smoothness", "centre", "roaming"),
+    *("jumps", "drifts", "comparisons", "smoothness", "centre", "roaming", "smooth_roaming"),
 )
 MEAN = cython.declare(Index, 0)
 ERROR = cython.declare(Index, 1)
@@ -56,7 +56,8 @@ COMPARISONS = cython.declare(Index, 8)
 SMOOTHNESS = cython.declare(Index, 9)
 CENTRE = cython.declare(Index, 10)
 ROAMING = cython.declare(Index, 11)
-FIELDS = cython.declare(Index, 12)
+SMOOTH_ROAMING = cython.declare(Index, 12)
+FIELDS = cython.declare(Index, 13)
 
 
 class Drift:
@@ -120,7 +121,10 @@ class Drift:
         for column in range(columns):
             record = records + column * FIELDS
             roams = min(1.0, record[ROAMING] / least_roaming) if is_number[column] else 0.0
-            glide[column] = max(0.0, record[SMOOTHNESS]) * roams
+            # A machine is smooth while it runs and far from its centre while it rests. To glide
+            # is to be both at once.
+            both = min(record[SMOOTHNESS], record[SMOOTH_ROAMING] / least_roaming)
+            glide[column] = max(0.0, both) if is_number[column] else 0.0
             # One drift may have been a small step, and so may one in each 500 comparisons.
             by_means = min(1.0, record[DRIFTS] - 0.5 - record[COMPARISONS] / 500) * roams * roams
             doubt = 0.25 / sqrt(1 + record[COMPARISONS])
@@ -227,6 +231,8 @@ def _compare(record: Doubles, summary: Doubles, credit: float) -> cython.void:
         within = (summary[VARIANCE] + record[VARIANCE]) / 2 + move / 4
         roaming = credit * between / (between + within) if between > 0 else 0.0
         record[ROAMING] += (roaming - record[ROAMING]) / record[COMPARISONS]
+        both = roaming * summary[LAST_SMOOTHNESS]
+        record[SMOOTH_ROAMING] += (both - record[SMOOTH_ROAMING]) / record[COMPARISONS]
     rate = 1 / (1 + record[COMPARISONS])
     record[SMOOTHNESS] += rate * (summary[LAST_SMOOTHNESS] - record[SMOOTHNESS])
     record[CENTRE] += rate * (mean - record[CENTRE])

@@ -14,8 +14,10 @@ LEAST_MOVE, CHANCE = 0.3, 4.5
 
 # A rhythm is worth naming from this ratio of its periods, or this difference in its duty.
 LEAST_PACE, LEAST_DUTY = 1.2, 0.1
+# A cycle has stopped, and not just moved, if less than this share of its swing is left.
+STILL = 0.25
 
-Kind = Literal["level", "spread", "joint", "labelling", "period", "duty", "stop"]
+Kind = Literal["level", "spread", "joint", "labelling", "period", "duty", "stop", "start"]
 
 
 @dataclass(frozen=True)
@@ -75,14 +77,18 @@ def rhythm_moves(
     after: Array,
     origin: Array,
 ) -> list[Move]:
-    """`old` and `new` have each column's low and high run. The readings `after` have so many."""
-    levels = [absolute(quantiles(each, [0.5])[0], origin) for each in (before, after)]
+    """`old` and `new` have each column's low and high run, 0 at rest. `after` has so many `runs`."""
+    outlines = [quantiles(each, [0.01, 0.5, 0.99]) for each in (before, after)]
+    levels = [absolute(median, origin) for _, median, _ in outlines]
+    swings = [high - low for low, _, high in outlines]
     moves = []
     for c in np.flatnonzero(is_chosen & ~np.isnan(levels[1][: len(runs)])).tolist():
         periods = [float(each[0, c] + each[1, c]) for each in (old, new)]
-        duties = [float(old[1, c]) / periods[0], float(new[1, c]) / periods[1]]
+        duties = [float(old[1, c]) / (periods[0] or 1), float(new[1, c]) / periods[1]]
         medians = float(levels[0][c]), float(levels[1][c])
-        if runs[c] == 0 and len(after) >= periods[0]:
+        if not periods[0]:
+            moves += [Move(c, "start", *medians, *periods)] if runs[c] >= 2 else []
+        elif swings[1][c] < STILL * swings[0][c] and len(after) >= periods[0]:
             moves.append(Move(c, "stop", *medians, periods[0], 0))
         elif runs[c] >= 2 and max(periods) > LEAST_PACE * min(periods):
             moves.append(Move(c, "period", *medians, *periods))

@@ -46,15 +46,34 @@ class Rhythm:
         """A band stays once it has runs, since those about another cannot be compared with them."""
         columns: Index = self._layout.columns
         middle, band = doubles(signature.outline) + columns, floats(signature.band)
-        cells = floats(signature.runs)
+        cells, is_resting = floats(signature.runs), self.rests(signature).tolist()
         for column in range(len(signature.runs)):
             runs = 0.0
             for cell in range(CELLS):
                 runs += cells[column * CELLS + cell]
-            if runs < LEAST_RUNS:
+            if runs < LEAST_RUNS and not is_resting[column]:
                 margin: float = HYSTERESIS * middle[columns + column]
                 band[2 * column] = middle[column] - margin
                 band[2 * column + 1] = middle[column] + margin
+
+    def hand_down(self, old: Signature, new: Signature) -> None:
+        """A cycle that has come to rest keeps its band, by which its start will be seen."""
+        is_narrower = 2 * new.outline[2, : len(old.band)] < old.band[:, 1] - old.band[:, 0]
+        has_stopped = is_narrower & (self.cycles(old) | self.rests(old))
+        new.band[has_stopped], new.runs[has_stopped] = old.band[has_stopped], 0
+
+    def rests(self, signature: Signature) -> Array:
+        """Return for each column whether its band was handed down: its own would be narrower."""
+        columns: Index = self._layout.columns
+        reach, band = doubles(signature.outline) + 2 * columns, floats(signature.band)
+        is_resting = np.zeros(len(signature.runs), bool)
+        for column in range(len(is_resting)):
+            if 2 * reach[column] < band[2 * column + 1] - band[2 * column]:
+                is_resting[column] = signature.runs[column].sum() < LEAST_RUNS
+        return is_resting
+
+    def cycles(self, signature: Signature) -> Array:
+        return self.lengths(signature.runs)[2] > 0
 
     def count(self, readings: Array, signature: Signature, min_change: Array) -> Array:
         """Return the runs that begin and end within the readings."""
@@ -113,12 +132,13 @@ class Rhythm:
         return result
 
     def compare(
-        self, known: Array, fresh: Array, readings: int, drift: Array, learn: bool = False
+        self, signature: Signature, fresh: Array, readings: int, drift: Array, learn: bool = False
     ) -> Comparison:
         """Compare the runs of so many readings with a concept's. To `learn`, they are its own.
 
         A column that drifts leaves its band behind, and is passed over.
         """
+        known, is_resting = signature.runs, self.rests(signature).tolist()
         columns: Index = len(known)
         divergences, thresholds, scratch = np.zeros(columns), np.ones(columns), np.empty(2 * CELLS)
         divergence, threshold, shares = doubles(divergences), doubles(thresholds), doubles(scratch)
@@ -134,7 +154,11 @@ class Rhythm:
                 new_runs += new[column * CELLS + cell]
             run = (low[column] + low[columns + column]) / 2
             is_known = old_runs >= least_runs and 3 * run <= window
-            if not is_known or new_runs < 2 or degree[column] > 0.5:
+            if new_runs < 2 or degree[column] > 0.5:
+                continue
+            if is_resting[column]:
+                divergence[column], threshold[column] = 1, SHARE_OF_A_STOP
+            if not is_known:
                 continue
             for cell in range(CELLS):
                 shares[cell] = old[column * CELLS + cell] / old_runs

@@ -138,6 +138,7 @@ def _detector(detector: State, engine: State, features: dict[str, str]) -> State
         records = calibration["wander"]["records"]
         columns = dict(zip(DRIFT_FIELDS, records.T, strict=False))
         columns |= dict.fromkeys(("variance", "last_smoothness"), np.zeros(len(records)))
+        columns["smooth_roaming"] = columns["smoothness"] * columns["roaming"]
         drift = {"long_run": calibration["long_run"], "columns": columns, "distortion": None}
         # The surplus and the rhythm are yet to be learned. Until then, thresholds are high.
         detector |= {"drift": drift, "surplus": None, "rhythm": None, "mismatches": 0}
