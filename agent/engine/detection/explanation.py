@@ -77,7 +77,7 @@ def rhythm_moves(
     after: Array,
     origin: Array,
 ) -> list[Move]:
-    """`old` and `new` have each column's low and high run, 0 at rest. `after` has so many `runs`."""
+    """`old` and `new` have each column's low and high run, 0 at rest. `after` has the `runs`."""
     outlines = [quantiles(each, [0.01, 0.5, 0.99]) for each in (before, after)]
     levels = [absolute(median, origin) for _, median, _ in outlines]
     swings = [high - low for low, _, high in outlines]
