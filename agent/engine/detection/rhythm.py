@@ -73,7 +73,8 @@ class Rhythm:
         return is_resting
 
     def cycles(self, signature: Signature) -> Array:
-        return self.lengths(signature.runs)[2] > 0
+        is_cycle: Array = self.lengths(signature.runs)[2] > 0
+        return is_cycle
 
     def count(self, readings: Array, signature: Signature, min_change: Array) -> Array:
         """Return the runs that begin and end within the readings."""
