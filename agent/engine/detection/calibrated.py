@@ -155,7 +155,7 @@ class CalibratedDetector(Detector):
             judged = min(waited, max(layout.half, FEWEST_JUDGED // layout.block * layout.block))
         fresh, is_last = self._latest(judged), waited == layout.window
         departure = self._compare(fresh, self.signature, self.reference)
-        # Too few readings match anything, so no concept is heard until this one is ruled out.
+        # Too few readings match anything, so no concept is tried until this one is ruled out.
         if not is_last and departure.ratio <= 1:
             self._schedule_next_try()
             return None
@@ -203,13 +203,14 @@ class CalibratedDetector(Detector):
         thresholds = self._thresholds_for(reference, signature)
         for concept, other in others:
             concept = pool.follow(concept.id) or concept
+            cycles_differ = (self._rhythm.cycles(signature) != self._rhythm.cycles(other)).any()
+            if cycles_differ or concept.differs_from(pool.current):
+                continue
             values = reference.compare(other.readings, 0, thresholds)
             rhythm = self._rhythm.compare(
                 signature, other.runs, self.layout.window, self._drift.degree
             )
-            if max(values.ratio, rhythm.ratio) >= SAME or concept.differs_from(pool.current):
-                continue
-            if (self._rhythm.cycles(signature) != self._rhythm.cycles(other)).any():
+            if max(values.ratio, rhythm.ratio) >= SAME:
                 continue
             if concept is not pool.current:
                 into, merged = sorted((concept, pool.current), key=lambda c: (not c.name, c.id))

@@ -54,10 +54,8 @@ class ModelView:
         self.stories = [story for story in stories if self.device in story.devices]
         self.detects = track.engine.settings.detects
         self.pool = track.concepts()
-        runs, merged = (
-            axis.runs(track.bins, "concept") if self.detects else (),
-            track.engine.pool.merged,
-        )
+        runs = axis.runs(track.bins, "concept") if self.detects else ()
+        merged = track.engine.pool.merged
         self._runs = [(left, right, merged.get(concept, concept)) for left, right, concept in runs]
         # The commonest get the plain colours, by id, so that devices look alike.
         ids = [concept.id for concept in self.pool]
