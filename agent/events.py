@@ -120,6 +120,7 @@ class Incident:
     excess: float | None
     features: tuple[Deviation, ...]
     summary: str
+    url: str | None = None
 
     @classmethod
     def blank(cls, id: str, since: str | None, stream: str | None, device: str | None) -> Self:

@@ -164,7 +164,9 @@ class Mark(ConceptCommand):
     word, job = "mark", "Mark an incident or a concept in a stopped agent's state"
     positional = ("incident?", "as")
 
-    incident: str | None = Field(None, description="The incident_id. Or else give a concept")
+    incident: str | None = Field(
+        None, description='The incident_id, or "open" for all that a model has open'
+    )
     concept: int | None = Field(None, description="The concept's number")  # type: ignore[assignment]
     mark: Literal["normal", "fault"] = Field(
         alias="as",
@@ -174,11 +176,11 @@ class Mark(ConceptCommand):
     def apply(self, pipeline: Pipeline) -> str:
         if (self.incident is None) == (self.concept is None):
             raise InputError("give an incident or a concept, and not both.")
-        what = (
-            self._mark_concept(pipeline, self.concept)
-            if self.concept is not None
-            else self._mark_incident(pipeline)
-        )
+        if self.concept is not None:
+            what = self._mark_concept(pipeline, self.concept)
+        else:
+            ids = self._open_ids(pipeline) if self.incident == "open" else [str(self.incident)]
+            what = "; ".join(self._mark_incident(pipeline, each) for each in ids)
         return f"Marked as {'a fault' if self.mark == 'fault' else 'normal'}: {what}"
 
     def _mark_concept(self, pipeline: Pipeline, concept: int) -> str | None:
@@ -187,17 +189,21 @@ class Mark(ConceptCommand):
         self.stream_in(pipeline, self.device).unsaid += events
         return self.describe(engine)
 
-    def _mark_incident(self, pipeline: Pipeline) -> str:
+    def _open_ids(self, pipeline: Pipeline) -> list[str]:
+        """A button knows its model, but no incident's id."""
+        stream = self.stream_in(pipeline, self.device)
+        if not (events := stream.open_incidents(self.device)):
+            raise InputError(f"{_model(stream.devices[self.device].engine)} has no open incident.")
+        return [event.incident_id for event in events]
+
+    def _mark_incident(self, pipeline: Pipeline, incident_id: str) -> str:
         for stream in pipeline.streams.values():
-            if event := stream.mark(str(self.incident), self.mark):
+            if event := stream.mark(incident_id, self.mark):
                 stays = ". The limit still holds" * (
                     event.cause == "limit" and self.mark == "normal"
                 )
                 return f"{event.summary}{stays}"
-        raise InputError(
-            f'there is no incident "{self.incident!s:.40}". Give the incident_id of one that is '
-            'open, or closed in the last 30 days. "ecd-agent inspect" lists them.'
-        )
+        raise _no_incident(incident_id)
 
 
 class Label(ModelCommand):
@@ -287,6 +293,13 @@ def make_command(word: str, fields: dict[str, Any]) -> Command:
         hint = did_you_mean(word, COMMANDS) or f" The commands are {', '.join(COMMANDS)}."
         raise InputError(f'unknown command "{word}".{hint}')
     return validate(fields, COMMANDS[word])
+
+
+def _no_incident(incident_id: str) -> InputError:
+    return InputError(
+        f'there is no incident "{incident_id:.40}". Give the incident_id of one that is '
+        'open, or closed in the last 30 days. "ecd-agent inspect" lists them.'
+    )
 
 
 def _model(engine: Engine) -> str:

@@ -11,7 +11,7 @@ from agent.config.file import load_table
 from agent.config.mqtt import MqttConfig
 from agent.config.rules import Rules
 from agent.config.stream import StreamConfig
-from agent.config.values import Duration, Name, Table, Text, repeated
+from agent.config.values import Duration, Name, Table, Text, WebUrl, repeated
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.units import DEFAULT_MEMORY, parse_size
@@ -32,6 +32,7 @@ class Config(Table):
     memory: Annotated[int, BeforeValidator(parse_size)] = parse_size(DEFAULT_MEMORY)
     sync_every: Duration = 10.0
     commands: bool = False
+    web_url: WebUrl | None = None
     # Text is a discovery prefix other than Home Assistant's default.
     home_assistant: Annotated[bool | Text, BeforeValidator(_check_prefix)] = False
     mqtt: MqttConfig = Field(default_factory=MqttConfig)

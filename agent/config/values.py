@@ -22,6 +22,8 @@ from agent.errors import InputError, did_you_mean
 from agent.setting import Names, PerFeature, Seconds, Setting, Zone, declared
 
 TOPIC_FILTER = r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)"
+# No login, query or fragment, and nothing that a notification would have to escape.
+WEB_URL = r"https?://([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?(/[A-Za-z0-9_.~-]+)*/?"
 SCALAR = {"type": ["boolean", "number", "string"]}
 
 
@@ -44,6 +46,13 @@ def _check_filter(topic: str) -> str:
     return topic
 
 
+def _check_url(url: str) -> str:
+    if not re.fullmatch(WEB_URL, url):
+        # Not quoted, as it may hold a password.
+        raise InputError('give the address of the page alone, like "http://pi.local:8480".')
+    return url.removesuffix("/")
+
+
 def repeated(names: Iterable[str]) -> str | None:
     return next((name for name, count in Counter(names).items() if count > 1), None)
 
@@ -59,6 +68,7 @@ Name = Annotated[
     str, AfterValidator(check_name), _written(r"[\w\u00aa-\uffff][\w\u00aa-\uffff.-]{0,63}")
 ]
 TopicFilter = Annotated[Text, AfterValidator(_check_filter), _written(TOPIC_FILTER)]
+WebUrl = Annotated[Text, AfterValidator(_check_url), _written(WEB_URL)]
 
 
 def _seconds(kind: Seconds) -> Any:

@@ -67,6 +67,7 @@ ALARM = {"name": "Alarm", "icon": "mdi:bell-outline"}
 class HomeAssistant:
     prefix: str
     topics: Topics
+    takes_commands: bool = False
 
     @property
     def birth_topic(self) -> str:

@@ -14,7 +14,7 @@ from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.intake import Intake
 from agent.daemon.keeper import Keeper
 from agent.daemon.reporter import Reporter
-from agent.daemon.status import Vitals
+from agent.daemon.status import Vitals, linked
 from agent.daemon.timer import Timer
 from agent.encoding import prediction_json, to_json
 from agent.engine.engine import Answers, Engine
@@ -39,10 +39,10 @@ Alarms = list[tuple[Alarm | SensorAlarm | Incident, Outgoing]]
 class Daemon:
     def __init__(self, config: Config, pipeline: Pipeline, directory: StateDirectory) -> None:
         self._pipeline = pipeline
-        self._topics = Topics(config.name)
+        self._topics, self._web_url = Topics(config.name), config.web_url
         stored = pipeline.daemon_state
         prefix = config.discovery_prefix
-        home = HomeAssistant(prefix, self._topics) if prefix else None
+        home = HomeAssistant(prefix, self._topics, config.commands) if prefix else None
         self._birth_topic = home.birth_topic if home else None
         self._command_topics = self._topics.command("+") if config.commands else None
         filters = [topic for stream in config.stream for topic in stream.topics]
@@ -64,7 +64,7 @@ class Daemon:
         # such a change holds them as unconfirmed.
         for event in map(Incident.from_dict, stored.get("orphans", ())):
             topic = self._topics.incident(str(event.stream), event.device)
-            self._alarms.send(Outgoing(topic, to_json(event), qos=1))
+            self._alarms.send(Outgoing(topic, to_json(linked(event, self._web_url)), qos=1))
         self._prediction_qos = {stream.name: stream.prediction_qos for stream in config.stream}
         self._timer = Timer(config, self._recorder)
         self._intake = Intake(config, self._recorder)
@@ -167,7 +167,9 @@ class Daemon:
         alarms: Alarms = []
         news: list[Alarm | SensorAlarm | Incident] = events.of(Alarm, SensorAlarm, Incident)
         for alarm in news:
-            topic = self._topics.incident if isinstance(alarm, Incident) else self._topics.alarm
+            topic = self._topics.alarm
+            if isinstance(alarm, Incident):
+                topic, alarm = self._topics.incident, linked(alarm, self._web_url)
             alarms.append((alarm, self._alarms.record(topic(name, alarm.device), to_json(alarm))))
         return alarms
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from agent.config.agent import Config
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.retained import Retained
-from agent.daemon.status import ModelState, Vitals, health, model_state
+from agent.daemon.status import ModelState, Vitals, health, linked, model_state
 from agent.encoding import to_json
 from agent.mqtt.message import Outgoing
 from agent.mqtt.sender import Sender
@@ -32,7 +32,7 @@ class Reporter:
         self.retained = Retained(config.name, sender, recorder)
         self.has_news = False
         self._topics, self._home, self._sender = Topics(config.name), home, sender
-        self._pipeline, self._vitals = recorder.pipeline, vitals
+        self._pipeline, self._vitals, self._web_url = recorder.pipeline, vitals, config.web_url
         # What this connection last heard of each model.
         self._reported: dict[Device, ModelState] = {}
         self._reported_at = time.monotonic()
@@ -73,9 +73,8 @@ class Reporter:
             discovery = self._home.discovery(stream, key, engine.settings)
             self.retained.publish(self._home.config_topic(stream, key), to_json(discovery))
         self._reported[device] = state = model_state(self._pipeline.streams[stream], key)
-        self.retained.publish(self._topics.state(stream, key), to_json(_abridged(state)))
+        self.retained.publish(self._topics.state(stream, key), to_json(self._as_sent(state)))
 
-
-def _abridged(state: ModelState) -> ModelState:
-    incidents = [replace(i, devices=i.devices[:MOST_DEVICES_NAMED]) for i in state.incidents]
-    return replace(state, incidents=incidents)
+    def _as_sent(self, state: ModelState) -> ModelState:
+        abridged = (replace(i, devices=i.devices[:MOST_DEVICES_NAMED]) for i in state.incidents)
+        return replace(state, incidents=[linked(each, self._web_url) for each in abridged])

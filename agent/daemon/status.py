@@ -1,7 +1,7 @@
 """The retained payloads: how each model and the agent as a whole are doing."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from agent.events import Alarm, Incident, SensorAlarm, format_time
@@ -76,6 +76,10 @@ class Health:
     memory_lacking: int
     last_checkpoint: str | None
     checkpoint_error: str | None
+
+
+def linked(event: Incident, web_url: str | None) -> Incident:
+    return replace(event, url=web_url and f"{web_url}/incident/{event.incident_id}")
 
 
 def model_state(stream: Stream, name: str | None) -> ModelState:

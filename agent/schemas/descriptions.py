@@ -28,6 +28,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "memory": "The cap on all models together",
         "sync_every": "The time between syncs of the journal: the most that a power cut loses",
         "commands": "Obey commands on ecd/NAME/command/+",
+        "web_url": "The address at which people reach the web page, for the links in incidents",
         "home_assistant": "Publish Home Assistant's discovery: true, or a discovery prefix",
         "mqtt": "The broker",
         "stream": "The sources of readings, each with one model or one for each device",
@@ -106,6 +107,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "concept_name": "Its name, or null",
         "excess": "How far out it is: 1 is just enough to open. Null where that has no meaning",
         "features": "Up to ten that are out, the furthest first, after any that have just joined",
+        "url": "Its address on the web page, or null without web_url",
     },
     "Deviation": {
         "feature": "The feature's name",
