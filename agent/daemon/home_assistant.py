@@ -54,13 +54,17 @@ PREDICTION = {
     "icon": "mdi:crystal-ball",
     "value_template": _as_state("value_json.prediction"),
 }
+HAS_INCIDENT = "value_json is defined and value_json.incidents"
 PROBLEM = {
     "name": "Problem",
     "device_class": "problem",
-    "value_template": "{{ 'ON' if value_json is defined and value_json.incidents else 'OFF' }}",
+    "value_template": "{{ 'ON' if " + HAS_INCIDENT + " else 'OFF' }}",
     "json_attributes_template": _as_attributes("{'incidents': value_json.incidents or []}"),
 }
 ALARM = {"name": "Alarm", "icon": "mdi:bell-outline"}
+NORMAL = {"name": "Normal", "icon": "mdi:check-circle-outline"}
+FAULT = {"name": "Fault", "icon": "mdi:alert-circle-outline"}
+WHILE_OPEN = {"value_template": "{{ 'online' if " + HAS_INCIDENT + " else 'offline' }}"}
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,17 @@ class HomeAssistant:
         from_predictions = {"state_topic": topics.prediction(stream, device)}
         event_types = (get_args(EventType) if settings.detects else ()) + get_args(SensorEventType)
         from_alarms = {"state_topic": topics.alarm(stream, device), "event_types": event_types}
+        online = {"topic": topics.status}
+
+        def marking(mark: str) -> dict[str, Any]:
+            command = {"incident": "open", "stream": stream, "device": device, "as": mark}
+            return {
+                "command_topic": topics.command("mark"),
+                # Without a `command_template`, this is sent as it stands.
+                "payload_press": json.dumps(command),
+                "availability": [online, WHILE_OPEN | {"topic": state}],
+                "availability_mode": "all",
+            }
 
         def entity(key: str, platform: str, options: dict[str, Any], wanted: bool) -> Any:
             # A platform alone removes the entity that an earlier configuration gave the model.
@@ -96,7 +111,8 @@ class HomeAssistant:
                 "model": "ecd-agent",
             },
             "origin": {"name": "ecd-agent"},
-            "availability_topic": topics.status,
+            # The buttons would inherit an `availability_topic`, which rules out their own list.
+            "availability": [online],
             "qos": 1,
             "components": {
                 **entity("problem", "binary_sensor", PROBLEM | from_state, True),
@@ -104,6 +120,8 @@ class HomeAssistant:
                 **entity("last_alarm", "sensor", LAST_ALARM | from_state, settings.detects),
                 **entity("prediction", "sensor", PREDICTION | from_predictions, settings.labelled),
                 **entity("alarm", "event", ALARM | from_alarms, True),
+                **entity("normal", "button", NORMAL | marking("normal"), self.takes_commands),
+                **entity("fault", "button", FAULT | marking("fault"), self.takes_commands),
             },
         }
 

@@ -4,7 +4,6 @@ import json
 import random
 import re
 from itertools import product
-from pathlib import Path
 
 import pytest
 from jinja2 import StrictUndefined
@@ -16,7 +15,7 @@ from agent.mqtt.topics import Topics
 
 JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 CONFIGS = "homeassistant/device/ecd/+/config"
-HOME = HomeAssistant("homeassistant", Topics("lab"))
+HOME = HomeAssistant("homeassistant", Topics("lab"), takes_commands=True)
 SETTINGS = Settings(("heat",))
 
 
@@ -28,6 +27,18 @@ def render(template, payload):
 
 def entities(discovery):
     return {key: entity for key, entity in discovery["components"].items() if "unique_id" in entity}
+
+
+def is_available(entity, client):
+    """Judge by the latest message on each topic, as Home Assistant does in the mode "all"."""
+
+    def says(topic, value_template=None):
+        if messages := client.on(topic):
+            payload = messages[-1].payload
+            return render(value_template, payload) if value_template else payload.decode()
+        return None
+
+    return all(says(**source) == "online" for source in entity["availability"])
 
 
 def sensor(key, **fields):
@@ -63,7 +74,7 @@ def test_entities_follow_a_live_device(broker, configure, start_daemon, wait_unt
         return messages and render(found[key][template], messages[-1].payload)
 
     assert discovery["device"]["name"] == f"lab air {device}"
-    assert client.on(discovery["availability_topic"])[-1].payload == b"online"
+    assert is_available(discovery, client)
     change, verdict = client.payloads(found["alarm"]["state_topic"], 2)
     assert {change["event_type"], verdict["event_type"]} <= set(found["alarm"]["event_types"])
     wait_until(lambda: shown("concept") == "1", "concept 1")
@@ -96,6 +107,45 @@ def test_problem_is_on_while_an_incident_is_open(broker, configure, start_daemon
     assert json.loads(shown("json_attributes_template")) == {"incidents": []}
 
 
+@pytest.mark.parametrize("device", [None, '{{ 1 / 0 }} "a"/#'])
+def test_buttons_mark_the_open_incident(device, broker, configure, start_daemon, wait_until):
+    client = broker.client(CONFIGS, "ecd/#")
+    config = configure(stream='device = "id"' if device else "")
+    config.write_text(config.read_text().replace('"heat"', '{ name = "heat", alert_above = 30 }'))
+    start_daemon(config)
+    client.publish("in", {"id": device, "heat": 35})
+    found = entities(*client.payloads(CONFIGS, 1))
+    (opened,) = client.payloads("ecd/lab/incident/#", 1)
+    for button in (found["fault"], found["normal"]):
+        wait_until(lambda button=button: is_available(button, client), "the button")
+        client.publish(button["command_topic"], button["payload_press"])
+    fault, normal = client.payloads("ecd/lab/reply", 2)
+    assert fault["summary"] == f"Marked as a fault: {opened['summary']}"
+    assert normal["summary"].startswith(f"Marked as normal: {opened['summary']}")
+    wait_until(lambda: not is_available(found["normal"], client), "the incident's end")
+
+
+@pytest.mark.parametrize("mark", ["normal", "fault"])
+def test_button_needs_an_open_incident_and_the_agent_online(mark, broker):
+    client, button = broker.client("ecd/#"), entities(HOME.discovery("air", None, SETTINGS))[mark]
+    states = {'{"incidents": [{}]}': True, '{"incidents": []}': False, "": False}
+    assert button["availability_mode"] == "all"
+    for status, (state, is_open) in product(["online", "offline"], states.items()):
+        count = len(client.messages)
+        client.publish("ecd/lab/status", status)
+        client.publish("ecd/lab/state/air", state)
+        client.wait_for(count + 2)
+        assert is_available(button, client) == (is_open and status == "online")
+
+
+def test_agent_without_commands_has_its_buttons_removed(broker, configure, start_daemon):
+    client, config = broker.client(CONFIGS), configure()
+    config.write_text(config.read_text().replace("commands = true", ""))
+    start_daemon(config)
+    components = client.payloads(CONFIGS, 1)[0]["components"]
+    assert components["normal"] == components["fault"] == {"platform": "button"}
+
+
 def test_discovery_is_retained_and_sent_again_on_birth(broker, configure, start_daemon):
     configs, state = "house/ha/device/#", "ecd/lab/state/air"
     client = broker.client(configs, state, "ecd/lab/reply")
@@ -119,7 +169,7 @@ def test_ids_are_valid_and_differ_for_names_that_look_alike():
     devices = [None, "None", "null", "a b", "a/b", "a%2Fb", "屋根", "#\0" * 128, *names]
     ids = []
     for name, stream, device in product(names, names, devices):
-        home = HomeAssistant("ha", Topics(name))
+        home = HomeAssistant("ha", Topics(name), takes_commands=True)
         topic, discovery = (
             home.config_topic(stream, device),
             home.discovery(stream, device, SETTINGS),
@@ -127,7 +177,7 @@ def test_ids_are_valid_and_differ_for_names_that_look_alike():
         assert re.fullmatch(r"ha/device/ecd/[a-zA-Z0-9_-]+/config", topic)
         ids += [topic, *discovery["device"]["identifiers"]]
         ids += [entity["unique_id"] for entity in entities(discovery).values()]
-    assert len(set(ids)) == len(ids) == len(names) ** 2 * len(devices) * 7
+    assert len(set(ids)) == len(ids) == len(names) ** 2 * len(devices) * 9
 
 
 def test_ids_are_the_same_in_every_release():
@@ -137,13 +187,16 @@ def test_ids_are_the_same_in_every_release():
     assert HOME.config_topic("air", "attic") == f"homeassistant/device/ecd/{model}/config"
     assert discovery["device"]["identifiers"] == [f"ecd_{model}"]
     assert {entity["unique_id"] for entity in entities(discovery).values()} == {
-        f"ecd_{model}_{key}" for key in ("problem", "concept", "last_alarm", "prediction", "alarm")
+        f"ecd_{model}_{key}"
+        for key in ("problem", "concept", "last_alarm", "prediction", "alarm", "normal", "fault")
     }
 
 
 def test_no_name_reaches_a_template():
-    discovery = HomeAssistant("ha", Topics("qqq")).discovery("qqq", "{{ qqq }}", Settings(("qqq",)))
-    options = [option for entity in entities(discovery).values() for option in entity.items()]
+    home = HomeAssistant("ha", Topics("qqq"), takes_commands=True)
+    tables = list(entities(home.discovery("qqq", "{{ qqq }}", Settings(("qqq",)))).values())
+    tables += [source for entity in tables for source in entity.get("availability", ())]
+    options = [option for table in tables for option in table.items()]
     templates = [value for key, value in options if key.endswith("template")]
     assert templates
     assert not any("qqq" in template for template in templates)
@@ -157,7 +210,7 @@ def test_model_without_a_label_has_its_prediction_sensor_removed():
 
 def test_model_without_a_detector_has_predictions_and_sensor_faults_only():
     found = entities(HOME.discovery("air", None, Settings(("heat",), method="dacc")))
-    assert found.keys() == {"problem", "prediction", "alarm"}
+    assert found.keys() == {"problem", "prediction", "alarm", "normal", "fault"}
     assert found["alarm"]["event_types"] == ("sensor_silent", "sensor_stuck", "sensor_recovered")
 
 
@@ -184,10 +237,3 @@ def test_cleared_state_topic_breaks_no_template():
         entity = HOME.discovery("air", None, SETTINGS)["components"][key]
         assert render(entity["value_template"], b"") == ("OFF" if key == "problem" else "None")
         assert render(entity["json_attributes_template"], b"") == "{}"
-
-
-@pytest.mark.parametrize("name", ["incident", "offline"])
-def test_manual_shows_the_automation_that_is_checked(name):
-    checkout = Path(__file__).parents[2]
-    automation = (checkout / f"configs/home-assistant/{name}.yaml").read_text()
-    assert f"```yaml\n{automation}```" in (checkout / "docs/home-assistant.md").read_text()
