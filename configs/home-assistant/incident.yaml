@@ -24,4 +24,8 @@ actions:
           notification_id: "{{ tag }}"
           title: "{{ title }}"
           # The message is Markdown, and a summary may quote what a sensor sent.
-          message: "<p>{{ trigger.payload_json.summary.split() | join(' ') | escape }}</p>"
+          message: >-
+            <p>{{ trigger.payload_json.summary.split() | join(' ') | escape }}</p>
+            {%- if trigger.payload_json.get('url') -%}
+            <p><a href="{{ trigger.payload_json.url | escape }}">Open the incident</a></p>
+            {%- endif %}

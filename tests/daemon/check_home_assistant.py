@@ -10,8 +10,9 @@ from pathlib import Path
 from types import MappingProxyType
 
 import conftest
+import pytest
 from homeassistant import bootstrap, config_entries, core, loader
-from homeassistant.components import persistent_notification
+from homeassistant.components import notify, persistent_notification
 from homeassistant.helpers import device_registry, entity_registry
 from homeassistant.setup import async_setup_component
 from homeassistant.util.yaml import load_yaml
@@ -22,6 +23,7 @@ name = "lab"
 state_dir = "state"
 commands = true
 home_assistant = true
+web_url = "http://pi.local:8480"
 mqtt = { host = "127.0.0.1", port = PORT }
 [[stream]]
 name = "air"
@@ -34,6 +36,7 @@ label = "who"
 window = 50
 """
 ODD_DEVICE = "{{ 1 / 0 }} a/#+\n<b>" + "Küche" * 46
+INCIDENTS, MARKS, REPLIES = "ecd/lab/incident/#", "ecd/+/command/mark", "ecd/lab/reply"
 OFFLINE_SECONDS = 10
 ON_AN_ALARM = {
     "triggers": {
@@ -55,11 +58,14 @@ ON_A_PROBLEM = {
 
 
 class Home:
-    """Home Assistant with MQTT and automations alone, so it listens on no port."""
+    """Home Assistant with MQTT and automations alone, so it listens on no port.
+
+    In the companion app's place, `pushed` keeps what a phone would be sent.
+    """
 
     def __init__(self, directory, port):
         self.directory, self.port = directory, port
-        self.notified, self.heard = [], []
+        self.notified, self.heard, self.pushed = [], [], []
         (directory / "configuration.yaml").touch()
 
     async def start(self):
@@ -74,12 +80,15 @@ class Home:
         hass.bus.async_listen("heard", lambda event: self.heard.append(event.data["of"]))
         if not hass.config_entries.async_entries("mqtt"):
             await hass.config_entries.async_add(self._mqtt_entry())
-        incident, offline = (
+        hass.services.async_register(
+            "notify", "mobile_app_your_phone", self._push, notify.NOTIFY_SERVICE_SCHEMA
+        )
+        incident, offline, phone = (
             load_yaml(CHECKOUT / f"configs/home-assistant/{name}.yaml")
-            for name in ("incident", "offline")
+            for name in ("incident", "offline", "phone")
         )
         offline["actions"][0]["else"][0]["timeout"] = OFFLINE_SECONDS
-        config = {"automation": [incident, offline, ON_AN_ALARM, ON_A_PROBLEM]}
+        config = {"automation": [incident, offline, phone, ON_AN_ALARM, ON_A_PROBLEM]}
         for domain in ("homeassistant", "persistent_notification", "mqtt", "automation"):
             assert await async_setup_component(hass, domain, config)
         await hass.async_start()
@@ -92,6 +101,18 @@ class Home:
     async def shows(self, entity_id, state):
         await until(lambda: getattr(self.hass.states.get(entity_id), "state", None) == state)
         return self.hass.states.get(entity_id).attributes
+
+    async def press(self, entity_id):
+        await until(lambda: self.hass.states.get(entity_id).state != "unavailable")
+        await self.hass.services.async_call("button", "press", {"entity_id": entity_id}, True)
+
+    def tap(self, action):
+        self.hass.bus.async_fire("mobile_app_notification_action", {"action": action})
+
+    def buttons(self):
+        """Return the ids of those that can be pressed."""
+        states = self.hass.states.async_all("button")
+        return sorted(state.entity_id for state in states if state.state != "unavailable")
 
     def counts(self):
         """Return how many devices and how many of their entities there are."""
@@ -110,6 +131,10 @@ class Home:
             else:
                 self.shown[key] = notification["message"]
                 self.notified.append(notification["title"])
+
+    @core.callback
+    def _push(self, call):
+        self.pushed.append(call.data)
 
     def _mqtt_entry(self):
         return config_entries.ConfigEntry(
@@ -140,7 +165,7 @@ async def walk(home, config, client, start_daemon):
     daemon = start_daemon(config)
     send("attic", 20)
     send(ODD_DEVICE, 20, who="None")
-    await until(lambda: home.counts() == (2, 10))
+    await until(lambda: home.counts() == (2, 14))
     await home.shows(problem, "off")
     await home.shows(f"{attic}_concept", "0")
     await home.shows(f"{attic}_last_alarm", "unknown")
@@ -161,7 +186,8 @@ async def walk(home, config, client, start_daemon):
     send("attic", 20, 1, leak=5)
     (opened,) = (await home.shows(problem, "on"))["incidents"]
     await until(lambda: home.notified)
-    assert home.shown == {f"ecd-{opened['id']}": f"<p>{opened['summary']}</p>"}
+    link = f'<a href="http://pi.local:8480/incident/{opened["id"]}">Open the incident</a>'
+    assert home.shown == {f"ecd-{opened['id']}": f"<p>{opened['summary']}</p><p>{link}</p>"}
     client.publish("ecd/lab/incident/air/attic", opened, opened | {"event_type": "reminder"})
     send("attic", 20, 1, leak=6, smoke=5)
     await until(lambda: len(home.notified) == 4)
@@ -189,7 +215,7 @@ async def walk(home, config, client, start_daemon):
     await home.shows(f"{attic}_last_alarm", alarm["summary"])
     await until(lambda: len(client.messages) >= sent + 2)  # the answer to its birth message
     await asyncio.sleep(1)
-    assert (home.counts(), len(home.notified), home.heard) == ((2, 10), 4, ["alarm", "problem"])
+    assert (home.counts(), len(home.notified), home.heard) == ((2, 14), 4, ["alarm", "problem"])
 
     # An agent that stays away does, even one that left before Home Assistant started.
     daemon.stop()
@@ -207,11 +233,12 @@ async def walk(home, config, client, start_daemon):
     assert message.startswith("<p>{{ 1 / 0 }} a/#+ &lt;b&gt;Küche")
     await until(lambda: '"None"' in [state.state for state in home.hass.states.async_all()])
     client.publish("ecd/lab/command/retire", {"device": ODD_DEVICE})
-    await until(lambda: home.counts() == (1, 5) and not home.shown)
+    await until(lambda: home.counts() == (1, 7) and not home.shown)
 
-    # A model that loses its label loses its prediction sensor.
+    # Without a label there is no prediction sensor, and without commands there are no buttons.
     daemon.stop()
-    config.write_text(config.read_text().replace('label = "who"', ""))
+    for line in ('label = "who"', "commands = true"):
+        config.write_text(config.read_text().replace(line, ""))
     daemon = start_daemon(config)
     send("attic", 20)
     await until(lambda: home.counts() == (1, 4))
@@ -221,15 +248,92 @@ async def walk(home, config, client, start_daemon):
     await until(lambda: home.counts() == (0, 0))
 
 
-def test_home_assistant_follows_the_agent(tmp_path, broker, start_daemon, monkeypatch, caplog):
+async def answer(home, config, client, start_daemon):
+    async def page(device):
+        count = len(home.pushed)
+        client.publish("in", {"id": device, "heat": 20, "leak": 5})
+        await until(lambda: len(home.pushed) > count and home.buttons())
+        opened = client.payloads(INCIDENTS)[-1]
+        return opened, home.pushed[-1]
+
+    async def is_marked(opened, mark):
+        await until(lambda: len(client.on(REPLIES)) > len(replies))
+        replies.append(client.payloads(REPLIES)[len(replies)])
+        assert replies[-1]["summary"].startswith(f"Marked as {mark}: {opened['summary']}")
+
+    async def is_closed(opened):
+        closed = client.payloads(INCIDENTS)[-1]
+        assert (closed["incident_id"], closed["reason"]) == (opened["id"], "marked")
+        await until(lambda: not home.buttons() and not home.shown)
+        cleared = {"message": "clear_notification", "data": {"tag": f"ecd-{opened['id']}"}}
+        await until(lambda: cleared in home.pushed)
+
+    replies = []
+    await home.start()
+    daemon = start_daemon(config)
+    client.publish("in", {"id": "attic", "heat": 20, "leak": 0})
+    await home.shows("binary_sensor.lab_air_attic_problem", "off")
+    await home.shows("button.lab_air_attic_normal", "unavailable")
+
+    # Only the buttons of the model that has the incident can be pressed, while its agent is there.
+    opened, pushed = await page(ODD_DEVICE)
+    assert pushed["message"].startswith("Critical: {{ 1 / 0 }} a/#+ \u2039b>Küche")
+    await until(lambda: len(home.buttons()) == 2)
+    fault, normal = home.buttons()
+    assert "attic" not in fault + normal
+    daemon.stop()
+    await until(lambda: not home.buttons())
+    start_daemon(config)
+    await home.press(fault)
+    await is_marked(opened, "a fault")
+    await home.press(normal)
+    await is_marked(opened, "normal")
+    await is_closed(opened)
+
+    # As a whole template's result, a summary that starts like this would be Python's None.
+    opened, pushed = await page("None #")
+    url = f"http://pi.local:8480/incident/{opened['id']}"
+    assert pushed["title"] == "Incident in lab"
+    assert pushed["message"] == f"Critical: {opened['summary']}"
+    assert pushed["data"]["tag"] == f"ecd-{opened['id']}"
+    assert pushed["data"]["url"] == pushed["data"]["clickAction"] == url
+    actions = {action["title"]: action["action"] for action in pushed["data"]["actions"]}
+    for other in ("OPEN_GARAGE", 7, None, "ecd/lab/open/normal", actions["Fault"] + "y"):
+        home.tap(other)
+    home.tap(actions["Fault"])
+    await is_marked(opened, "a fault")
+    home.tap(actions["Normal"])
+    await is_marked(opened, "normal")
+    await is_closed(opened)
+    assert len(client.on(MARKS)) == 4
+
+    # Another agent, whose name and id look like numbers. Its incidents have no url.
+    without_url = {key: value for key, value in opened.items() if key != "url"}
+    for event in (without_url, without_url | {"url": None}):
+        count, marks, digits = len(home.pushed), len(client.on(MARKS)), "1234567890123456"
+        client.publish("ecd/1.50/incident/air", event | {"incident_id": digits})
+        await until(lambda count=count: len(home.pushed) > count)
+        data = home.pushed[-1]["data"]
+        assert data["url"] == data["clickAction"] == "/"
+        home.tap(data["actions"][0]["action"])
+        await until(lambda marks=marks: len(client.on(MARKS)) > marks)
+        assert client.payloads("ecd/1.50/command/mark")[-1] == {"incident": digits, "as": "normal"}
+        assert home.shown == {f"ecd-{digits}": f"<p>{opened['summary']}</p>"}
+
+
+@pytest.mark.parametrize(
+    ("story", "topics"),
+    [(walk, ["homeassistant/device/#", INCIDENTS]), (answer, [INCIDENTS, MARKS, REPLIES])],
+    ids=["follows the agent", "marks incidents"],
+)
+def test_home_assistant(story, topics, tmp_path, broker, start_daemon, monkeypatch, caplog):
     monkeypatch.setattr(conftest, "COMMAND", [CHECKOUT / ".venv/bin/ecd-agent"])
     config, home = tmp_path / "lab.toml", Home(tmp_path, broker.port)
     config.write_text(CONFIG.replace("PORT", str(broker.port)))
 
     async def run():
-        client = broker.client("homeassistant/device/#", "ecd/lab/incident/#")
         try:
-            await walk(home, config, client, start_daemon)
+            await story(home, config, broker.client(*topics), start_daemon)
         finally:
             await home.stop()
 
