@@ -1,4 +1,4 @@
-"""What a person can ask of an agent, and the reply.
+"""What a person can ask of an agent.
 
 A command is one class in `COMMANDS`. Its topic, its schema, its entry in the journal and its
 subcommand for a stopped agent all follow from that.
@@ -8,7 +8,6 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
@@ -203,7 +202,7 @@ class Mark(ConceptCommand):
                     event.cause == "limit" and self.mark == "normal"
                 )
                 return f"{event.summary}{stays}"
-        raise _no_incident(incident_id)
+        raise no_incident(incident_id)
 
 
 class Label(ModelCommand):
@@ -259,16 +258,6 @@ COMMANDS: dict[str, type[Command]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
-    """What came of a command. `summary` says what was done, or why nothing was."""
-
-    id: str | float | None
-    command: str
-    ok: bool
-    summary: str
-
-
 def read_fields(payload: bytes) -> dict[str, Any]:
     """Return a request's fields, whose id at least is fit to be repeated."""
     if len(payload) > MAX_REQUEST_BYTES:
@@ -288,14 +277,16 @@ def read_fields(payload: bytes) -> dict[str, Any]:
     return fields
 
 
-def make_command(word: str, fields: dict[str, Any]) -> Command:
-    if word not in COMMANDS:
-        hint = did_you_mean(word, COMMANDS) or f" The commands are {', '.join(COMMANDS)}."
+def make_command(
+    word: str, fields: dict[str, Any], kinds: dict[str, type[Command]] = COMMANDS
+) -> Command:
+    if word not in kinds:
+        hint = did_you_mean(word, kinds) or f" The commands are {', '.join(kinds)}."
         raise InputError(f'unknown command "{word}".{hint}')
-    return validate(fields, COMMANDS[word])
+    return validate(fields, kinds[word])
 
 
-def _no_incident(incident_id: str) -> InputError:
+def no_incident(incident_id: str) -> InputError:
     return InputError(
         f'there is no incident "{incident_id:.40}". Give the incident_id of one that is '
         'open, or closed in the last 30 days. "ecd-agent inspect" lists them.'

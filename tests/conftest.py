@@ -14,6 +14,8 @@ from pathlib import Path
 import paho.mqtt.client as mqtt
 import pytest
 
+from tests.browser import Browser
+
 COMMAND = [sys.executable, "-m", "agent"]
 PATIENCE = 90
 
@@ -107,12 +109,12 @@ class Broker:
 
 
 class Daemon:
-    """`ecd-agent run` as a process."""
+    """`ecd-agent run`, or another command that runs until it is stopped, as a process."""
 
-    def __init__(self, config, log_path):
+    def __init__(self, config, log_path, command="run", *flags):
         self.log_path = log_path
         with log_path.open("w") as log:
-            self.process = subprocess.Popen([*COMMAND, "run", config], stderr=log)
+            self.process = subprocess.Popen([*COMMAND, command, config, *flags], stderr=log)
 
     @property
     def log(self):
@@ -172,6 +174,13 @@ def start_daemon(tmp_path_factory):
     for daemon in daemons:
         daemon.process.kill()
         daemon.process.wait()
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
 
 
 @pytest.fixture(scope="session")

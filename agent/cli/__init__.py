@@ -21,6 +21,7 @@ JOBS = {
     "run": "Run the daemon: MQTT in; incidents, alarms and predictions out",
     "replay": "Run the same pipeline over recorded logs",
     "feed": "Publish a log to a broker",
+    "web": "Serve a running agent's page: see what is wrong, and answer it",
     "demo": "Watch the daemon at work on a simulated lab",
     "check": "Validate a configuration and say what it will do",
     "inspect": "Show what a state directory holds",

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from agent import wording
 from agent.cli.init_options import (
     add_init_arguments,
     ask_for_commands,
@@ -30,7 +31,6 @@ from agent.init.plan import Plan, plan
 from agent.init.survey import Survey
 from agent.init.warming import learn
 from agent.mqtt.session import NoBroker
-from agent.replay import wording
 from agent.store.directory import StateDirectory
 from agent.store.recovery import CHECKPOINT
 from agent.text import format_duration

@@ -16,11 +16,11 @@ from agent.engine.detection.part import describe_typical
 from agent.errors import InputError, did_you_mean
 from agent.pipeline.stream import Stream
 from agent.replay.text import describe_baselines
-from agent.replay.wording import minute
 from agent.store.directory import SET_ASIDE
 from agent.store.recovery import Recovery, load_checkpoint, recover
 from agent.text import DAY, printable, tallied
 from agent.units import format_size
+from agent.wording import minute
 
 MOST_INCIDENTS = 20
 
@@ -85,7 +85,7 @@ def _model(stream: Stream, name: str | None) -> dict[str, Any]:
     device, snapshot = stream.devices[name], stream.snapshot(name)
     span = np.ptp(snapshot.positions) if snapshot.has_times and len(snapshot.positions) else 0
     return asdict(model_state(stream, name)) | {
-        "recent_incidents": [asdict(event) | {"mark": mark} for event, mark in snapshot.incidents],
+        "recent_incidents": [asdict(c.event) | {"mark": c.mark} for c in snapshot.incidents],
         "history_days": round(float(span) / DAY, 1),
         "model_bytes": device.engine.nbytes,
         "concepts": [asdict(concept) for concept in device.engine.concepts()],

@@ -14,15 +14,18 @@ TLS_FILES = ("ca_file", "cert_file", "key_file")
 TLS_PORT = 8883
 
 
-def _locate(name: str, info: ValidationInfo) -> str:
-    """Find a relative path among systemd's credentials, or else beside the configuration file."""
+def find_file(name: str, directory: str | Path = "") -> str:
+    """Find a relative path among systemd's credentials, or else in this directory."""
     if not name.isprintable():
         raise InputError("a path cannot hold control characters. Remove them.")
     credentials = os.environ.get("CREDENTIALS_DIRECTORY")
     if credentials and Path(credentials, name).exists():
         return str(Path(credentials, name))
-    directory = (info.context or {}).get("directory", "")
     return str(Path(directory, os.path.expanduser(name)).absolute())  # noqa: PTH111
+
+
+def _locate(name: str, info: ValidationInfo) -> str:
+    return find_file(name, (info.context or {}).get("directory", ""))
 
 
 File = Annotated[Text, AfterValidator(_locate)]

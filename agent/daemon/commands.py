@@ -1,13 +1,17 @@
 """Answers the commands that come over MQTT."""
 
+from agent.daemon.history import History
 from agent.daemon.keeper import Keeper
 from agent.daemon.status import Vitals
 from agent.errors import InputError
 from agent.mqtt.message import Message
-from agent.steering import Checkpoint, Reply, make_command, read_fields
+from agent.payloads import Reply
+from agent.steering import COMMANDS, Checkpoint, make_command, read_fields
+
+REQUESTS = COMMANDS | {History.word: History}
 
 
-def obey(message: Message, keeper: Keeper, vitals: Vitals) -> Reply:
+def obey(message: Message, keeper: Keeper, vitals: Vitals, web_url: str | None) -> Reply:
     """What a reply says was done is on the disk, unless it says otherwise."""
     word, request_id = message.topic.rpartition("/")[2], None
     try:
@@ -18,7 +22,9 @@ def obey(message: Message, keeper: Keeper, vitals: Vitals) -> Reply:
                 "ignored the broker's retained copy, which would come again at each start. "
                 "Clear it with an empty retained message."
             )
-        command = make_command(word, fields)
+        command = make_command(word, fields, REQUESTS)
+        if isinstance(command, History):
+            return command.answer(keeper.recorder.pipeline, web_url)
         summary = keeper.recorder.obey(command)
     except InputError as error:
         return Reply(request_id, word, False, str(error))

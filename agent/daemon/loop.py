@@ -23,6 +23,7 @@ from agent.mqtt.link import Link
 from agent.mqtt.message import Message, Outgoing
 from agent.mqtt.topics import Topics, matches
 from agent.notify import Notifier
+from agent.payloads import HistoryReply
 from agent.pipeline import Events, Pipeline, Rows
 from agent.pipeline.device import teach
 from agent.store.directory import StateDirectory
@@ -54,7 +55,7 @@ class Daemon:
             filters=filters,
             stale=stored.get("subscriptions", []),
         )
-        self._vitals = Vitals(started=time.time())
+        self._vitals = Vitals(time.time(), config.commands)
         self._keeper = Keeper(directory, pipeline, self._state, config.sync_every, self._vitals)
         self._recorder = self._keeper.recorder
         if self._link.subscriptions != stored.get("subscriptions"):
@@ -142,8 +143,8 @@ class Daemon:
             self._vitals.ignored += 1
 
     def _obey(self, message: Message) -> None:
-        reply = obey(message, self._keeper, self._vitals)
-        if reply.ok:
+        reply = obey(message, self._keeper, self._vitals, self._web_url)
+        if reply.ok and not isinstance(reply, HistoryReply):
             log.info("command: %s", reply.summary)
             # A tick by which no time passes gives out the incidents that the command has closed.
             self._publish((n, self._recorder.tick(n, -math.inf)) for n in self._pipeline.streams)

@@ -1,23 +1,21 @@
 """When the retained payloads go out: health, and each model's state and discovery."""
 
 import time
-from dataclasses import replace
 
 from agent.config.agent import Config
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.retained import Retained
-from agent.daemon.status import ModelState, Vitals, health, linked, model_state
+from agent.daemon.status import Vitals, health, model_state
 from agent.encoding import to_json
 from agent.mqtt.message import Outgoing
 from agent.mqtt.sender import Sender
 from agent.mqtt.topics import Topics
+from agent.payloads import ModelState
 from agent.pipeline.device import Device
 from agent.store.entries import Recorder
 
 # Retained payloads are refreshed this often while messages come, and when none do.
 BUSY_SECONDS, IDLE_SECONDS = 5.0, 60.0
-# An outage stands in the state of each of its devices, so all its names in each would be quadratic.
-MOST_DEVICES_NAMED = 20
 
 
 class Reporter:
@@ -57,7 +55,7 @@ class Reporter:
                 if device in reported:
                     self._reported[device] = reported[device]
                 # Of many devices, most have nothing new to say.
-                if key is None or reported.get(device) != model_state(stream, key):
+                if key is None or reported.get(device) != model_state(stream, key, self._web_url):
                     self.report_model(name, device)
         self.retained.keep_only(wanted)
         self._vitals.dropped = self._sender.dropped
@@ -72,9 +70,6 @@ class Reporter:
         if self._home and device not in self._reported:
             discovery = self._home.discovery(stream, key, engine.settings)
             self.retained.publish(self._home.config_topic(stream, key), to_json(discovery))
-        self._reported[device] = state = model_state(self._pipeline.streams[stream], key)
-        self.retained.publish(self._topics.state(stream, key), to_json(self._as_sent(state)))
-
-    def _as_sent(self, state: ModelState) -> ModelState:
-        abridged = (replace(i, devices=i.devices[:MOST_DEVICES_NAMED]) for i in state.incidents)
-        return replace(state, incidents=[linked(each, self._web_url) for each in abridged])
+        state = model_state(self._pipeline.streams[stream], key, self._web_url)
+        self._reported[device] = state
+        self.retained.publish(self._topics.state(stream, key), to_json(state))

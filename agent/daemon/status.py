@@ -4,9 +4,15 @@ from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from agent.events import Alarm, Incident, SensorAlarm, format_time
+from agent.events import Incident, format_time
+from agent.payloads import Baselines, DeviceCount, Health, ModelState
 from agent.pipeline import Pipeline
 from agent.pipeline.stream import Stream
+
+# An outage stands in the state of each of its devices, so all its names in each would be quadratic.
+MOST_DEVICES_NAMED = 20
+# A state goes out every few seconds, and a stream may have thousands of features.
+MOST_VALUES = 32
 
 
 @dataclass
@@ -14,6 +20,7 @@ class Vitals:
     """What the daemon has seen since it started."""
 
     started: float
+    takes_commands: bool = False
     messages: int = 0
     ignored: int = 0
     dropped: int = 0
@@ -21,71 +28,21 @@ class Vitals:
     checkpoint_error: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Baselines:
-    majority: float
-    last_label: float
-
-
-@dataclass(frozen=True, slots=True)
-class ModelState:
-    """The payload of a `state` topic, field for field."""
-
-    stream: str | None
-    device: str | None
-    readings: int
-    warm_up: float
-    concept: int
-    concept_name: str | None
-    pool_size: int
-    labelled: int
-    accuracy: float | None
-    baselines: Baselines | None
-    wants_label: bool
-    last_alarm: Alarm | None
-    faults: list[SensorAlarm]
-    incidents: list[Incident]
-
-
-@dataclass(frozen=True, slots=True)
-class DeviceCount:
-    count: int
-    room: int
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    """The payload of the `health` topic, field for field."""
-
-    time: str | None
-    started: str | None
-    messages: int
-    ignored: int
-    dropped: int
-    readings: int
-    rejected: int
-    rejects: dict[str, int]
-    surplus_labels: int
-    alarms: int
-    devices: dict[str, DeviceCount]
-    retired: int
-    faults: int
-    incidents: int
-    model_bytes: int
-    memory: int
-    memory_lacking: int
-    last_checkpoint: str | None
-    checkpoint_error: str | None
-
-
 def linked(event: Incident, web_url: str | None) -> Incident:
     return replace(event, url=web_url and f"{web_url}/incident/{event.incident_id}")
 
 
-def model_state(stream: Stream, name: str | None) -> ModelState:
+def as_sent(event: Incident, web_url: str | None) -> Incident:
+    """Return it as a part of what is said of one model."""
+    return linked(replace(event, devices=event.devices[:MOST_DEVICES_NAMED]), web_url)
+
+
+def model_state(stream: Stream, name: str | None, web_url: str | None = None) -> ModelState:
     device = stream.devices[name]
-    engine = device.engine
-    score = engine.score.payload()
+    engine, settings = device.engine, device.engine.settings
+    score, watch = engine.score.payload(), engine.incidents.watch
+    values = engine.columns.values_of(watch.latest, MOST_VALUES)
+    prediction, confidence = engine.latest_prediction
     return ModelState(
         stream=engine.source.stream,
         device=engine.source.device,
@@ -100,7 +57,12 @@ def model_state(stream: Stream, name: str | None) -> ModelState:
         wants_label=device.wants_label,
         last_alarm=engine.last_alarm,
         faults=list(device.faults),
-        incidents=stream.open_incidents(name),
+        incidents=[as_sent(event, web_url) for event in stream.open_incidents(name)],
+        time=format_time(watch.timeline.now),
+        values=values,
+        units={f: settings.unit_after(f).strip() for f in values if f in settings.unit},
+        prediction=prediction,
+        confidence=confidence,
     )
 
 
@@ -139,5 +101,6 @@ def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
         memory_lacking=pipeline.memory_lacking,
         last_checkpoint=None if saved is None else format_time(saved),
         checkpoint_error=vitals.checkpoint_error,
+        commands=vitals.takes_commands,
     )
     return asdict(report)

@@ -1,10 +1,13 @@
 """Features become columns: one for a number, and a 0-or-1 column for each nominal value."""
 
+import math
+
 import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.labels import Labels, Vocabulary
 from agent.engine.settings import NOMINAL_VALUES, Features, Settings
+from agent.payloads import Values
 
 
 def column_keys(features: Features) -> list[tuple[str, str, int]]:
@@ -47,6 +50,19 @@ class Columns:
             return values
         columns = np.ascontiguousarray(values[:, self.feature])
         return np.where(self.is_nominal & ~np.isnan(columns), columns == self.code, columns)
+
+    def values_of(self, columns: Array, most: int) -> Values:
+        """Undo `expand` for the first features of one reading."""
+        values: Values = {}
+        numbers, column = columns.tolist(), 0
+        for name in self.features[:most]:
+            own = numbers[column : column + (NOMINAL_VALUES if name in self.values else 1)]
+            if name in self.values:
+                values[name] = self.nominal_value(column + own.index(1)) if 1 in own else None
+            else:
+                values[name] = own[0] if math.isfinite(own[0]) else None
+            column += len(own)
+        return values
 
     def name(self, column: int) -> str:
         return self.features[int(self.feature[column])]

@@ -14,7 +14,7 @@ import numpy as np
 
 from agent.engine.arrays import Array, State
 from agent.engine.columns import Columns
-from agent.engine.detection.part import Detection, Typical
+from agent.engine.detection.part import Detection
 from agent.engine.incidents.budget import Budget
 from agent.engine.incidents.part import Incidents
 from agent.engine.labels import Labels, Vocabulary
@@ -36,9 +36,10 @@ from agent.engine.prediction.scores import NO_SCORE, Score
 from agent.engine.settings import Settings
 from agent.errors import InputError, did_you_mean
 from agent.events import Alarm, Incident, format_time
+from agent.payloads import ConceptSummary
 from agent.units import format_size
 
-__all__ = ["PARTS", "Answers", "ConceptSummary", "Engine", "Source", "least_bytes"]
+__all__ = ["PARTS", "Answers", "Engine", "Source", "least_bytes"]
 
 # In the order in which they see a reading.
 PARTS: list[type[Part]] = [Detection, Learning, Incidents]
@@ -72,19 +73,6 @@ class Answers:
         names = ("prediction", "confidence", "concept", "baselines")
         arrays = {name: np.concatenate([getattr(p, name) for p in pieces]) for name in names}
         return cls(pieces[0].first_seq, events=[e for p in pieces for e in p.events], **arrays)
-
-
-@dataclass(frozen=True)
-class ConceptSummary:
-    """A concept as people see it."""
-
-    id: int
-    name: str | None
-    visits: int
-    readings: int
-    last_seen: str | None
-    typical: Typical
-    is_fault: bool = False
 
 
 def least_bytes(settings: Settings) -> int:
@@ -148,6 +136,15 @@ class Engine:
     @property
     def wants_label(self) -> bool:
         return self.learning is not None and self.learning.asker.wants_label
+
+    @property
+    def latest_prediction(self) -> tuple[str | None, float | None]:
+        """Return what was predicted for the latest reading, and how surely."""
+        if self.learning is None or not 0 <= self.learning.asker.predicted < self.classes.limit:
+            return None, None
+        latest = self.learning.asker
+        confidence = None if math.isnan(latest.confidence) else latest.confidence
+        return self.classes.text(latest.predicted), confidence
 
     @property
     def warm_up_progress(self) -> float:
@@ -235,8 +232,7 @@ class Engine:
                 f"{did_you_mean(label, self.classes.texts) or ' Raise max_classes.'}"
             )
         self.learning.label_latest(self.classes[label])
-        known = latest.predicted < self.classes.limit
-        return self.classes.text(latest.predicted) if known else None, latest.time
+        return self.latest_prediction[0], latest.time
 
     def predict(self, values: Array) -> tuple[str | None, float]:
         """Return the label expected for one reading and its confidence, changing nothing."""

@@ -33,6 +33,21 @@ EXPLANATIONS = {
     Reason.RETAINED: "The message is the broker's stored copy",
 }
 
+REMEDIES = {
+    Reason.TOO_LARGE: "Send fewer records at once, or leave its topic out with ignore",
+    Reason.MALFORMED: "Narrow the stream's topic, or leave such topics out with ignore",
+    Reason.NO_FEATURES: "Check the features' paths, or pass over such messages with where",
+    Reason.BAD_VALUE: 'If the value is a word, such as a mode, give it kind = "nominal"',
+    Reason.OUT_OF_RANGE: "Check the sensor, or widen the feature's range",
+    Reason.BAD_LABEL: "Point the label's path at a word or a number",
+    Reason.BAD_TIME: "Check the path in time, or remove it to go by the arrival",
+    Reason.NO_DEVICE: "Check the field or the topic level in device",
+    Reason.TOO_MANY_DEVICES: "Raise max_devices, set retire_after, or retire a device",
+    Reason.UNMATCHED_LABEL: "Check the seq or time that it gives, or send it sooner",
+    Reason.DUPLICATE: "Nothing to do: the first was read",
+    Reason.RETAINED: "Nothing to do: it comes at each start, and may be old",
+}
+
 
 class Reject(Exception):
     """A message is to be counted and skipped."""

@@ -13,8 +13,8 @@ from rich.text import Text
 from agent.init.omissions import some_of
 from agent.init.plan import Plan
 from agent.init.warming import Lesson
-from agent.replay.wording import count, when
 from agent.text import printable
+from agent.wording import count, when
 
 MOST_NAMED, MOST_PAGES = 25, 30
 

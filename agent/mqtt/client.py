@@ -38,8 +38,8 @@ def new_client(config: MqttConfig, client_id: str = "", *, persistent: bool = Fa
         reconnect_on_failure=False,
     )
     if config.username:
-        password = _password(config.password_file) if config.password_file else None
-        client.username_pw_set(config.username, password)
+        file = config.password_file
+        client.username_pw_set(config.username, file and read_password("mqtt: password_file", file))
     return client
 
 
@@ -94,8 +94,9 @@ def why_ended(ending: Ending) -> str:
     return "".join(f": {part}" for part in (reason, ending.remark.rstrip(".")) if part)
 
 
-def _password(path: str) -> str:
-    with _reading("password_file", path, "Put the password alone on one line, in UTF-8."):
+def read_password(key: str, path: str) -> str:
+    """`key` is where the file was named."""
+    with _reading(key, path, "Put the password alone on one line, in UTF-8."):
         with Path(path).open(encoding="utf-8-sig") as file:
             password = file.read(MAX_PASSWORD_BYTES + 1).rstrip("\n")
         if not 0 < len(password.encode()) <= MAX_PASSWORD_BYTES or "\n" in password:
@@ -108,16 +109,16 @@ def _tls_context(config: MqttConfig) -> ssl.SSLContext:
     # Python 3.13 on it also turns down most home-made authorities.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if config.ca_file:
-        with _reading("ca_file", config.ca_file, "Give a certificate in PEM format."):
+        with _reading("mqtt: ca_file", config.ca_file, "Give a certificate in PEM format."):
             context.load_verify_locations(config.ca_file)
     else:
         context.load_default_certs()
     if config.cert_file:
         remedy = "Give a certificate and its own key, in PEM format and with no passphrase."
         if config.key_file:
-            with _reading("key_file", config.key_file, remedy):
+            with _reading("mqtt: key_file", config.key_file, remedy):
                 Path(config.key_file).open("rb").close()
-        with _reading("cert_file", config.cert_file, remedy):
+        with _reading("mqtt: cert_file", config.cert_file, remedy):
             context.load_cert_chain(config.cert_file, config.key_file, _ask_nobody)
     return context
 
@@ -128,10 +129,10 @@ def _reading(key: str, path: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except (ssl.SSLError, ValueError):
-        raise InputError(f"mqtt: {key}: {path} cannot be used. {remedy}") from None
+        raise InputError(f"{key}: {path} cannot be used. {remedy}") from None
     except OSError as error:
         raise InputError(
-            f"mqtt: {key}: {path}: {error.strerror}. "
+            f"{key}: {path}: {error.strerror}. "
             "Give a file that this user can read, or a credential of the service."
         ) from None
 

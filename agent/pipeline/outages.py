@@ -19,7 +19,6 @@ from agent.engine.incidents.case import (
     MOST_LISTED,
     MOST_RECENT,
     Case,
-    Mark,
     latest_mark_last,
     still_kept,
 )
@@ -33,6 +32,7 @@ from agent.events import (
     format_time,
     parse_time,
 )
+from agent.payloads import Mark
 from agent.pipeline.device import Device
 from agent.pipeline.outcome import NO_ROW, Placed, SensorFault
 from agent.text import format_duration, listed

@@ -15,7 +15,7 @@ from agent.config.rules import Rules
 from agent.engine.arrays import Array, State
 from agent.engine.engine import Engine, Source, least_bytes
 from agent.engine.incidents.allowance import allowance_for
-from agent.engine.incidents.case import Mark, abandoned
+from agent.engine.incidents.case import abandoned
 from agent.engine.incidents.part import Snapshot, left_open
 from agent.engine.parts import Dropped
 from agent.engine.settings import Settings
@@ -24,6 +24,7 @@ from agent.events import Incident, event_id
 from agent.events import Reason as Ending
 from agent.ingest.rejects import Reason
 from agent.ingest.values import EVERY_DEVICE
+from agent.payloads import Mark
 from agent.pipeline.device import Device, last_heard
 from agent.pipeline.judge import Judge
 from agent.pipeline.memory import Plan
@@ -112,14 +113,20 @@ class Stream:
         case = self.devices[device].engine.incidents.casebook.current
         return ([case.event] if case else []) + self.outages.open_for(self.devices[device])
 
-    def snapshot(self, device: str | None) -> Snapshot:
+    def snapshot(self, device: str | None, so_far: bool = False) -> Snapshot:
         """Return a model's recent past, with the incidents of its sensors."""
-        snapshot = self.devices[device].engine.incidents.snapshot()
+        snapshot = self.devices[device].engine.incidents.snapshot(so_far)
         own = (
             c for c in self.outages.cases if any(m["device"] == device for m in c.members.values())
         )
-        incidents = snapshot.incidents + [(case.event, case.mark) for case in own]
-        return replace(snapshot, incidents=sorted(incidents, key=lambda each: each[0].since or ""))
+        cases = sorted([*snapshot.incidents, *own], key=lambda case: case.event.since or "")
+        return replace(snapshot, incidents=cases)
+
+    def devices_in(self, incident_id: str) -> list[str | None]:
+        """Return whose incident that is, if anyone's in this stream."""
+        if outage := self.outages.find(incident_id):
+            return [m["device"] for m in outage.members.values() if m["device"] in self.devices]
+        return [n for n, d in self.devices.items() if d.engine.incidents.casebook.find(incident_id)]
 
     def mark(self, incident_id: str, mark: Mark) -> Incident | None:
         """Return the incident as it was, or None if this stream has none with that id."""

@@ -11,9 +11,9 @@ from agent.engine.settings import MAX_POOL, MIN_WINDOW
 from agent.ingest.rejects import Reason
 from agent.logs.quantities import KINDS, kinds_of_devices
 from agent.replay.summary import Tally
-from agent.replay.wording import count
 from agent.text import DAY, format_duration, listed
 from agent.units import format_size
+from agent.wording import count
 
 # Most of what sensors measure follows the day. A window of a twelfth of it tells its parts apart,
 # and one of over a quarter blends them.

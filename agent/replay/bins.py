@@ -1,10 +1,8 @@
-"""A log of any length in a fixed number of bins, and the axis that they are drawn along.
+"""A log of any length in a fixed number of bins.
 
 A position is a reading's time, or its seq in a log without times. Only bins that hold readings
 exist, so an outage or one stray timestamp costs the rest of the log no detail.
 """
-
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,8 +10,6 @@ from agent.engine.arrays import Array
 
 # A pause of this many ordinary steps from bin to bin is a gap.
 GAP_STEPS = 4
-# However long a gap is, it takes no more of the axis than this share of what has readings.
-WIDEST_GAP = 0.08
 
 
 class Bins:
@@ -66,34 +62,3 @@ class Bins:
         return starts, np.where(
             following - ends > GAP_STEPS * step, np.maximum(ends, starts + step), following
         )
-
-
-class Axis:
-    """Maps positions to the range from 0 to 1, evenly but for long gaps, which it shortens."""
-
-    def __init__(self, models: Iterable[Bins]) -> None:
-        spans = [bins.spans() for bins in models if bins] or [(np.zeros(1), np.ones(1))]
-        starts, ends = map(np.concatenate, zip(*spans, strict=True))
-        order = np.argsort(starts)
-        starts, ends = starts[order], np.maximum.accumulate(ends[order])
-        gaps = np.flatnonzero(starts[1:] > ends[:-1])
-        # The start and end of each part that has readings.
-        self.parts = np.column_stack([starts[np.append(0, gaps + 1)], ends[np.append(gaps, -1)]])
-        lengths = np.diff(self.parts.ravel())
-        self.covered = float(lengths[::2].sum())
-        self.is_shortened = bool((lengths[1::2] > WIDEST_GAP * self.covered).any())
-        lengths[1::2] = np.minimum(lengths[1::2], WIDEST_GAP * self.covered)
-        self._places = np.append(0, np.cumsum(lengths)) / lengths.sum()
-
-    def __call__(self, positions: Array) -> Array:
-        return np.asarray(np.interp(positions, self.parts.ravel(), self._places))
-
-    def runs(self, bins: Bins, column: str) -> Iterator[tuple[float, float, int]]:
-        """Yield the left and right end and the value of each unbroken run of equal bins."""
-        if not bins:
-            return
-        (starts, ends), values = bins.spans(), bins[column]
-        cuts = np.flatnonzero((np.diff(values) != 0) | (starts[1:] > ends[:-1]))
-        first, last = np.append(0, cuts + 1), np.append(cuts, -1)
-        columns = self(starts[first]), self(ends[last]), values[first]
-        yield from zip(*(column.tolist() for column in columns), strict=True)

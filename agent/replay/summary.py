@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from agent.drawing.axis import Axis
 from agent.engine.engine import Engine
 from agent.engine.prediction.scores import NO_SCORE, Score
 from agent.events import Alarm, Incident, SensorAlarm, format_time
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline
-from agent.replay.bins import Axis
 from agent.replay.track import Track
 
 LAST_ALARMS, MOST_INCIDENTS = 5, 300
@@ -91,7 +91,7 @@ class Tally:
         return {name: self.tracks[name] for name in ranked}
 
     def axis(self) -> Axis:
-        return Axis(track.bins for track in self.tracks.values())
+        return Axis(track.bins.spans() for track in self.tracks.values())
 
     def evicted(self, engine: Engine) -> int:
         """Return how many concepts had to make room in this run."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
+from agent import wording
+from agent.drawing.axis import Axis
 from agent.logs.roles import Roles
-from agent.replay import wording
 from agent.replay.advice import advise, naming_command
-from agent.replay.bins import Axis
 from agent.replay.summary import LAST_ALARMS, Tally
 from agent.replay.track import Track
 from agent.text import format_duration, printable, tallied
@@ -181,7 +181,7 @@ def _marks(track: Track) -> dict[int, str]:
 def _strip(track: Track, axis: Axis, width: int) -> str:
     """Give each cell the mark of the concept that fills most of it, and leave gaps blank."""
     marks, cells = _marks(track), [Counter[str]() for _ in range(width)]
-    for left, right, concept in axis.runs(track.bins, "concept"):
+    for left, right, concept in track.runs(axis):
         for cell in range(int(left * width), min(int(right * width) + 1, width)):
             overlap = min(right * width, cell + 1) - max(left * width, cell)
             cells[cell][marks.get(concept, UNLISTED)] += round(1000 * overlap)

@@ -1,11 +1,14 @@
 """One model's way through a log: which concept it was in, and for how long."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
+from agent.drawing.axis import Axis
 from agent.engine.arrays import Array
-from agent.engine.engine import Answers, ConceptSummary, Engine
+from agent.engine.engine import Answers, Engine
+from agent.payloads import ConceptSummary
 from agent.replay.bins import Bins
 
 # About one for each pixel of a chart. Devices are many, and get fewer each.
@@ -57,6 +60,10 @@ class Track:
     def share(self, concept: int) -> float:
         """Return the part of the log's time that a concept of the pool took up."""
         return self._spent.get(concept, 0) / (self._total or 1)
+
+    def runs(self, axis: Axis) -> Iterable[tuple[float, float, int]]:
+        """Return the left and right end of each visit, and its concept."""
+        return axis.runs(self.bins.spans(), self.bins["concept"]) if self.bins else ()
 
     def concepts(self) -> list[ConceptSummary]:
         """Return the pool, with the concepts that took up most time first."""

@@ -20,6 +20,12 @@ FIELD = {
     "path": "Keys joined by dots. Default: the name",
     "topic": "A topic filter of its own. Default: the stream's",
 }
+REPLY = {
+    "id": "The id of the request, or null if it had none",
+    "command": "The last level of the request's topic",
+    "ok": "Whether the command was carried out",
+    "summary": "What was done, or why nothing was. Do not parse it",
+}
 
 DESCRIPTIONS: dict[str, dict[str, str]] = {
     "Config": {
@@ -159,6 +165,11 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "last_alarm": "The latest change or verdict, or null",
         "faults": "The sensor faults that are not over",
         "incidents": "The latest event of each incident that is open",
+        "time": "That of the latest reading, or null",
+        "values": "The latest value of each of the first 32 features, or null",
+        "units": "The units of those that have one",
+        "prediction": "What was predicted for the latest reading, or null",
+        "confidence": "How surely, from 0 to 1, or null",
     },
     "Baselines": {
         "majority": "Naming the commonest label so far",
@@ -184,12 +195,47 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "memory": "Its cap, in bytes",
         "last_checkpoint": "When this process last wrote a checkpoint, or null",
         "checkpoint_error": "Why the journal or a checkpoint could not be written, or null",
+        "commands": "Whether the agent takes commands",
     },
     "DeviceCount": {"count": "Devices that have a model", "room": "How many can have one"},
-    "Reply": {
-        "id": "The id of the request, or null if it had none",
-        "command": "The last level of the request's topic",
-        "ok": "Whether the command was carried out",
-        "summary": "What was done, or why nothing was. Do not parse it",
+    "Reply": REPLY,
+    "HistoryReply": REPLY | {"snapshot": "The model's recent past. Absent if ok is false"},
+    "ModelSnapshot": MODEL
+    | {
+        "pages": "How many pages its features fill",
+        "has_times": "Whether positions are Unix times, and not seqs",
+        "bin": "The width of a bin, in seconds or seqs",
+        "positions": "That of each bin's last reading, the oldest first",
+        "visited": "The concept at each position",
+        "series": "The features of this page",
+        "concepts": "The pool",
+        "incidents": "Those that are open, the one asked for and the latest 50, the oldest first",
+        "labels": "Up to 32 labels that it knows, or null if it predicts nothing",
+    },
+    "Series": {
+        "feature": "The feature's name",
+        "nominal_value": "The value whose share of the readings this is, or null for a number",
+        "unit": "Its unit, or null",
+        "alert_below": "Its lower limit, or null",
+        "alert_above": "Its upper limit, or null",
+        "latest": "Its latest value, or null",
+        "mean": "The mean of each bin, or null where it had no value",
+        "low": "The low end of what was expected of each mean, or null",
+        "high": "The high end of that, or null",
+    },
+    "ConceptSummary": {
+        "id": "Its number",
+        "name": "Its name, or null",
+        "visits": "How often it has come",
+        "readings": "How many readings it has had",
+        "last_seen": "The time of the last of them, or null",
+        "typical": "Its typical value of each watched feature of this page",
+        "is_fault": "Whether it is marked as a fault",
+    },
+    "KeptIncident": {
+        "event": "Its latest event",
+        "trouble": "The summary of its latest event other than closed",
+        "features": "All that have been out in it",
+        "mark": "How it was marked, or null",
     },
 }

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from agent.config.agent import Config
-from agent.daemon.status import Health, ModelState
+from agent.daemon.commands import REQUESTS
 from agent.events import Alarm, Incident, Prediction, SensorAlarm
+from agent.payloads import Health, HistoryReply, ModelState, Reply
 from agent.schemas.descriptions import DESCRIPTIONS
 from agent.schemas.written import Schema, as_sent, as_written
-from agent.steering import COMMANDS, Reply
 from firmware_bridge.config import BridgeConfig
 
 DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -27,7 +27,8 @@ PAYLOADS: dict[str, type] = {
     "state": ModelState,
     "health": Health,
     "reply": Reply,
-    **{f"command-{name}": request for name, request in COMMANDS.items()},
+    "reply-history": HistoryReply,
+    **{f"command-{name}": request for name, request in REQUESTS.items()},
 }
 
 # In the order in which they are written. Any other is dropped.

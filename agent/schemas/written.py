@@ -6,8 +6,9 @@ Each function takes the name of a class and its schema.
 from typing import Any
 
 from agent.config.values import SCALAR
+from agent.daemon.commands import REQUESTS
 from agent.engine import settings
-from agent.steering import COMMANDS, MAX_NAME_LENGTH
+from agent.steering import MAX_NAME_LENGTH
 from agent.units import DEFAULT_MEMORY, spell_duration
 
 Schema = dict[str, Any]
@@ -84,7 +85,7 @@ def _as_in_toml(value: Schema) -> Schema:
 def as_sent(name: str, payload: Schema) -> Schema:
     """Describe a payload as it goes over the network."""
     fields = payload["properties"]
-    if name in (request.__name__ for request in COMMANDS.values()):
+    if name in (request.__name__ for request in REQUESTS.values()):
         fields["id"]["type"] = ["null", "number", "string"]
         if "name" in fields:
             fields["name"]["maxLength"] = MAX_NAME_LENGTH

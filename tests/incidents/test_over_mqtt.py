@@ -154,7 +154,7 @@ def test_marks_outlast_a_crash(configure, broker, start_daemon, tmp_path):
     kill(daemon)
     stream = recover(tmp_path / "state").pipeline.streams["house"]
     assert [event["cause"] for event in events] == ["limit", "limit", "concept"]
-    assert [(event.id, mark) for event, mark in stream.snapshot("hall").incidents] == [
+    assert [(case.event.id, case.mark) for case in stream.snapshot("hall").incidents] == [
         (events[1]["id"], "normal"),
         (events[2]["id"], None),
     ]

@@ -4,7 +4,6 @@ import random
 import pytest
 
 from agent.cli import main
-from tests.replay.browser import Browser
 
 WINDOW = 100
 
@@ -98,13 +97,6 @@ def report(command, tmp_path):
         return tmp_path / "report.html"
 
     return report
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    browser = Browser(tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
 
 
 @pytest.fixture

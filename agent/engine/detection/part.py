@@ -33,8 +33,7 @@ from agent.engine.parts import (
 from agent.engine.pool import Concept
 from agent.engine.settings import Features, Settings
 from agent.events import Alarm
-
-Typical = dict[str, float | str | None]
+from agent.payloads import Values
 
 # More than these do not fit a line.
 TYPICAL_VALUES_SHOWN = 6
@@ -116,10 +115,10 @@ class Detection(Part):
                 self.detector.release()
         return None
 
-    def typical(self, concept: Concept) -> Typical:
+    def typical(self, concept: Concept) -> Values:
         columns, signature = self.shared.columns, signature_of(concept)
         watched = columns.watched.tolist()
-        typical: Typical = dict.fromkeys(map(columns.name, watched))
+        typical: Values = dict.fromkeys(map(columns.name, watched))
         if signature.offered:
             levels, spreads = describe(signature.readings, self.detector.layout.views.is_nominal)
             levels = absolute(levels, self.detector.window.origin)[: len(watched)]
@@ -192,7 +191,7 @@ class Detection(Part):
         return [Verdict(alarm.seq, alarm.event_type == "new_concept")]
 
 
-def describe_typical(typical: Typical) -> str:
+def describe_typical(typical: Values) -> str:
     known = [
         f"{name} {value}" if isinstance(value, str) else f"{name} {value:.4g}"
         for name, value in typical.items()

@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from agent.engine.arrays import State
 from agent.events import Incident, IncidentEventType, event_id, format_time
+from agent.payloads import Mark
 from agent.text import DAY
-
-Mark = Literal["normal", "fault"]
 
 # A closed incident is kept this long, and for good once it is marked. Both have a cap, which a
 # model reaches only at several incidents a day.
@@ -41,6 +40,8 @@ class Case:
     members: dict[str, Any] = field(default_factory=dict)
     # Higher for a later mark, which outweighs an earlier one.
     mark_rank: int = field(default=0, kw_only=True)
+    # Once it has closed: the summary before, which says what was wrong.
+    trouble: str | None = field(default=None, kw_only=True)
 
     @property
     def is_open(self) -> bool:
@@ -52,6 +53,7 @@ class Case:
     def stamp(self, kind: IncidentEventType, seq: int, time: float, text: str) -> Incident:
         """Make `event` the next one, and return it."""
         event = self.event
+        self.trouble = event.summary if kind == "closed" else None
         self.event = replace(
             event,
             id=event.id if kind == "opened" else event_id(f"{event.id} {kind} {seq}"),

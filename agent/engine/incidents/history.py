@@ -80,6 +80,15 @@ class History:
         places = places_before(self.cursor, self.count, self.capacity)
         return self.position_array[places], self.concept_array[places], self.row_array[places]
 
+    def bins_so_far(self) -> tuple[Array, Array, Array]:
+        """Return them with the open bin, which has no range yet."""
+        positions, concepts, rows = self.bins()
+        if isnan(self.end):
+            return positions, concepts, rows
+        (totals, counts), row = self.open_bin, np.full((1, self.columns, 3), NAN)
+        row[0, :, 0] = totals / np.where(counts, counts, NAN)
+        return np.append(positions, self.last), np.append(concepts, self.concept), np.r_[rows, row]
+
     def size(self) -> int:
         size: int = self.capacity * bin_bytes(self.columns) + self.open_bin.nbytes
         return size

@@ -10,7 +10,7 @@ from agent.engine.arrays import Array, Remap, State
 from agent.engine.columns import column_keys
 from agent.engine.incidents.allowance import bins_within
 from agent.engine.incidents.budget import Budget, weigh
-from agent.engine.incidents.case import Mark, abandoned
+from agent.engine.incidents.case import Case, abandoned
 from agent.engine.incidents.casebook import Casebook
 from agent.engine.incidents.expectation import Expectation
 from agent.engine.incidents.watch import Watch
@@ -27,6 +27,7 @@ from agent.engine.parts import (
     WasSent,
 )
 from agent.events import Incident
+from agent.text import HOUR
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,15 @@ class Snapshot:
     # The time of each bin's last reading, or its seq where there are no times.
     positions: Array
     has_times: bool
+    # Of a bin, in the same terms.
+    width: float
     concepts: Array
     # With an entry for each column. NaN where there was no value, or as yet no range.
     mean: Array
     low: Array
     high: Array
-    # The latest event of each incident that is open or can still be marked, and its mark.
-    incidents: list[tuple[Incident, Mark | None]]
+    # Those that are open or can still be marked.
+    incidents: list[Case]
 
 
 def left_open(parts: State) -> list[Incident]:
@@ -78,17 +81,19 @@ class Incidents(Part):
         """Return for how many hours of history there is room. Without any, only limits page."""
         return self.watch.expectation.history.capacity if self.watch.expectation else 0
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, so_far: bool = False) -> Snapshot:
+        """`so_far` adds the bin that is not complete."""
         positions = concepts = np.empty(0)
-        rows = np.empty((0, self.shared.settings.columns, 3))
+        rows, width = np.empty((0, self.shared.settings.columns, 3)), float(HOUR)
         if self.watch.expectation:
-            positions, concepts, rows = self.watch.expectation.history.bins()
+            history = self.watch.expectation.history
+            positions, concepts, rows = history.bins_so_far() if so_far else history.bins()
+            width = history.width
         concepts = self.shared.pool.present_ids(concepts)
         has_times = not math.isnan(self.watch.timeline.now)
-        incidents = [(case.event, case.mark) for case in self.casebook.cases]
-        return Snapshot(
-            positions, has_times, concepts, rows[..., 0], rows[..., 1], rows[..., 2], incidents
-        )
+        mean, low, high = np.moveaxis(rows, -1, 0)
+        cases: list[Case] = list(self.casebook.cases)
+        return Snapshot(positions, has_times, width, concepts, mean, low, high, cases)
 
     def step(self, batch: Batch, start: int, stop: int) -> tuple[int, Sequence[Event]]:
         stop = self._scanner.scan(batch.columns, batch.times, batch.first_seq, start, stop)
@@ -127,6 +132,7 @@ class Incidents(Part):
         watch = self.watch
         return {
             "timeline": watch.timeline.state(),
+            "latest": watch.latest,
             "limits": watch.limits.state(),
             "expectation": watch.expectation and watch.expectation.state(),
             "timezone": watch.settings.timezone,
@@ -140,6 +146,8 @@ class Incidents(Part):
         state, watch = stored.state, self.watch
         remap = Remap(column_keys(stored.features), column_keys(watch.settings.kinds))
         watch.timeline.restore(state["timeline"])
+        if "latest" in state:
+            remap.copy(state["latest"], watch.latest)
         watch.limits.restore(state["limits"], remap)
         if state["expectation"] and watch.expectation:
             watch.expectation.restore(state["expectation"], remap)

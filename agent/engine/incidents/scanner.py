@@ -16,14 +16,18 @@ class Scanner:
     timeline: Timeline
     limits: Limits
     expectation: Expectation | None
+    latest: Doubles
     has_news = cython.declare(cython.bint, visibility="readonly")
     wake_at: float
     wake_excess: float
     wake_excess_from: float
 
-    def __init__(self, timeline: Timeline, limits: Limits, expectation: Expectation | None) -> None:
+    def __init__(
+        self, timeline: Timeline, limits: Limits, expectation: Expectation | None, latest: Array
+    ) -> None:
+        """It keeps each column's last value in `latest`, which must outlive it."""
         self.timeline, self.limits, self.expectation = timeline, limits, expectation
-        self.has_news = False
+        self.latest, self.has_news = doubles(latest), False
         self.wake(INFINITY, INFINITY, INFINITY)
 
     def wake(self, elapsed: float, excess: float, from_seq: float) -> None:
@@ -39,6 +43,9 @@ class Scanner:
         clock: Doubles = readings if times is None else doubles(times)
         for row in range(start, stop):
             reading = readings + row * limits.columns
+            for column in range(limits.columns):
+                if not isnan(reading[column]):
+                    self.latest[column] = reading[column]
             is_trusted = timeline.advance(NAN if times is None else clock[row])
             self.has_news = timeline.elapsed >= self.wake_at
             if not limits.is_empty:

@@ -14,7 +14,7 @@ import numpy as np
 from agent.engine.arrays import State
 from agent.engine.incidents import troubles
 from agent.engine.incidents.budget import Budget
-from agent.engine.incidents.case import LIKENESS, Case, Mark, latest_mark_last
+from agent.engine.incidents.case import LIKENESS, Case, latest_mark_last
 from agent.engine.incidents.expectation import Expectation
 from agent.engine.incidents.limits import Limits
 from agent.engine.incidents.scanner import Scanner
@@ -22,6 +22,7 @@ from agent.engine.incidents.timeline import Timeline
 from agent.engine.incidents.troubles import Trouble, cause_of
 from agent.engine.parts import Shared
 from agent.events import Deviation
+from agent.payloads import Mark
 from agent.text import DAY, HOUR
 from agent.units import zone
 
@@ -62,7 +63,8 @@ class Watch:
             self.expectation = Expectation(
                 table, features, settings.window, bins, self.timeline, self
             )
-        self.scanner = Scanner(self.timeline, self.limits, self.expectation)
+        self.latest = np.full(settings.columns, np.nan)
+        self.scanner = Scanner(self.timeline, self.limits, self.expectation, self.latest)
         # That of the reading in hand. The detector may be further on.
         self.concept = self._pool.current
         # The features that are stuck. Unless one was in an incident by then, which is what this

@@ -7,7 +7,7 @@ from agent.engine.native cimport Doubles, Index
 cdef class Asker:
     cdef readonly bint wants_label
     cdef readonly object reading
-    cdef readonly double time
+    cdef readonly double time, confidence
     cdef readonly Index label, predicted
     cdef double saved, left
     cdef Doubles values

@@ -26,13 +26,14 @@ class Asker:
     """It goes by the readings' times, and without them never asks.
 
     `left` is the seconds until the request ends, or else until the next may be made. `reading`,
-    `time`, `label` and `predicted` are those of the latest reading.
+    `time`, `label`, `predicted` and `confidence` are those of the latest reading.
     """
 
     def __init__(self, columns: int) -> None:
         self.wants_label, self.saved, self.left, self.time = False, MOST_SAVED, 0.0, NAN
         self.reading, self.label, self.predicted = np.full(columns, np.nan), -1, -1
         self.values, self.columns = doubles(self.reading), columns
+        self.confidence = NAN
 
     def follow(self, batch: Batch, start: Index, stop: Index, lacks_label: cython.bint) -> None:
         """`lacks_label` says that the concept of these readings had none before them."""
@@ -40,9 +41,11 @@ class Asker:
         for column in range(self.columns):
             self.values[column] = latest[column]
         self.label, self.predicted = labels[stop - 1], ints(batch.predicted)[stop - 1]
+        confidence = doubles(batch.confidence)
+        self.confidence = confidence[stop - 1]
         if batch.times is None:
             return
-        times, confidence = doubles(batch.times), doubles(batch.confidence)
+        times = doubles(batch.times)
         for row in range(start, stop):
             if times[row] > self.time:  # A clock may be set back.
                 self.saved = min(MOST_SAVED, self.saved + (times[row] - self.time) / EARNED_IN)
@@ -63,11 +66,12 @@ class Asker:
     def state(self) -> State:
         latest = {"reading": self.reading, "label": self.label, "predicted": self.predicted}
         request = {"wants_label": self.wants_label, "saved": self.saved, "left": self.left}
-        return latest | request | {"time": self.time}
+        return latest | request | {"time": self.time, "confidence": self.confidence}
 
     def restore(self, state: State, remap: Remap) -> None:
         remap.copy(state["reading"], self.reading)
         self.label, self.predicted, self.time = state["label"], state["predicted"], state["time"]
+        self.confidence = state.get("confidence", NAN)
         self.wants_label, self.saved, self.left = (
             state["wants_label"],
             state["saved"],

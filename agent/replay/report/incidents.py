@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agent import wording
+from agent.drawing.axis import Axis
 from agent.events import Incident, parse_time
-from agent.replay import wording
-from agent.replay.bins import Axis
 from agent.replay.summary import Tally
 from agent.text import listed
 
@@ -59,10 +59,6 @@ def stories(tally: Tally, worsenings: dict[str, Incident], axis: Axis) -> list[S
         worsening = None if worsenings.get(key) is first else worsenings.get(key)
         told.append(Story(number, first, worsening, latest, left, right))
     return told[::-1]
-
-
-def without_place(event: Incident) -> str:
-    return event.summary.removeprefix(f"{event.device or event.stream}: ")
 
 
 def _position(time: str | None, seq: int) -> float:

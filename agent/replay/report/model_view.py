@@ -7,25 +7,22 @@ from datetime import tzinfo
 
 import numpy as np
 
+from agent import wording
+from agent.drawing.axis import Axis
+from agent.drawing.paths import COLOURS, NARROWEST_SHADE, Chart, boxes
 from agent.engine.arrays import Array
-from agent.engine.engine import ConceptSummary
-from agent.replay import wording
-from agent.replay.bins import Axis
+from agent.payloads import ConceptSummary
 from agent.replay.report import charts
 from agent.replay.report.incidents import Story
 from agent.replay.report.observer import Observation
 
 MOST_FEATURES = 8
 MOST_CARDS = 32
-# The style sheet has this many colours. Further concepts repeat them, with stripes.
-COLOURS = 8
 # In this many hours of the day a concept is usual at any hour. A log needs some to tell at all.
 ALL_DAY, FEWEST_HOURS = 20, 8
 EVICTED = "evicted"
 # A visit that takes less of the axis than this has no room for its number on any screen.
 NARROWEST_NUMBERED = 0.008
-# A short incident in a long log is drawn this wide, of charts.WIDTH, so that it shows.
-NARROWEST_SHADE = 6
 # Incidents' numbers that are closer than this share of the axis would cover each other.
 CLOSEST_NUMBERS = 0.025
 
@@ -54,10 +51,10 @@ class ModelView:
         self.stories = [story for story in stories if self.device in story.devices]
         self.detects = track.engine.settings.detects
         self.pool = track.concepts()
-        runs = axis.runs(track.bins, "concept") if self.detects else ()
+        runs = track.runs(axis) if self.detects else ()
         merged = track.engine.pool.merged
         self._runs = [(left, right, merged.get(concept, concept)) for left, right, concept in runs]
-        # The commonest get the plain colours, by id, so that devices look alike.
+        # The commonest get plain colours, by id, so that devices look alike. Others get stripes.
         ids = [concept.id for concept in self.pool]
         self.styles = {
             concept: f"c{rank % COLOURS}{' striped' * (rank >= COLOURS)}"
@@ -79,7 +76,7 @@ class ModelView:
             is_of_others = feature and story.features and feature not in story.features
             style = story.latest.severity + " faint" * bool(is_of_others)
             spans[style].append((story.left, story.right))
-        return {style: charts.boxes(own, NARROWEST_SHADE) for style, own in spans.items()}
+        return {style: boxes(own, NARROWEST_SHADE) for style, own in spans.items()}
 
     def numbered(self, after: int) -> list[tuple[float, Story]]:
         """Return the place in percent of each incident with a higher number, if it has room."""
@@ -96,7 +93,7 @@ class ModelView:
         spans = defaultdict(list)
         for left, right, concept in self._runs:
             spans[self.style(concept)].append((left, right))
-        return {style: charts.boxes(own) for style, own in spans.items()}
+        return {style: boxes(own) for style, own in spans.items()}
 
     def visits(self) -> Iterator[tuple[float, float, int, str | None]]:
         """Yield the place and width in percent, the concept and its name."""
@@ -111,7 +108,7 @@ class ModelView:
         places = self._axis(bins["start"][bins["new"] > 0]) if bins else np.empty(0)
         return sorted({round(100 * place, 1) for place in places.tolist()})
 
-    def charts(self) -> Iterator[charts.Chart]:
+    def charts(self) -> Iterator[Chart]:
         if self._observation.bins:
             for name in self.features:
                 yield from charts.feature_charts(self._observation, name, self._axis)
@@ -134,7 +131,7 @@ class ModelView:
             self._track.share(concept.id),
             concept.id == self._track.engine.concept,
             {n: wording.value(typical[n]) + unit_after(n) for n in self.features if n in typical},
-            charts.boxes((left, right) for left, right, c in self._runs if c == concept.id),
+            boxes((left, right) for left, right, c in self._runs if c == concept.id),
             _bars(shares / shares.max()) if has_hours else None,
             usual_hours(shares) if has_hours else None,
             wording.when(birth, self._zone) if birth else None,

@@ -6,33 +6,34 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Template
 from markupsafe import Markup, escape
 
+from agent import wording
+from agent.drawing.axis import ticks
+from agent.drawing.jinja import environment
 from agent.ingest.rejects import EXPLANATIONS
-from agent.replay import wording
 from agent.replay.advice import advise, naming_command
 from agent.replay.report import charts
 from agent.replay.report.configuration import Setup, configuration
-from agent.replay.report.incidents import Story, stories, without_place
+from agent.replay.report.incidents import Story, stories
 from agent.replay.report.model_view import ModelView
 from agent.replay.report.observer import MOST_VERDICTS, Observer
 from agent.replay.summary import Tally
 from agent.replay.text import describe_window
-from agent.text import format_duration, printable
+from agent.text import format_duration
 
 MOST_DEVICES = 100
 # The page stays under 2 MB: once these are spent, quieter devices get only a strip, or nothing.
 MODEL_BYTES, STRIP_BYTES = 1_500_000, 1_000_000
-LONGEST_TEXT = 400
 # So many incidents are listed unfolded, and have their numbers on the charts.
 LISTED_INCIDENTS = 6
 
 
 def render(summary: dict[str, Any], tally: Tally, observer: Observer, setup: Setup) -> str:
-    templates, axis, zone = _templates(), tally.axis(), tally.zone
+    templates, axis, zone = environment("agent.replay.report"), tally.axis(), tally.zone
     has_times = bool(summary["first_time"])
-    templates.globals |= {"ticks": charts.ticks(axis, zone if has_times else None), "zone": zone}
+    templates.globals |= {"ticks": ticks(axis, zone if has_times else None), "zone": zone}
     observations = [observer.observations[device] for device in tally.ranked_tracks()]
     told = stories(tally, observer.worsenings, axis)
     templates.globals |= {"stories": told, "listed": LISTED_INCIDENTS}
@@ -78,36 +79,6 @@ def _drawn(template: Template, views: list[ModelView], room: int) -> list[Markup
         if (room := room - len(drawn[-1].encode())) <= 0:
             break
     return drawn
-
-
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_legible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {
-        "count": wording.count,
-        "minute": wording.minute,
-        "when": wording.when,
-        "without_place": without_place,
-        "share": wording.share,
-        "number": "{:,}".format,
-        "percent": "{:.1%}".format,
-        "whole": escape,
-    }
-    templates.globals["box"] = f"0 0 {charts.WIDTH} {charts.HEIGHT}"
-    return templates
-
-
-def _legible(value: object) -> object:
-    """Keep a name from reordering the text around it, or from filling the page."""
-    if not isinstance(value, str) or isinstance(value, Markup):
-        return value
-    return printable(value[:LONGEST_TEXT]) + "…" * (len(value) > LONGEST_TEXT)
 
 
 def _headline(summary: dict[str, Any], tally: Tally, told: list[Story]) -> str:

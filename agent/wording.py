@@ -1,10 +1,10 @@
-"""Numbers and times as the terminal and the report both spell them."""
+"""Numbers and times as the terminal and the pages all spell them."""
 
 from datetime import datetime, tzinfo
 
-from agent.engine.engine import ConceptSummary
 from agent.engine.incidents.case import ENDINGS
 from agent.events import Alarm, Incident, SensorAlarm
+from agent.payloads import ConceptSummary
 
 
 def count(number: int, noun: str) -> str:
@@ -26,6 +26,11 @@ def outcome(latest: Incident) -> str:
     words = ENDINGS[str(latest.reason)].format("")
     _, found, length = latest.summary.rpartition(words)
     return f"{words}{length}".capitalize() if found else "Closed"
+
+
+def without_place(event: Incident, summary: str | None = None) -> str:
+    """Return its summary, or an earlier one, without the device or stream that begins it."""
+    return (summary or event.summary).removeprefix(f"{event.device or event.stream}: ")
 
 
 def value(typical: float | str | None) -> str:

@@ -18,6 +18,7 @@ FLAGS = [
     "--disable-sync",
     "--remote-debugging-pipe",
 ]
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowLeft": 37, "ArrowDown": 40}
 
 
 class Browser:
@@ -47,13 +48,14 @@ class Browser:
         assert "result" in answer, answer
         return answer["result"]
 
-    def open(self, path, width=1200, height=800, scheme="light", scale=1):
+    def open(self, place, width=1200, height=800, scheme="light", scale=1):
+        """`place` is a path or a URL."""
         metrics = {"width": width, "height": height, "deviceScaleFactor": scale}
         self.call("Emulation.setDeviceMetricsOverride", mobile=width < 500, **metrics)
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.call("Emulation.setEmulatedMedia", features=features)
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=place if isinstance(place, str) else place.as_uri())
         while not self.heard("Page.loadEventFired"):
             self._receive()
 
@@ -69,6 +71,24 @@ class Browser:
         """Return an expression's value for each element `e` that a selector finds."""
         elements = f"[...document.querySelectorAll({json.dumps(selector)})]"
         return self.evaluate(f"{elements}.map(e => {expression})")
+
+    def click(self, selector):
+        """Click with the mouse, so that an element which is covered or hidden is not hit."""
+        x, y = self.evaluate(
+            f"{{ const e = document.querySelector({json.dumps(selector)});"
+            "e.scrollIntoView({block: 'center'}); const box = e.getBoundingClientRect();"
+            "[box.x + box.width / 2, box.y + box.height / 2] }"
+        )
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def type(self, text):
+        self.call("Input.insertText", text=text)
+
+    def press(self, key):
+        keys = {"key": key, "windowsVirtualKeyCode": KEY_CODES[key]}
+        self.call("Input.dispatchKeyEvent", type="keyDown", text="\r" * (key == "Enter"), **keys)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **keys)
 
     def screenshot(self):
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

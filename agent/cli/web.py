@@ -1,0 +1,104 @@
+"""ecd-agent web: serve a running agent's page."""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from agent.cli.process import log_to_stderr, stop_on_signals
+from agent.config.file import load_table
+from agent.config.mqtt import MqttConfig, find_file
+from agent.config.values import Name, Table, WebUrl
+from agent.errors import InputError
+from agent.mqtt.client import new_client, read_password
+from agent.mqtt.topics import Topics
+from agent.notify import Notifier
+from agent.web.address import address_of, listen
+from agent.web.mirror import Mirror
+from agent.web.remote import Remote
+
+log = logging.getLogger(__name__)
+
+
+class AgentFile(Table):
+    """An agent's configuration, or just these keys of it."""
+
+    name: Name
+    web_url: WebUrl | None = None
+    mqtt: MqttConfig = Field(default_factory=MqttConfig)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_the_rest_to_the_agent(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return {key: table[key] for key in cls.model_fields if key in table}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", metavar="CONFIG", type=Path, help="the agent's configuration")
+    add("--bind", default="127.0.0.1", metavar="ADDRESS", help="default: 127.0.0.1; all: 0.0.0.0")
+    add("--port", default=8480, type=int, help="default: 8480")
+    add("--page-password-file", metavar="F", help="a file that holds the password of the page")
+    add = parser.add_argument_group("its login at the broker (default: as in CONFIG)").add_argument
+    add("--username", metavar="U")
+    add("--password-file", metavar="F", help="a file that holds the password")
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        from agent.web.server import make_app, serve
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'the page needs {error.name}. In the checkout, run: pip install ".[web]"'
+        ) from None
+    config = load_table(args.config, AgentFile)
+    broker, password = _broker(args, config.mqtt), _password(args)
+    if (address := address_of(args.bind)) is None:
+        raise InputError(f'--bind: "{args.bind}" is not an IP address. For all, give 0.0.0.0.')
+    if not address.is_loopback and password is None:
+        raise InputError(
+            f"--bind {address} lets others see and steer the agent. Add --page-password-file F."
+        )
+    remote = Remote(broker, Mirror(Topics(config.name)))
+    web_url = config.web_url
+    app = make_app(remote, is_loopback=address.is_loopback, web_url=web_url, password=password)
+    listener, url = listen(address, args.port)
+    log_to_stderr()
+    stop_on_signals(sys.exit)
+    serve(app, listener, web_url)
+    log.info("serving the page at %s", url)
+    if web_url and password is None and not _is_local(web_url):
+        log.warning(
+            "web_url leads elsewhere, and there is no password. For a phone, add --bind 0.0.0.0 "
+            "and --page-password-file, or have a proxy in front that asks for a login."
+        )
+    Notifier().ready()
+    remote.run()
+
+
+def _broker(args: argparse.Namespace, broker: MqttConfig) -> MqttConfig:
+    file = args.password_file and find_file(args.password_file)
+    if file and not (args.username or broker.username):
+        raise InputError("--password-file needs a login. Add --username.")
+    if file:
+        read_password("--password-file", file)
+    if args.username or file:
+        login = {"username": args.username or broker.username, "password_file": file}
+        broker = broker.model_copy(update=login)
+    new_client(broker)  # which reads its files
+    return broker
+
+
+def _password(args: argparse.Namespace) -> str | None:
+    if (file := args.page_password_file) is None:
+        return None
+    return read_password("--page-password-file", find_file(file))
+
+
+def _is_local(url: str) -> bool:
+    address = address_of(urlsplit(url).hostname or "")
+    return address is not None and address.is_loopback

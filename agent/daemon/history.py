@@ -1,0 +1,117 @@
+"""The command `history`, whose reply holds a model's snapshot. It changes nothing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from agent.daemon.status import as_sent
+from agent.engine.arrays import Array
+from agent.engine.engine import Engine
+from agent.engine.incidents.case import Case
+from agent.engine.incidents.part import Snapshot
+from agent.payloads import HistoryReply, KeptIncident, ModelSnapshot, Series
+from agent.pipeline import Pipeline
+from agent.pipeline.stream import Stream
+from agent.steering import ModelCommand, no_incident
+
+# These keep a month of numbers near 250 kB, which takes the daemon's one thread little time.
+FEATURES_AT_ONCE = 12
+MOST_NOMINAL_VALUES = 4
+MOST_INCIDENTS, MOST_LABELS = 50, 32
+
+
+class History(ModelCommand):
+    """Ask for a model's recent past."""
+
+    word = "history"
+
+    incident: str | None = Field(None, description="An incident_id, in place of its model")
+    page: int = Field(
+        1, ge=1, description=f"Which {FEATURES_AT_ONCE} features. Those of an incident come first"
+    )
+
+    def answer(self, pipeline: Pipeline, web_url: str | None) -> HistoryReply:
+        stream, device = self._model_in(pipeline)
+        engine, snapshot = stream.devices[device].engine, stream.snapshot(device, so_far=True)
+        kept = [_kept(case, engine, web_url) for case in self._cases(snapshot)]
+        # The one that was asked for, or else those that are open.
+        urgent = (
+            name
+            for each in kept
+            if each.event.incident_id == self.incident
+            or (self.incident is None and each.event.event_type != "closed")
+            for name in each.features
+        )
+        features = list(dict.fromkeys([*urgent, *engine.settings.features]))
+        chosen = features[FEATURES_AT_ONCE * (self.page - 1) :][:FEATURES_AT_ONCE]
+        told = ModelSnapshot(
+            stream=stream.name,
+            device=device,
+            pages=math.ceil(len(features) / FEATURES_AT_ONCE),
+            has_times=snapshot.has_times,
+            bin=snapshot.width,
+            positions=snapshot.positions.tolist(),
+            visited=snapshot.concepts.tolist(),
+            series=[series for name in chosen for series in _series(name, engine, snapshot)],
+            concepts=[
+                replace(c, typical={name: c.typical[name] for name in chosen if name in c.typical})
+                for c in engine.concepts()
+            ],
+            incidents=kept,
+            labels=engine.classes.texts[:MOST_LABELS] if engine.learning else None,
+        )
+        summary = f"{len(told.positions):,} bins, {len(chosen)} of {len(features):,} features"
+        return HistoryReply(self.id, self.word, True, summary, told)
+
+    def _model_in(self, pipeline: Pipeline) -> tuple[Stream, str | None]:
+        if self.incident is None or self.device is not None:
+            return self.stream_in(pipeline, self.device), self.device
+        for stream in pipeline.streams.values():
+            if devices := stream.devices_in(self.incident):
+                return stream, devices[0]
+        raise no_incident(self.incident)
+
+    def _cases(self, snapshot: Snapshot) -> list[Case]:
+        latest = len(snapshot.incidents) - MOST_INCIDENTS
+        return [
+            case
+            for place, case in enumerate(snapshot.incidents)
+            if place >= latest or case.is_open or case.event.incident_id == self.incident
+        ]
+
+
+def _kept(case: Case, engine: Engine, web_url: str | None) -> KeptIncident:
+    named = [each.feature for each in case.event.features]
+    named += (member.get("name") or member.get("feature") for member in case.members.values())
+    features = [name for name in dict.fromkeys(named) if name in engine.settings.kinds]
+    trouble = case.trouble or case.event.summary
+    return KeptIncident(as_sent(case.event, web_url), trouble, features, case.mark)
+
+
+def _series(name: str, engine: Engine, snapshot: Snapshot) -> Iterator[Series]:
+    settings, columns = engine.settings, engine.columns
+    own = np.flatnonzero(columns.feature == columns.features.index(name))
+    if is_nominal := name in columns.values:
+        totals = np.nansum(snapshot.mean[:, own], axis=0)
+        own = own[np.argsort(-totals, kind="stable")][: np.count_nonzero(totals)]
+    for column in own[:MOST_NOMINAL_VALUES].tolist():
+        mean, low, high = (rows[:, column] for rows in (snapshot.mean, snapshot.low, snapshot.high))
+        yield Series(
+            name,
+            columns.nominal_value(column) if is_nominal else None,
+            settings.unit_after(name).strip() or None,
+            settings.alert_below.get(name),
+            settings.alert_above.get(name),
+            _numbers(engine.incidents.watch.latest[column, None])[0],
+            _numbers(mean),
+            _numbers(low),
+            _numbers(high),
+        )
+
+
+def _numbers(values: Array) -> list[float | None]:
+    """History is kept to seven digits, of which Python would print seventeen."""
+    return [float(f"{each:.6g}") if each - each == 0 else None for each in values.tolist()]

@@ -1,0 +1,1 @@
+"""Charts and templates that the report and the web page share."""

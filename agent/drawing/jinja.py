@@ -1,0 +1,41 @@
+"""Templates in which whatever came from outside stays text."""
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from agent import wording
+from agent.drawing.paths import HEIGHT, WIDTH
+from agent.text import printable
+
+LONGEST_TEXT = 400
+
+
+def environment(package: str) -> Environment:
+    """Return the templates of a package, with the shared ones."""
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("agent.drawing")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_legible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "count": wording.count,
+        "minute": wording.minute,
+        "when": wording.when,
+        "without_place": wording.without_place,
+        "share": wording.share,
+        "number": "{:,}".format,
+        "percent": "{:.1%}".format,
+        "whole": escape,
+    }
+    templates.globals["box"] = f"0 0 {WIDTH} {HEIGHT}"
+    return templates
+
+
+def _legible(value: object) -> object:
+    """Keep a name from reordering the text around it, or from filling the page."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return printable(value[:LONGEST_TEXT]) + "…" * (len(value) > LONGEST_TEXT)

@@ -1,0 +1,139 @@
+"""What the agent says of itself: the retained payloads and its replies, field for field."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agent.events import Alarm, Incident, SensorAlarm
+
+Mark = Literal["normal", "fault"]
+# A number or a nominal value for each feature, or None where there is none.
+Values = dict[str, float | str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Baselines:
+    majority: float
+    last_label: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelState:
+    """The payload of a `state` topic."""
+
+    stream: str | None
+    device: str | None
+    readings: int
+    warm_up: float
+    concept: int
+    concept_name: str | None
+    pool_size: int
+    labelled: int
+    accuracy: float | None
+    baselines: Baselines | None
+    wants_label: bool
+    last_alarm: Alarm | None
+    faults: list[SensorAlarm]
+    incidents: list[Incident]
+    time: str | None = None
+    values: Values = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    prediction: str | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceCount:
+    count: int
+    room: int
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    """The payload of the `health` topic."""
+
+    time: str | None
+    started: str | None
+    messages: int
+    ignored: int
+    dropped: int
+    readings: int
+    rejected: int
+    rejects: dict[str, int]
+    surplus_labels: int
+    alarms: int
+    devices: dict[str, DeviceCount]
+    retired: int
+    faults: int
+    incidents: int
+    model_bytes: int
+    memory: int
+    memory_lacking: int
+    last_checkpoint: str | None
+    checkpoint_error: str | None
+    commands: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What came of a command. `summary` says what was done, or why nothing was."""
+
+    id: str | float | None
+    command: str
+    ok: bool
+    summary: str
+
+
+@dataclass(frozen=True, slots=True)
+class ConceptSummary:
+    """A concept as people see it."""
+
+    id: int
+    name: str | None
+    visits: int
+    readings: int
+    last_seen: str | None
+    typical: Values
+    is_fault: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """A number, or the share of one value of a nominal feature, with an entry for each bin."""
+
+    feature: str
+    nominal_value: str | None
+    unit: str | None
+    alert_below: float | None
+    alert_above: float | None
+    latest: float | None
+    mean: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class KeptIncident:
+    event: Incident
+    trouble: str
+    features: list[str]
+    mark: Mark | None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSnapshot:
+    stream: str
+    device: str | None
+    pages: int
+    has_times: bool
+    bin: float
+    positions: list[float]
+    visited: list[int]
+    series: list[Series]
+    concepts: list[ConceptSummary]
+    incidents: list[KeptIncident]
+    labels: list[str] | None
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryReply(Reply):
+    snapshot: ModelSnapshot | None = None

@@ -1,0 +1,57 @@
+"""Forms as commands. The agent checks them, and its reply is what the page shows."""
+
+from typing import Any
+
+from flask import Flask, abort, render_template, request
+from flask.typing import ResponseReturnValue
+from pydantic import TypeAdapter, ValidationError
+
+from agent.payloads import Reply
+from agent.web.remote import REPLY_SECONDS, Remote
+from agent.web.snapshots import Snapshots
+
+# A browser changes the line breaks in a form, so the names of models travel in its address.
+FIELDS = {
+    "mark": ("stream", "device", "incident", "concept", "as"),
+    "name": ("stream", "device", "concept", "name"),
+    "merge": ("stream", "device", "concept", "into"),
+    "forget": ("stream", "device", "concept"),
+    "label": ("stream", "device", "label"),
+    "retire": ("stream", "device"),
+    "checkpoint": (),
+}
+NUMBERS = ("concept", "into")
+IRREVERSIBLE = ("merge", "forget", "retire")
+
+_read_reply = TypeAdapter(Reply).validate_json
+
+
+def add_actions(app: Flask, remote: Remote, snapshots: Snapshots) -> None:
+    @app.post(f"/command/<any({','.join(FIELDS)}):word>")
+    def command(word: str) -> ResponseReturnValue:
+        fields, health = _fields(word), remote.mirror.health
+
+        def answer(outcome: str, status: int, reply: Reply | None = None) -> ResponseReturnValue:
+            told = {"word": word, "fields": fields, "outcome": outcome, "reply": reply}
+            return render_template("answer.html", **told), status
+
+        # One that waited at the broker would be carried out when nobody expects it any more.
+        if remote.mirror.condition not in ("live", "late") or not (health and health.commands):
+            return answer("unsent", 503)
+        if word in IRREVERSIBLE and "sure" not in request.form:
+            return answer("question", 200)
+        try:
+            reply = _read_reply(remote.ask(word, fields, qos=1).result(REPLY_SECONDS))
+        except (TimeoutError, ValidationError):
+            return answer("unanswered", 504)
+        finally:
+            snapshots.expire()
+        return answer("done", 200, reply) if reply.ok else answer("refused", 409, reply)
+
+
+def _fields(word: str) -> dict[str, Any]:
+    given = {key: request.values[key] for key in FIELDS[word] if key in request.values}
+    try:
+        return {key: int(text) if key in NUMBERS else text for key, text in given.items()}
+    except ValueError:
+        abort(400, "A concept goes by its number. Choose one.")

@@ -1,0 +1,36 @@
+"""Where the page listens."""
+
+import os
+import socket
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from agent.errors import InputError
+
+Address = IPv4Address | IPv6Address
+
+
+def address_of(host: str) -> Address | None:
+    """Return None for a name."""
+    try:
+        return ip_address("127.0.0.1" if host == "localhost" else host)
+    except ValueError:
+        return None
+
+
+def listen(address: Address, port: int) -> tuple[socket.socket, str]:
+    """Return the socket, and the page's URL. Port 0 is any that is free."""
+    if not 0 <= port <= 65535:
+        raise InputError(f"--port: {port} is not a port. Give one from 1 to 65535.")
+    is_six = address.version == 6
+    host = f"[{address}]" if is_six else str(address)
+    try:
+        listener = socket.create_server(
+            (str(address), port),
+            family=socket.AF_INET6 if is_six else socket.AF_INET,
+            dualstack_ipv6=is_six and address.is_unspecified,
+        )
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise OSError(f"cannot listen at {host}:{port}: {cause}. See --bind and --port.") from None
+    host = socket.gethostname() if address.is_unspecified else host
+    return listener, f"http://{host}:{listener.getsockname()[1]}/"

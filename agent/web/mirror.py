@@ -1,0 +1,157 @@
+"""What an agent's retained topics hold, and how far that can be trusted. Any payload may be junk.
+
+One thread writes, and those that answer requests read. So a value is replaced, never changed.
+"""
+
+import re
+import time
+from typing import Literal, NamedTuple
+
+from pydantic import TypeAdapter
+
+from agent.events import Incident, parse_time
+from agent.mqtt.message import Message
+from agent.mqtt.topics import Topics
+from agent.payloads import Health, ModelState
+
+# A broker sends what is retained at once.
+LOADING_SECONDS = 3.0
+# The agent reports every minute at the least.
+LATE_SECONDS = 150.0
+# Over 10,000 ordinary models.
+MOST_BYTES = 16 * 2**20
+
+Condition = Literal["loading", "no broker", "unheard", "offline", "late", "live"]
+
+_read_state = TypeAdapter(ModelState).validate_json
+_read_health = TypeAdapter(Health).validate_json
+
+
+class Open(NamedTuple):
+    """An open incident. The gravest, and of those the latest, is the greatest."""
+
+    is_critical: bool
+    since: str
+    id: str
+
+
+class Entry(NamedTuple):
+    """A model. Its payload takes a third of the memory of its state, so that is read when shown."""
+
+    payload: bytes
+    # Those that need a person come first.
+    order: tuple[int, str]
+    searched: str
+    incidents: tuple[Open, ...]
+    faults: int
+    is_warm: bool
+
+    @property
+    def state(self) -> ModelState:
+        return _read_state(self.payload)
+
+    def incident(self, incident_id: str) -> Incident:
+        return next(each for each in self.state.incidents if each.incident_id == incident_id)
+
+
+class Mirror:
+    def __init__(self, topics: Topics) -> None:
+        self.topics = topics
+        self.filters = topics.status, topics.health, topics.state("#")
+        self.health: Health | None = None
+        # Why there is no connection.
+        self.complaint: str | None = None
+        # When the agent last reported, by this machine's clock.
+        self.reported: float | None = None
+        self._models: dict[str, Entry] = {}
+        self._bytes = 0
+        self._status: bytes | None = None
+        self._connected_at: float | None = None
+        self._is_heard = False
+        # Those that may have been cleared while there was no connection.
+        self._doubted: set[str] = set()
+
+    @property
+    def condition(self) -> Condition:
+        if self.complaint:
+            return "no broker"
+        is_new = time.monotonic() - (self._connected_at or float("inf")) < LOADING_SECONDS
+        if not self._is_heard:
+            return "loading" if is_new else "unheard"
+        if self._status == b"offline":
+            return "offline"
+        if self.reported is None:
+            return "loading" if is_new else "unheard"
+        return "late" if time.time() - self.reported > LATE_SECONDS else "live"
+
+    def models(self) -> list[Entry]:
+        return list(self._models.values())
+
+    def model(self, stream: str, device: str | None) -> ModelState | None:
+        entry = self._models.get(self.topics.state(stream, device))
+        return entry.state if entry else None
+
+    def open_incidents(self) -> dict[Open, list[Entry]]:
+        """Return each with the models that it stands in, the gravest first."""
+        found: dict[Open, list[Entry]] = {}
+        for entry in self.models():
+            for incident in entry.incidents:
+                found.setdefault(incident, []).append(entry)
+        return {incident: found[incident] for incident in sorted(found, reverse=True)}
+
+    def connect(self) -> None:
+        self._doubted, self._is_heard = set(self._models), False
+        self._connected_at, self.complaint = time.monotonic(), None
+
+    def hear(self, message: Message) -> None:
+        self._is_heard = True
+        try:
+            if message.topic == self.topics.status:
+                self._status = message.payload
+            elif message.topic == self.topics.health:
+                self._hear_health(message)
+            else:
+                self._hear_state(message)
+        except ValueError:
+            self._drop(message.topic)
+
+    def _hear_health(self, message: Message) -> None:
+        health = _read_health(message.payload)
+        # The agent's clock may differ from ours, so it counts only where there is no other.
+        sent = parse_time(health.time) if message.retained else message.arrival
+        self.health, self.reported = health, min(sent, message.arrival)
+        if not message.retained:  # It follows all the states.
+            while self._doubted:
+                self._drop(self._doubted.pop())
+
+    def _hear_state(self, message: Message) -> None:
+        topic, state = message.topic, _read_state(message.payload)
+        if topic != self.topics.state(str(state.stream), state.device):
+            raise ValueError("it is another model's")
+        self._doubted.discard(topic)
+        growth = len(message.payload) - self._size_of(topic)
+        if self._bytes + growth > MOST_BYTES:
+            raise ValueError("there is no room")
+        self._models[topic], self._bytes = _entry(message.payload, state), self._bytes + growth
+
+    def _drop(self, topic: str) -> None:
+        self._bytes -= self._size_of(topic)
+        self._models.pop(topic, None)
+
+    def _size_of(self, topic: str) -> int:
+        return len(self._models[topic].payload) if topic in self._models else 0
+
+
+def _entry(payload: bytes, state: ModelState) -> Entry:
+    name = f"{state.stream} {state.device or ''}".casefold()
+    incidents = tuple(
+        Open(each.severity == "critical", each.since or "", each.incident_id)
+        for each in state.incidents
+    )
+    needs = [any(each.is_critical for each in incidents), incidents, state.faults, True]
+    urgency = next(place for place, need in enumerate(needs) if need)
+    # So that "room 9" comes before "room 10".
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(8), name)
+    searched = f"{name} {(state.concept_name or '').casefold()}"
+    faults, is_warm = len(state.faults), state.warm_up >= 1
+    return Entry(payload, (urgency, padded), searched, incidents, faults, is_warm)

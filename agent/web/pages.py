@@ -1,0 +1,89 @@
+"""The pages. None of them changes anything."""
+
+import math
+import time
+from typing import Any
+
+from flask import Flask, render_template, request
+from flask.typing import ResponseReturnValue
+
+from agent.ingest.rejects import EXPLANATIONS, REMEDIES
+from agent.payloads import ModelState
+from agent.web.mirror import Mirror
+from agent.web.period import SPANS, Period
+from agent.web.snapshots import Asked, Snapshots
+from agent.web.spelling import readers_zone
+
+MODELS_ON_A_PAGE = 50
+MOST_INCIDENTS = 8
+
+
+def add_pages(app: Flask, mirror: Mirror, snapshots: Snapshots) -> None:
+    @app.get("/")
+    def overview() -> ResponseReturnValue:
+        models, incidents = mirror.models(), mirror.open_incidents()
+        words = request.args.get("q", "").casefold().split()
+        found = [each for each in models if all(word in each.searched for word in words)]
+        found.sort(key=lambda each: each.order)
+        pages = max(1, math.ceil(len(found) / MODELS_ON_A_PAGE))
+        page = min(_page(), pages)
+        shown = found[MODELS_ON_A_PAGE * (page - 1) :][:MODELS_ON_A_PAGE]
+        listed = list(incidents.items())[:MOST_INCIDENTS]
+        return render_template(
+            "overview.html",
+            models=models,
+            found=len(found),
+            states=[each.state for each in shown],
+            page=page,
+            pages=pages,
+            open_count=len(incidents),
+            incidents=[(own[0].incident(each.id), len(own)) for each, own in listed],
+        )
+
+    @app.get("/model/<stream>")
+    def model(stream: str) -> ResponseReturnValue:
+        device, span = request.args.get("device"), request.args.get("span")
+        where = {"stream": stream, "device": device}
+        if (state := mirror.model(stream, device)) is None:
+            return render_template("missing.html", what="model", **where), 404
+        span = span if span in SPANS else "day"
+        asked = snapshots.get(where | {"page": _page()}, _news(state))
+        snapshot, period = asked.reply and asked.reply.snapshot, None
+        if snapshot:
+            period = Period.latest(snapshot, SPANS[span], time.time(), readers_zone())
+        drawn = _drawn(asked, span) | {"snapshot": snapshot, "period": period}
+        return render_template("model.html", state=state, where=where, span=span, **drawn)
+
+    @app.get("/incident/<incident_id>")
+    def incident(incident_id: str) -> ResponseReturnValue:
+        own = next((own for i, own in mirror.open_incidents().items() if i.id == incident_id), [])
+        event = own[0].incident(incident_id) if own else None
+        asked = snapshots.get({"incident": incident_id, "page": _page()}, event)
+        snapshot, kept, period = asked.reply and asked.reply.snapshot, None, None
+        for each in snapshot.incidents if snapshot else ():
+            if snapshot and each.event.incident_id == incident_id:
+                kept, event = each, event or each.event
+                period = Period.around(snapshot, event, time.time(), readers_zone())
+        drawn = _drawn(asked, "") | {"snapshot": snapshot, "period": period}
+        if event is None:
+            return render_template("missing.html", what="incident", **drawn), 404
+        return render_template("incident.html", event=event, kept=kept, sharers=len(own), **drawn)
+
+    @app.get("/health")
+    def health() -> ResponseReturnValue:
+        return render_template("health.html", explanations=EXPLANATIONS, remedies=REMEDIES)
+
+
+def _page() -> int:
+    return max(1, request.args.get("page", 1, int))
+
+
+def _news(state: ModelState) -> object:
+    return state.concept, state.concept_name, state.pool_size, state.incidents
+
+
+def _drawn(asked: Asked, span: str) -> dict[str, Any]:
+    """The script says which charts it has. They are most of the page, and seldom change."""
+    version = f"{asked.reply and asked.reply.id} {span} {readers_zone()}"
+    is_known = request.headers.get("Ecd-Charts") == version
+    return {"asked": asked, "page": _page(), "version": version, "is_known": is_known}

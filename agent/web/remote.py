@@ -1,0 +1,87 @@
+"""The page's connection to the broker: it feeds the mirror, and carries commands and replies."""
+
+import json
+import logging
+import secrets
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, NoReturn
+
+from agent.config.mqtt import MqttConfig
+from agent.errors import InputError
+from agent.mqtt.message import Message, Outgoing
+from agent.mqtt.session import Session
+from agent.web.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+# Longer than a checkpoint holds up an agent with thousands of devices.
+REPLY_SECONDS = 8.0
+RETRY_SECONDS = 1.0
+# The longest that a command waits to be sent.
+TURN_SECONDS = 0.05
+# Several times the largest snapshot of ordinary features.
+MAX_REPLY_BYTES = 2 * 2**20
+
+Answer = Future[bytes]
+
+
+class Remote:
+    def __init__(self, broker: MqttConfig, mirror: Mirror) -> None:
+        self.broker, self.mirror = broker, mirror
+        self._outbox: SimpleQueue[tuple[float, Outgoing]] = SimpleQueue()
+        # By the request's id: when it is given up, and where its reply goes.
+        self._awaited: dict[str, tuple[float, Answer]] = {}
+
+    def ask(self, word: str, fields: dict[str, Any], qos: int) -> Answer:
+        """Send a command, from any thread. Without a reply in time, the result is empty."""
+        request_id, deadline = f"web-{secrets.token_hex(8)}", time.monotonic() + REPLY_SECONDS
+        answer = Answer()
+        self._awaited[request_id] = deadline, answer
+        payload = json.dumps(fields | {"id": request_id}, ensure_ascii=False)
+        self._outbox.put((deadline, Outgoing(self.mirror.topics.command(word), payload, qos)))
+        return answer
+
+    def run(self) -> NoReturn:
+        while True:
+            try:
+                self._follow()
+            except (InputError, ConnectionAbortedError) as error:
+                if self.mirror.complaint != str(error):
+                    log.warning("%s", error)
+                self.mirror.complaint = str(error)
+            self._give_up(float("inf"))
+            time.sleep(RETRY_SECONDS)
+
+    def _follow(self) -> NoReturn:
+        filters = *self.mirror.filters, self.mirror.topics.reply
+        # At QoS 1 the broker would queue, and then drop, all retained states past its thousandth.
+        session = Session(self.broker, *filters, see="[mqtt]", qos=0, payload_limit=MAX_REPLY_BYTES)
+        with session:
+            log.info("connected to the broker at %s", self.broker.address)
+            self.mirror.connect()
+            while True:
+                for message in session.exchange(TURN_SECONDS):
+                    self._hear(message)
+                self._give_up(time.monotonic())
+                while not self._outbox.empty():
+                    deadline, request = self._outbox.get()
+                    if time.monotonic() < deadline:
+                        session.client.publish(request.topic, request.payload, request.qos)
+
+    def _hear(self, message: Message) -> None:
+        if message.topic != self.mirror.topics.reply:
+            self.mirror.hear(message)
+        elif self._awaited:
+            # It may be another's, or junk.
+            with suppress(ValueError, TypeError, KeyError, RecursionError):
+                _, answer = self._awaited.pop(json.loads(message.payload)["id"])
+                answer.set_result(message.payload)
+
+    def _give_up(self, now: float) -> None:
+        for request_id, (deadline, answer) in self._awaited.copy().items():
+            if deadline <= now:
+                del self._awaited[request_id]
+                answer.set_result(b"")

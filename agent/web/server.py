@@ -1,0 +1,82 @@
+"""The parts put together, and served."""
+
+import logging
+import socket
+from threading import Thread
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, render_template, request
+from flask.typing import ResponseReturnValue
+from waitress.server import create_server
+from werkzeug.exceptions import HTTPException
+
+from agent.drawing.jinja import environment
+from agent.web import spelling
+from agent.web.actions import add_actions
+from agent.web.guard import guard
+from agent.web.login import require_password
+from agent.web.pages import add_pages
+from agent.web.remote import REPLY_SECONDS, Remote
+from agent.web.snapshots import Snapshots
+
+# The longest form has a concept's name. Headers also hold the cookies of other pages on this host.
+MAX_BODY_BYTES, MAX_HEADER_BYTES = 8 * 1024, 32 * 1024
+THREADS = 4
+IDLE_CONNECTION_SECONDS = 30
+
+
+def make_app(
+    remote: Remote, *, is_loopback: bool, web_url: str | None, password: str | None
+) -> Flask:
+    app, mirror, snapshots = Flask("agent.web"), remote.mirror, Snapshots(remote)
+    templates = app.jinja_env = environment("agent.web")  # type: ignore[assignment]
+    templates.filters |= spelling.FILTERS
+    templates.globals |= {
+        "request": request,
+        "link": spelling.link,
+        "zone": spelling.readers_zone,
+        "name": mirror.topics.name,
+        "broker": remote.broker,
+        "reply_seconds": round(REPLY_SECONDS),
+        "has_password": password is not None,
+    }
+
+    @app.context_processor
+    def the_agent() -> dict[str, Any]:
+        condition, health = mirror.condition, mirror.health
+        return {"mirror": mirror, "condition": condition, "health": health}
+
+    @app.get("/style.css")
+    def style() -> ResponseReturnValue:
+        response = Response(render_template("style.css"), mimetype="text/css")
+        response.cache_control.no_cache = True
+        response.add_etag()
+        return response.make_conditional(request)
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> ResponseReturnValue:
+        return render_template("error.html", error=error), error.code or 500
+
+    guard(app, is_loopback=is_loopback, web_url=web_url)
+    if password is not None:
+        require_password(app, password, mirror.topics.name)
+    add_pages(app, mirror, snapshots)
+    add_actions(app, remote, snapshots)
+    return app
+
+
+def serve(app: Flask, listener: socket.socket, web_url: str | None) -> None:
+    """Answer requests in the background, for as long as the process lives."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    server = create_server(
+        app,
+        sockets=[listener],
+        url_prefix=urlsplit(web_url or "").path,
+        ident="ecd-agent",
+        threads=THREADS,
+        max_request_body_size=MAX_BODY_BYTES,
+        max_request_header_size=MAX_HEADER_BYTES,
+        channel_timeout=IDLE_CONNECTION_SECONDS,
+    )
+    Thread(target=server.run, daemon=True).start()

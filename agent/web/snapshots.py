@@ -1,0 +1,77 @@
+"""The replies to `history`, kept so that a page can refresh without asking the agent each time."""
+
+import math
+import time
+from concurrent.futures import wait
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from agent.payloads import HistoryReply
+from agent.web.remote import Answer, Remote
+
+# The agent is asked again after the first if the model has news, and otherwise after the second.
+SOONEST_SECONDS, LATEST_SECONDS = 2.0, 20.0
+# A page waits so long for a reply, and else shows what it has.
+PATIENCE_SECONDS = 1.0
+# One takes up to a megabyte.
+MOST_KEPT = 4
+
+_read_reply = TypeAdapter(HistoryReply).validate_json
+
+
+@dataclass
+class Asked:
+    """A request's latest reply, if any, and whether the latest try went without one."""
+
+    reply: HistoryReply | None = None
+    is_unanswered: bool = False
+    asked_at: float = -math.inf
+    news: object = None
+    pending: Answer | None = None
+
+    def is_due(self, news: object) -> bool:
+        pause = LATEST_SECONDS if news == self.news and self.reply else SOONEST_SECONDS
+        return self.pending is None and time.monotonic() - self.asked_at >= pause
+
+    def collect(self) -> None:
+        if self.pending and self.pending.done():
+            try:
+                self.reply, self.is_unanswered = _read_reply(self.pending.result()), False
+            except ValidationError:
+                self.is_unanswered = True
+            self.pending = None
+
+
+class Snapshots:
+    def __init__(self, remote: Remote) -> None:
+        self._remote, self._lock = remote, Lock()
+        self._kept: dict[str, Asked] = {}
+
+    def get(self, fields: dict[str, Any], news: object) -> Asked:
+        """`news` is whatever, when it changes, makes the last reply out of date."""
+        mirror, key = self._remote.mirror, repr(fields)
+        can_ask = mirror.condition in ("live", "late") and mirror.health and mirror.health.commands
+        with self._lock:
+            self._kept[key] = asked = self._kept.pop(key, None) or Asked()
+            if len(self._kept) > MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+            asked.collect()
+            if can_ask and asked.is_due(news):
+                # At QoS 0, so that none waits at the broker for an agent that has just left.
+                asked.pending = self._remote.ask("history", fields, qos=0)
+                asked.asked_at, asked.news = time.monotonic(), news
+            pending = asked.pending
+        if pending and not asked.is_unanswered:
+            wait([pending], asked.asked_at + PATIENCE_SECONDS - time.monotonic())
+        with self._lock:
+            asked.collect()
+        return asked
+
+    def expire(self) -> None:
+        """A command has changed what they hold."""
+        with self._lock:
+            for asked in self._kept.values():
+                asked.asked_at, asked.pending = -math.inf, None

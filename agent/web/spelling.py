@@ -1,0 +1,64 @@
+"""What the templates spell with: times in the reader's zone, values, and addresses."""
+
+import time
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from flask import request, url_for
+from markupsafe import Markup, escape
+
+from agent import wording
+from agent.drawing.paths import COLOURS
+from agent.text import DAY, format_duration
+from agent.units import format_size, zone
+
+JUST_NOW_SECONDS = 10
+# Within this, the day and the month leave no doubt.
+SAME_YEAR_SECONDS = 300 * DAY
+
+
+def readers_zone() -> tzinfo:
+    """The script puts the browser's into a cookie."""
+    try:
+        return zone(request.cookies.get("zone", "UTC"))
+    except (KeyError, ValueError, OSError):
+        return UTC
+
+
+def link(endpoint: str, **values: Any) -> Markup:
+    """As markup, which is never cut short."""
+    return escape(url_for(endpoint, **values))
+
+
+def clock(moment: str | float | None) -> str:
+    if (local := _local(moment)) is None:
+        return "an unknown time"
+    is_near = abs(time.time() - local.timestamp()) < SAME_YEAR_SECONDS
+    return f"{local:%a %-d %b, %H:%M}" if is_near else f"{local:%-d %b %Y, %H:%M}"
+
+
+def ago(moment: str | float | None) -> str:
+    if (local := _local(moment)) is None:
+        return "at an unknown time"
+    seconds = time.time() - local.timestamp()
+    return "just now" if seconds < JUST_NOW_SECONDS else f"{format_duration(seconds)} ago"
+
+
+def _local(moment: str | float | None) -> datetime | None:
+    try:
+        if isinstance(moment, str):
+            moment = datetime.fromisoformat(moment).timestamp()
+        return None if moment is None else datetime.fromtimestamp(moment, readers_zone())
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+FILTERS = {
+    "clock": clock,
+    "ago": ago,
+    "value": wording.value,
+    "outcome": wording.outcome,
+    "size": format_size,
+    # By its id, so that it is the same on every page and after every change to the pool.
+    "colour": lambda concept: f"c{concept % COLOURS}",
+}
