@@ -12,6 +12,12 @@ SensorEventType = Literal["sensor_silent", "sensor_stuck", "sensor_recovered"]
 IncidentEventType = Literal["opened", "worsened", "reminder", "closed"]
 Cause = Literal["unusual", "limit", "concept", "sensor"]
 Reason = Literal["recovered", "accepted", "marked", "retired"]
+ENDINGS = {
+    "recovered": "back to normal after {}",
+    "accepted": "accepted as the new normal after {}",
+    "marked": "marked as normal after {}",
+    "retired": "no longer watched, after {}",
+}
 
 # In UTC, but without the zone, which doubles the cost of spelling a time.
 EPOCH = datetime(1970, 1, 1)

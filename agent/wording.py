@@ -2,8 +2,7 @@
 
 from datetime import datetime, tzinfo
 
-from agent.engine.incidents.case import ENDINGS
-from agent.events import Alarm, Incident, SensorAlarm
+from agent.events import ENDINGS, Alarm, Incident, SensorAlarm
 from agent.payloads import ConceptSummary
 
 
@@ -28,9 +27,8 @@ def outcome(latest: Incident) -> str:
     return f"{words}{length}".capitalize() if found else "Closed"
 
 
-def without_place(event: Incident, summary: str | None = None) -> str:
-    """Return its summary, or an earlier one, without the device or stream that begins it."""
-    return (summary or event.summary).removeprefix(f"{event.device or event.stream}: ")
+def without_place(event: Incident) -> str:
+    return event.summary.removeprefix(f"{event.device or event.stream}: ")
 
 
 def value(typical: float | str | None) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 BENCHMARKS = (
     *("incidents", "alarms", "accuracy", "labels", "init"),
-    *("ecd", "dacc", "endurance", "bridge", "speed"),
+    *("ecd", "dacc", "endurance", "bridge", "web", "speed"),
 )
 
 

@@ -28,17 +28,17 @@ class Conditions:
     room: str
 
 
-def simulate(seed: int = 0) -> Iterator[Conditions]:
-    """Yield a reading at each STEP, from START to END."""
+def simulate(seed: int = 0, end: datetime = END, relapse: datetime = END) -> Iterator[Conditions]:
+    """Yield a reading at each STEP from START on. From `relapse` on, the window is open again."""
     chance = random.Random(seed)
     temperature, co2, is_occupied = NIGHT_SETPOINT, 420.0, False
-    for step in range((END - START) // STEP):
+    for step in range((end - START) // STEP):
         time = START + step * STEP
         is_open = time.hour in OPEN_HOURS
         # A break lasts one step.
         is_occupied = is_open and (not is_occupied or chance.random() < 0.85)
 
-        if FAILURE <= time < REPAIR:
+        if FAILURE <= time < REPAIR or time >= relapse:
             temperature = _towards(OUTDOORS, temperature, STORM)
         else:
             setpoint = DAY_SETPOINT if time.hour in HEATED_HOURS else NIGHT_SETPOINT

@@ -1,21 +1,21 @@
 """Play the lab to a real daemon, and tell what it publishes as a subscriber sees it."""
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from agent.config.mqtt import MqttConfig
 from agent.demo import lab
 from agent.demo.broker import HOST, embedded_broker
+from agent.demo.processes import Child, running
 from agent.events import Alarm, Incident, SensorAlarm, is_page, read_alarm, read_incident
 from agent.mqtt.message import Message
 from agent.mqtt.session import Session
@@ -24,8 +24,11 @@ from agent.ticker import tell
 READINGS_A_SECOND = 96
 PATIENCE_SECONDS = 60
 # On a slow machine the lab waits for the daemon, so that the story stays in order.
-MOST_UNANSWERED = 6
+MOST_UNANSWERED, MOST_UNANSWERED_IN_HASTE = 6, 100
 HOUR_OF_PREDICTIONS = 13
+# The story ends some days ago. For those who stay, the window is open again now.
+WEEK, QUIET_AFTERWARDS = timedelta(weeks=1), timedelta(days=2)
+RELAPSE_AGO, LONGEST_STAY = timedelta(hours=2), timedelta(days=30)
 NARRATION = {
     lab.FAILURE: "A storm blows a window open. The daemon is not told.",
     lab.REPAIR: "The caretaker shuts the window.",
@@ -34,6 +37,7 @@ NARRATION = {
 CONFIG = """\
 name = "demo"
 state_dir = "state"
+commands = true
 
 [mqtt]
 host = "{host}"
@@ -42,7 +46,11 @@ port = {port}
 [[stream]]
 name = "lab"
 topic = "lab/sensors"
-features = ["temperature", "light", "co2"]
+features = [
+  {{ name = "temperature", unit = "°C" }},
+  {{ name = "light", unit = "lx" }},
+  {{ name = "co2", unit = "ppm" }},
+]
 watch = ["temperature", "light"]
 label = "room"
 time = "time"
@@ -54,29 +62,48 @@ A simulated lab reports temperature, light and CO2 every five minutes, and a day
 seconds. The daemon sorts the readings into concepts, predicts whether the room is occupied, and
 learns what to expect. Nobody tells it about days, nights or limits. Only an INCIDENT pages anyone.
 
-To listen in: ecd-agent watch --host {host} --port {port}
+The live page: {address}
+To listen in:  ecd-agent watch --host {host} --port {port}
+"""
+STAYING = """
+The lab has caught up with today, and its window blew open again two hours ago.
+See it and answer it at {address}
+Ctrl-C ends the demo.
 """
 
 
 class Audience:
     """Publishes the lab's readings and prints what comes back, all from one thread."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, shift: timedelta, daemon: Child) -> None:
+        """`shift` is added to the time of each reading."""
         self.readings: list[lab.Conditions] = []
         self.answered = self.correct = 0
         self.alarms: Counter[str] = Counter()
         self.incidents: list[Incident] = []
-        self.status = ""
-        self._session = session
+        self.status, self.shift, self.is_telling = "", shift, True
+        self._session, self._daemon = session, daemon
+
+    @property
+    def unanswered(self) -> int:
+        return len(self.readings) - self.answered
 
     def send(self, reading: lab.Conditions) -> None:
         self.readings.append(reading)
-        payload = json.dumps(asdict(reading) | {"time": reading.time.isoformat()})
+        payload = json.dumps(asdict(reading) | {"time": (reading.time + self.shift).isoformat()})
         self._session.client.publish("lab/sensors", payload)
 
     def listen(self, seconds: float) -> None:
         for message in self._session.exchange(seconds):
             self._hear(message)
+        self._daemon.check()
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            self.listen(0.005)
+            if time.monotonic() > deadline:
+                raise TimeoutError("the demo's daemon does not answer.")
 
     def _hear(self, message: Message) -> None:
         kind = message.topic.split("/")[2]
@@ -92,12 +119,12 @@ class Audience:
     def _tell_alarm(self, alarm: Alarm | SensorAlarm) -> None:
         self.alarms[alarm.event_type] += 1
         if alarm.event_type != "change":
-            _tell(self.readings[alarm.seq - 1].time, alarm.event_type, alarm.summary)
+            self._tell(alarm.seq, alarm.event_type, alarm.summary)
 
     def _tell_incident(self, incident: Incident) -> None:
         self.incidents.append(incident)
         text = f"{incident.summary} ({incident.reason or incident.severity})"
-        _tell(self.readings[incident.seq - 1].time, f"INCIDENT {incident.event_type}", text)
+        self._tell(incident.seq, f"INCIDENT {incident.event_type}", text)
 
     def _tell_prediction(self, payload: dict[str, Any]) -> None:
         self.answered = payload["seq"]
@@ -105,69 +132,70 @@ class Audience:
         self.correct += payload["prediction"] == reading.room
         if (reading.time.hour, reading.time.minute) == (HOUR_OF_PREDICTIONS, 0):
             guess = f"{payload['prediction']} ({payload['confidence']:.0%} sure)"
-            _tell(reading.time, "prediction", f"{guess}; the room is {reading.room}")
+            self._tell(self.answered, "prediction", f"{guess}; the room is {reading.room}")
         if (reading.time + lab.STEP).day != reading.time.day and not self.incidents:
-            _tell(reading.time, "(a quiet day)", "Nobody was paged.")
+            self._tell(self.answered, "(a quiet day)", "Nobody was paged.")
+
+    def _tell(self, seq: int, kind: str, text: str) -> None:
+        if self.is_telling:
+            _tell(self.readings[seq - 1].time, kind, text)
 
 
-def show_demo() -> None:
-    with embedded_broker() as port, tempfile.TemporaryDirectory(prefix="ecd-demo-") as directory:
-        print(INTRODUCTION.format(host=HOST, port=port), flush=True)
-        session = Session(MqttConfig(host=HOST, port=port), "ecd/demo/#")
-        audience = Audience(session)
-        with session, _daemon(Path(directory), port) as check_daemon:
+def show_demo(stay: bool) -> None:
+    now = datetime.now(UTC)
+    # By whole weeks, which leaves the story as it is.
+    shift = (now - QUIET_AFTERWARDS - lab.END) // WEEK * WEEK
+    readings = lab.simulate(end=now - shift + LONGEST_STAY, relapse=now - shift - RELAPSE_AGO)
+    with ExitStack() as stack:
+        port = stack.enter_context(embedded_broker())
+        directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="ecd-demo-"))
+        config = Path(directory, "demo.toml")
+        config.write_text(CONFIG.format(host=HOST, port=port), encoding="utf-8")
+        session = stack.enter_context(Session(MqttConfig(host=HOST, port=port), "ecd/demo/#"))
+        audience = Audience(session, shift, stack.enter_context(running("run", config)))
+        page = stack.enter_context(running("web", config, "--port", "0"))
+        audience.wait_until(lambda: page.address() or page.process.poll() is not None)
+        address = page.address() or 'none, as it needs pip install ".[web]"'
+        print(INTRODUCTION.format(host=HOST, port=port, address=address), flush=True)
+        audience.wait_until(lambda: audience.status == "online")
+        _play(audience, islice(readings, (lab.END - lab.START) // lab.STEP))
+        print(_conclusion(audience), flush=True)
+        if stay:
+            with suppress(KeyboardInterrupt):
+                _carry_on(audience, readings, address)
+        else:
+            print("To keep the page open: ecd-agent demo --stay")
 
-            def wait_until(condition: Callable[[], bool]) -> None:
-                deadline = time.monotonic() + PATIENCE_SECONDS
-                while not condition():
-                    audience.listen(0.005)
-                    check_daemon()
-                    if time.monotonic() > deadline:
-                        raise TimeoutError("the demo's daemon does not answer.")
 
-            wait_until(lambda: audience.status == "online")
-            _play(audience, wait_until)
-    print(_conclusion(audience))
-
-
-def _play(audience: Audience, wait_until: Callable[[Callable[[], bool]], None]) -> None:
+def _play(audience: Audience, readings: Iterable[lab.Conditions]) -> None:
     start = time.monotonic()
 
     def is_due() -> bool:
-        sent = len(audience.readings)
-        in_time = time.monotonic() >= start + sent / READINGS_A_SECOND
-        return in_time and sent - audience.answered < MOST_UNANSWERED
+        in_time = time.monotonic() >= start + len(audience.readings) / READINGS_A_SECOND
+        return in_time and audience.unanswered < MOST_UNANSWERED
 
-    def is_answered() -> bool:
-        return audience.answered == len(audience.readings)
-
-    for reading in lab.simulate():
-        wait_until(is_due)
+    for reading in readings:
+        audience.wait_until(is_due)
         if reading.time in NARRATION:
             # The cause is told after all that came before it, and before its effect.
-            wait_until(is_answered)
+            audience.wait_until(lambda: not audience.unanswered)
             _tell(reading.time, "(in the lab)", NARRATION[reading.time])
         audience.send(reading)
-    wait_until(is_answered)
+    audience.wait_until(lambda: not audience.unanswered)
 
 
-@contextmanager
-def _daemon(directory: Path, port: int) -> Iterator[Callable[[], None]]:
-    """Run `ecd-agent run`, and give a function that raises its last words if it has ended."""
-    config, log_path = directory / "demo.toml", directory / "daemon.log"
-    config.write_text(CONFIG.format(host=HOST, port=port), encoding="utf-8")
-    command = [sys.executable, "-P", "-m", "agent", "run", str(config)]
-    with log_path.open("wb") as log, subprocess.Popen(command, stderr=log) as process:
-
-        def check() -> None:
-            if process.poll() is not None:
-                last_words = log_path.read_text(encoding="utf-8").splitlines()[-1:]
-                raise ChildProcessError(f"the demo's daemon ended. {''.join(last_words)}")
-
-        try:
-            yield check
-        finally:
-            process.terminate()
+def _carry_on(audience: Audience, readings: Iterable[lab.Conditions], address: str) -> None:
+    """Catch up with the present, and then keep pace with it."""
+    audience.is_telling, is_behind = False, True
+    for reading in readings:
+        while reading.time + audience.shift > datetime.now(UTC):
+            if is_behind:
+                audience.wait_until(lambda: not audience.unanswered)
+                print(STAYING.format(address=address), flush=True)
+                audience.is_telling, is_behind = True, False
+            audience.listen(1)
+        audience.wait_until(lambda: audience.unanswered < MOST_UNANSWERED_IN_HASTE)
+        audience.send(reading)
 
 
 def _tell(moment: datetime, kind: str, text: str) -> None:

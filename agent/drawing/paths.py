@@ -1,12 +1,9 @@
-"""Values as the outlines of SVG paths, in a box that the page stretches to fit."""
+"""Values as the outlines of SVG paths, in a box that the page stretches to fit. NaN is no value."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-
-import numpy as np
-
-from agent.engine.arrays import Array
-from agent.wording import value
+from itertools import pairwise
 
 WIDTH, HEIGHT = 2000, 100
 MARGIN = 6
@@ -17,6 +14,10 @@ SHARES = {"top": "100%", "bottom": "0%"}
 NARROWEST_SHADE = 6
 # The style sheet has this many colours for concepts.
 COLOURS = 8
+# A pause of this many ordinary steps from value to value breaks a line.
+BREAK_STEPS = 3
+
+Numbers = Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -32,34 +33,66 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Places:
+    """Each bin's x, and whether a gap comes before it."""
+
+    xs: Numbers
+    after_gap: Sequence[bool]
+
+    def line(self, ys: Numbers) -> str:
+        return "".join(self._through((row, ys[row]) for row in rows) for rows in self._pieces(ys))
+
+    def area(self, lower: Numbers, upper: Numbers) -> str:
+        pieces = self._pieces([one + other for one, other in zip(lower, upper, strict=True)])
+        return "".join(
+            self._through([(r, upper[r]) for r in rows] + [(r, lower[r]) for r in rows[::-1]])
+            for rows in pieces
+        )
+
+    def _pieces(self, ys: Numbers) -> list[list[int]]:
+        """Return the rows of each unbroken piece. A sparse sensor still gets a line."""
+        rows = [row for row, y in enumerate(ys) if y == y]
+        usual = median([after - before for before, after in pairwise(rows)])
+        pieces = [rows[:1]] if rows else []
+        for before, row in pairwise(rows):
+            if row - before > BREAK_STEPS * usual or any(self.after_gap[before + 1 : row + 1]):
+                pieces.append([])
+            pieces[-1].append(row)
+        return pieces
+
+    def _through(self, heights: Iterable[tuple[int, float]]) -> str:
+        """Whole, relative steps take few bytes. The first has no length, so a point shows."""
+        points = [(round(self.xs[row]), round(y)) for row, y in heights]
+        steps = "".join(
+            [f" {x - x0} {y - y0}" for (x0, y0), (x, y) in pairwise(points)]
+        )
+        return f"M{points[0][0]} {points[0][1]}l0 0{steps.replace(' -', '-')}"
+
+
+@dataclass(frozen=True)
 class Course:
-    """A column's mean and its expected band at each x."""
+    """A column's mean and its expected band at each place."""
 
-    xs: Array
-    after_gap: Array
-    mean: Array
-    low: Array
-    high: Array
+    places: Places
+    mean: Numbers
+    low: Numbers
+    high: Numbers
 
-    def scale(self, least: Array, most: Array) -> tuple[float, float]:
+    def scale(self, least: Numbers, most: Numbers) -> tuple[float, float]:
         """Return ends that hold every mean, and most of the band and of these further values."""
-        lows, highs = np.r_[least, self.low], np.r_[most, self.high]
-        bottom = min(np.nanquantile(lows, CLIPPED, method="lower"), np.nanmin(self.mean))
-        top = max(np.nanquantile(highs, 1 - CLIPPED, method="higher"), np.nanmax(self.mean))
-        return float(bottom), float(top)
+        lows, highs = sorted(known([*least, *self.low])), sorted(known([*most, *self.high]))
+        bottom = lows[math.floor(CLIPPED * (len(lows) - 1))]
+        top = highs[math.ceil((1 - CLIPPED) * (len(highs) - 1))]
+        return min([bottom, *known(self.mean)]), max([top, *known(self.mean)])
 
     def paths(self, bottom: float, top: float) -> dict[str, str]:
         mean, low, high = (heights(each, bottom, top) for each in (self.mean, self.low, self.high))
-        band = area(self.xs, self.after_gap, low, high)
-        return ({"band": band} if band else {}) | {"line": polylines(self.xs, mean, self.after_gap)}
-
-
-def levels(bottom: float, top: float) -> dict[str, str]:
-    return {"top": value(top), "bottom": value(bottom)} if top > bottom else {"middle": value(top)}
+        band = self.places.area(low, high)
+        return ({"band": band} if band else {}) | {"line": self.places.line(mean)}
 
 
 def limit_lines(limits: Iterable[float | None], bottom: float, top: float) -> dict[str, str]:
-    shown = np.array([each for each in limits if each is not None and bottom <= each <= top])
+    shown = [each for each in limits if each is not None and bottom <= each <= top]
     path = "".join(f"M0 {height:.0f}H{WIDTH}" for height in heights(shown, bottom, top))
     return {"limit": path} if path else {}
 
@@ -69,34 +102,15 @@ def boxes(spans: Iterable[tuple[float, float]], least: int = 1) -> str:
     return "".join(f"M{left} 0v{HEIGHT}h{max(right - left, least)}V0z" for left, right in ends)
 
 
-def heights(values: Array, low: float, high: float) -> Array:
-    shares = (values - low) / (high - low) if high > low else values * 0 + 0.5
-    return np.asarray(np.clip(HEIGHT - MARGIN - shares * (HEIGHT - 2 * MARGIN), 0, HEIGHT))
+def heights(values: Iterable[float], bottom: float, top: float) -> list[float]:
+    middle, scale = (bottom + top) / 2, (HEIGHT - 2 * MARGIN) / (top - bottom or math.inf)
+    ys = [HEIGHT / 2 - (value - middle) * scale for value in values]
+    return [0 if y < 0 else HEIGHT if y > HEIGHT else y for y in ys]
 
 
-def polylines(xs: Array, ys: Array, after_gap: Array) -> str:
-    return "".join(_through(xs[rows], ys[rows]) for rows in _pieces(ys, after_gap))
+def known(values: Iterable[float]) -> list[float]:
+    return [value for value in values if value == value]
 
 
-def area(xs: Array, after_gap: Array, lower: Array, upper: Array) -> str:
-    return "".join(
-        _through(np.append(xs[rows], xs[rows[::-1]]), np.append(upper[rows], lower[rows[::-1]]))
-        for rows in _pieces(lower + upper, after_gap)
-    )
-
-
-def _pieces(ys: Array, after_gap: Array) -> list[Array]:
-    """Return the rows of each unbroken piece. A sensor that reports seldom still gets a line."""
-    rows = np.flatnonzero(~np.isnan(ys))
-    if len(rows) < 2:
-        return [rows] * len(rows)
-    steps = np.diff(rows)
-    is_broken = (np.diff(np.cumsum(after_gap)[rows]) > 0) | (steps > 3 * np.median(steps))
-    return np.split(rows, np.flatnonzero(is_broken) + 1)
-
-
-def _through(xs: Array, ys: Array) -> str:
-    """Whole, relative steps take a few bytes each. The first has no length, so a point shows."""
-    points = np.column_stack([xs, ys]).round().astype(int)
-    steps = " ".join(map(str, np.diff(points, axis=0, prepend=points[:1]).ravel().tolist()))
-    return f"M{points[0, 0]} {points[0, 1]}l{steps.replace(' -', '-')}"
+def median(values: Numbers) -> float:
+    return sorted(values)[len(values) // 2] if values else 0

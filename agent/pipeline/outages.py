@@ -14,7 +14,6 @@ import numpy as np
 
 from agent.engine.arrays import Array, State
 from agent.engine.incidents.case import (
-    ENDINGS,
     LIKENESS,
     MOST_LISTED,
     MOST_RECENT,
@@ -24,6 +23,7 @@ from agent.engine.incidents.case import (
 )
 from agent.engine.settings import Settings
 from agent.events import (
+    ENDINGS,
     Deviation,
     Incident,
     IncidentEventType,

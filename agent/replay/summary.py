@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from agent.drawing.axis import Axis
 from agent.engine.engine import Engine
 from agent.engine.prediction.scores import NO_SCORE, Score
 from agent.events import Alarm, Incident, SensorAlarm, format_time
 from agent.logs.log import Log
 from agent.pipeline import Events, Pipeline
+from agent.replay.axis import Axis
 from agent.replay.track import Track
 
 LAST_ALARMS, MOST_INCIDENTS = 5, 300

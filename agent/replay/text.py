@@ -8,9 +8,9 @@ from typing import Any
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from agent import wording
-from agent.drawing.axis import Axis
 from agent.logs.roles import Roles
 from agent.replay.advice import advise, naming_command
+from agent.replay.axis import Axis
 from agent.replay.summary import LAST_ALARMS, Tally
 from agent.replay.track import Track
 from agent.text import format_duration, printable, tallied

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from agent.drawing.axis import Axis
 from agent.engine.arrays import Array
 from agent.engine.engine import Answers, Engine
 from agent.payloads import ConceptSummary
+from agent.replay.axis import Axis
 from agent.replay.bins import Bins
 
 # About one for each pixel of a chart. Devices are many, and get fewer each.

@@ -41,7 +41,7 @@ def add_actions(app: Flask, remote: Remote, snapshots: Snapshots) -> None:
         if word in IRREVERSIBLE and "sure" not in request.form:
             return answer("question", 200)
         try:
-            reply = _read_reply(remote.ask(word, fields, qos=1).result(REPLY_SECONDS))
+            reply = _read_reply(remote.ask(word, fields).result(REPLY_SECONDS))
         except (TimeoutError, ValidationError):
             return answer("unanswered", 504)
         finally:

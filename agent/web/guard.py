@@ -1,5 +1,6 @@
 """Which requests are answered at all, and what a browser may do with the answers."""
 
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -28,7 +29,7 @@ def guard(app: Flask, *, is_loopback: bool, web_url: str | None) -> None:
     @app.before_request
     def refuse_foreign_hosts() -> None:
         """Another site can point a name of its own at this machine, but not an address."""
-        host = urlsplit(f"//{request.host}").hostname or ""
+        host = re.sub(r":\d+$", "", request.host).lower().removeprefix("[").removesuffix("]")
         address = address_of(host)
         if host not in names and not (address and (address.is_loopback or not is_loopback)):
             abort(400, "The page does not answer to this name. Set web_url to its address.")

@@ -3,6 +3,7 @@
 One thread writes, and those that answer requests read. So a value is replaced, never changed.
 """
 
+import math
 import re
 import time
 from typing import Literal, NamedTuple
@@ -66,16 +67,17 @@ class Mirror:
         self._models: dict[str, Entry] = {}
         self._bytes = 0
         self._status: bytes | None = None
-        self._connected_at: float | None = None
+        self._connected_at = math.inf
         self._is_heard = False
         # Those that may have been cleared while there was no connection.
         self._doubted: set[str] = set()
+        self._health_came_at = math.inf
 
     @property
     def condition(self) -> Condition:
         if self.complaint:
             return "no broker"
-        is_new = time.monotonic() - (self._connected_at or float("inf")) < LOADING_SECONDS
+        is_new = time.monotonic() - self._connected_at < LOADING_SECONDS
         if not self._is_heard:
             return "loading" if is_new else "unheard"
         if self._status == b"offline":
@@ -101,7 +103,13 @@ class Mirror:
 
     def connect(self) -> None:
         self._doubted, self._is_heard = set(self._models), False
+        self._health_came_at = math.inf
         self._connected_at, self.complaint = time.monotonic(), None
+
+    def drop_what_has_gone(self) -> None:
+        """By a little after the first health on a connection, all states have come again."""
+        while self._doubted and time.monotonic() - self._health_came_at > LOADING_SECONDS:
+            self._drop(self._doubted.pop())
 
     def hear(self, message: Message) -> None:
         self._is_heard = True
@@ -120,9 +128,7 @@ class Mirror:
         # The agent's clock may differ from ours, so it counts only where there is no other.
         sent = parse_time(health.time) if message.retained else message.arrival
         self.health, self.reported = health, min(sent, message.arrival)
-        if not message.retained:  # It follows all the states.
-            while self._doubted:
-                self._drop(self._doubted.pop())
+        self._health_came_at = min(self._health_came_at, time.monotonic())
 
     def _hear_state(self, message: Message) -> None:
         topic, state = message.topic, _read_state(message.payload)

@@ -67,7 +67,8 @@ def add_pages(app: Flask, mirror: Mirror, snapshots: Snapshots) -> None:
         drawn = _drawn(asked, "") | {"snapshot": snapshot, "period": period}
         if event is None:
             return render_template("missing.html", what="incident", **drawn), 404
-        return render_template("incident.html", event=event, kept=kept, sharers=len(own), **drawn)
+        models = {"sharers": len(own), "state": own[0].state if own else None}
+        return render_template("incident.html", event=event, kept=kept, **models, **drawn)
 
     @app.get("/health")
     def health() -> ResponseReturnValue:

@@ -3,15 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Self
-
-import numpy as np
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 from agent.drawing import paths
-from agent.drawing.axis import Axis, ticks
-from agent.drawing.paths import WIDTH, Chart, Course, boxes
+from agent.drawing.paths import HEIGHT, WIDTH, Chart, Course, Places
+from agent.drawing.ticks import ticks
 from agent.events import Incident, parse_time
 from agent.payloads import ModelSnapshot, Series
 from agent.text import DAY, HOUR
@@ -24,10 +23,19 @@ BEFORE, AFTER = DAY, 6 * HOUR
 GAP_STEPS = 2.5
 # Room after the last reading, as a share of the axis.
 TAIL = 0.01
+# More bins than this get a thinner line, and longer labels a wider margin.
+DENSE, SHORT_LABEL = 300, 5
 
 
-@dataclass(frozen=True)
-class Visit:
+class Bin(NamedTuple):
+    row: int
+    start: float
+    middle: float
+    end: float
+    is_after_gap: bool
+
+
+class Visit(NamedTuple):
     """Its place and width are in percent."""
 
     concept: int
@@ -37,29 +45,18 @@ class Visit:
 
 class Period:
     def __init__(self, snapshot: ModelSnapshot, start: float, end: float, zone: tzinfo) -> None:
-        self._snapshot = snapshot
+        self._snapshot, bins = snapshot, list(_bins(snapshot))
+        self._bins = [each for each in bins if start <= each.middle <= end]
         self.names = {concept.id: concept.name for concept in snapshot.concepts}
         self.units = {series.feature: series.unit for series in snapshot.series}
-        # A clock may have been set back.
-        order = np.argsort(snapshot.positions, kind="stable")
-        ends = np.array(snapshot.positions)[order]
-        steps = np.diff(ends, prepend=-math.inf)
-        usual = max(snapshot.bin, np.median(steps[1:]) if len(ends) > 1 else 0)
-        after_gap = steps > GAP_STEPS * usual
-        starts = ends - np.where(after_gap, usual, steps)
-        middles = np.maximum(ends - snapshot.bin / 2, (starts + ends) / 2)
-        shown = (start <= middles) & (middles <= end)
-        self._rows, self._after_gap = order[shown], after_gap[shown]
-        self._spans = starts[shown], ends[shown]
-        self.is_empty = not shown.any()
-        self.is_latest = bool(shown[-1:].any())
+        self.is_empty, self.is_dense = not self._bins, len(self._bins) > DENSE
+        self.is_latest = self._bins[-1:] == bins[-1:]
         # The axis of a young model is no longer than its history.
-        self.start = start if self.is_empty else max(start, float(starts[0]))
+        self.start = start if self.is_empty else max(start, bins[0].start)
         self.is_cut = self.start > start
-        self.end = end + TAIL * (end - self.start)
-        self._axis = Axis([(np.array([self.start]), np.array([self.end]))])
-        self._xs = self._axis(middles[shown]) * WIDTH
-        self.ticks = ticks(self._axis, zone if snapshot.has_times else None)
+        self._length = (1 + TAIL) * (end - self.start) or 1
+        whole = [(self.start, self.start + self._length)]
+        self.ticks = ticks(whole, self._length, self._place, zone if snapshot.has_times else None)
 
     @classmethod
     def latest(cls, snapshot: ModelSnapshot, seconds: float, now: float, zone: tzinfo) -> Self:
@@ -73,28 +70,35 @@ class Period:
     @classmethod
     def around(cls, snapshot: ModelSnapshot, event: Incident, now: float, zone: tzinfo) -> Self:
         if not (snapshot.has_times and event.since and event.time):
-            return cls.latest(snapshot, math.inf, now, zone)
-        last = max(*snapshot.positions[-1:], parse_time(event.time), parse_time(event.since))
+            return cls.latest(snapshot, SPANS["month"], now, zone)
+        since, told = parse_time(event.since), parse_time(event.time)
+        last = max(since, told, *snapshot.positions[-1:])
         end = now if 0 < now - last < SPANS["week"] else last
-        if event.event_type == "closed":
-            end = min(end, parse_time(event.time) + AFTER)
-        return cls(snapshot, parse_time(event.since) - BEFORE, end, zone)
+        end = min(end, told + AFTER) if event.event_type == "closed" else end
+        return cls(snapshot, since - BEFORE, end, zone)
 
-    def charts(self) -> Iterator[tuple[Chart, str]]:
-        """Yield each with what it says of each bin, for a pointer or a key to call up."""
+    @cached_property
+    def charts(self) -> list[tuple[Chart, str]]:
+        """Each has what it says of each bin, for a pointer or a key to call up."""
+        xs = [self._place(each.middle) * WIDTH for each in self._bins]
+        places, charts = Places(xs, [each.is_after_gap for each in self._bins]), []
         for series in self._snapshot.series:
-            columns = series.mean, series.low, series.high
-            mean, low, high = (np.array(each, float)[self._rows] for each in columns)
-            course = Course(self._xs, self._after_gap, mean, low, high)
-            yield self._chart(series, course), _readouts(series, course)
+            course = Course(places, *map(self._shown, (series.mean, series.low, series.high)))
+            charts.append((self._chart(series, course), _readouts(series, course)))
+        return charts
+
+    @property
+    def has_long_labels(self) -> bool:
+        return any(len(x) > SHORT_LABEL for chart, _ in self.charts for x in chart.levels.values())
 
     def stops(self) -> str:
         """Return each bin's place in percent and its position, to go with the readouts."""
-        pairs = zip((100 * self._xs / WIDTH).tolist(), self._spans[1].tolist(), strict=True)
-        return ";".join(f"{place:.2f} {position:.0f}" for place, position in pairs)
+        return ";".join(f"{100 * self._place(b.middle):.2f} {b.end:.0f}" for b in self._bins)
 
     def grid(self) -> str:
-        return "".join(f"M{place * WIDTH / 100:.0f} 0v{paths.HEIGHT}" for place in self.ticks)
+        across = (f"M0 {y:.0f}H{WIDTH}" for y in paths.heights([0, 0.5, 1], 0, 1))
+        down = (f"M{place * WIDTH / 100:.0f} 0v{HEIGHT}" for place in self.ticks)
+        return "".join([*across, *down])
 
     def shades(self, feature: str | None) -> dict[str, str]:
         """Return a path for each style of incident. Those of other features alone are faint."""
@@ -103,40 +107,73 @@ class Period:
             event = kept.event
             if not (event.since and event.time):
                 continue
-            until = parse_time(event.time) if event.event_type == "closed" else math.inf
-            left, right = self._axis(np.array([parse_time(event.since), until])).tolist()
+            left = self._place(parse_time(event.since))
+            right = self._place(parse_time(event.time)) if event.event_type == "closed" else 1
             if right > 0 and left < 1:
                 is_of_others = kept.features and feature not in kept.features
                 spans[event.severity + " faint" * bool(is_of_others)].append((left, right))
-        return {style: boxes(own, paths.NARROWEST_SHADE) for style, own in spans.items()}
+        return {style: paths.boxes(own, paths.NARROWEST_SHADE) for style, own in spans.items()}
 
     def visits(self) -> list[Visit]:
-        if self.is_empty:
-            return []
-        runs = self._axis.runs(self._spans, np.array(self._snapshot.visited)[self._rows])
-        return [Visit(c, round(100 * a, 2), round(100 * (b - a), 2)) for a, b, c in runs]
+        visits: list[Visit] = []
+        for each in self._bins:
+            concept, left = self._snapshot.visited[each.row], 100 * self._place(each.start)
+            if visits and visits[-1].concept == concept and not each.is_after_gap:
+                left = visits.pop().left
+            visits.append(Visit(concept, left, 100 * self._place(each.end) - left))
+        return visits
+
+    def _place(self, position: float) -> float:
+        return min(max((position - self.start) / self._length, 0), 1)
+
+    def _shown(self, column: list[float | None]) -> list[float]:
+        return [math.nan if (x := column[each.row]) is None else x for each in self._bins]
 
     def _chart(self, series: Series, course: Course) -> Chart:
         name = series.feature
         title = name if series.nominal_value is None else f"{name} = {series.nominal_value}"
-        if np.isnan(course.mean).all():
+        if not paths.known(course.mean):
             return Chart(title, note="no values in this time")
         if series.nominal_value is not None:
             return Chart(title, course.paths(0, 1), paths.SHARES, "share of readings", name)
         latest = [series.latest] if self.is_latest and series.latest is not None else []
         limits = series.alert_below, series.alert_above
-        bottom, top = course.scale(course.mean, course.mean)
-        bottom, top = min([bottom, *latest]), max([top, *latest])
+        ends = [*course.scale(course.mean, course.mean), *latest]
         # A limit that is far off would flatten the curve.
-        near = [x for x in limits if x is not None and 2 * bottom - top <= x <= 2 * top - bottom]
-        bottom, top = min([bottom, *near]), max([top, *near])
+        middle, reach = (min(ends) + max(ends)) / 2, 2.5 * (max(ends) - min(ends))
+        ends += [each for each in limits if each is not None and abs(each - middle) <= reach]
+        bottom, top = _round_ends(min(ends), max(ends))
         drawn = course.paths(bottom, top) | paths.limit_lines(limits, bottom, top)
-        for height in paths.heights(np.array(latest), bottom, top):
-            drawn["dot"] = f"M{self._axis(self._spans[1][-1]) * WIDTH:.0f} {height:.0f}h0"
-        return Chart(title, drawn, paths.levels(bottom, top), series.unit or "", name)
+        for height in paths.heights(latest, bottom, top):
+            drawn["dot"] = f"M{self._place(self._bins[-1].end) * WIDTH:.0f} {height:.0f}h0"
+        levels = {"top": top, "middle": (bottom + top) / 2, "bottom": bottom}
+        labels = {place: f"{level:.8g}" for place, level in levels.items()}
+        return Chart(title, drawn, labels, series.unit or "", name)
+
+
+def _bins(snapshot: ModelSnapshot) -> Iterator[Bin]:
+    """Each reaches back to the one before, but not over a gap. A clock may have been set back."""
+    ends = sorted((end, row) for row, end in enumerate(snapshot.positions))
+    steps = [end - before for (before, _), (end, _) in pairwise(ends)]
+    usual, before = max(snapshot.bin, paths.median(steps)), -math.inf
+    for end, row in ends:
+        is_after_gap = end - before > GAP_STEPS * usual
+        start, before = end - usual if is_after_gap else before, end
+        yield Bin(row, start, max(end - snapshot.bin / 2, (start + end) / 2), end, is_after_gap)
+
+
+def _round_ends(bottom: float, top: float) -> tuple[float, float]:
+    """Widen a scale a little, so that its ends and its middle are round numbers."""
+    reach = max(top - bottom, 1e-5 * abs(top))
+    reach = reach if reach > 1e-30 else 1
+    power = 10.0 ** math.floor(math.log10(reach / 10))
+    step = next(power * digit for digit in (1, 2, 5, 10) if reach <= 12 * power * digit)
+    low, high = math.floor(bottom / step), math.ceil(top / step)
+    low, high = (low - 1, high + 1) if low == high else (low, high + (high - low) % 2)
+    return low * step, high * step
 
 
 def _readouts(series: Series, course: Course) -> str:
     spell = value if series.nominal_value is None else "{:.0%}".format
-    rows = np.column_stack([course.mean, course.low, course.high]).tolist()
-    return ";".join(" ".join(spell(x) if x == x else "" for x in row) for row in rows)
+    rows = zip(course.mean, course.low, course.high, strict=True)
+    return ";".join(" ".join([spell(x) if x == x else "" for x in row]) for row in rows)

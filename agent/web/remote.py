@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import secrets
 import time
 from concurrent.futures import Future
@@ -35,13 +36,13 @@ class Remote:
         # By the request's id: when it is given up, and where its reply goes.
         self._awaited: dict[str, tuple[float, Answer]] = {}
 
-    def ask(self, word: str, fields: dict[str, Any], qos: int) -> Answer:
+    def ask(self, word: str, fields: dict[str, Any]) -> Answer:
         """Send a command, from any thread. Without a reply in time, the result is empty."""
         request_id, deadline = f"web-{secrets.token_hex(8)}", time.monotonic() + REPLY_SECONDS
         answer = Answer()
         self._awaited[request_id] = deadline, answer
         payload = json.dumps(fields | {"id": request_id}, ensure_ascii=False)
-        self._outbox.put((deadline, Outgoing(self.mirror.topics.command(word), payload, qos)))
+        self._outbox.put((deadline, Outgoing(self.mirror.topics.command(word), payload, 1)))
         return answer
 
     def run(self) -> NoReturn:
@@ -52,7 +53,7 @@ class Remote:
                 if self.mirror.complaint != str(error):
                     log.warning("%s", error)
                 self.mirror.complaint = str(error)
-            self._give_up(float("inf"))
+            self._give_up(math.inf)
             time.sleep(RETRY_SECONDS)
 
     def _follow(self) -> NoReturn:
@@ -65,6 +66,7 @@ class Remote:
             while True:
                 for message in session.exchange(TURN_SECONDS):
                     self._hear(message)
+                self.mirror.drop_what_has_gone()
                 self._give_up(time.monotonic())
                 while not self._outbox.empty():
                     deadline, request = self._outbox.get()

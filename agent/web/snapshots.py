@@ -33,7 +33,8 @@ class Asked:
     pending: Answer | None = None
 
     def is_due(self, news: object) -> bool:
-        pause = LATEST_SECONDS if news == self.news and self.reply else SOONEST_SECONDS
+        # Some brokers end the connection over a request that their rules forbid.
+        pause = LATEST_SECONDS if news == self.news or self.is_unanswered else SOONEST_SECONDS
         return self.pending is None and time.monotonic() - self.asked_at >= pause
 
     def collect(self) -> None:
@@ -60,8 +61,7 @@ class Snapshots:
                 del self._kept[next(iter(self._kept))]
             asked.collect()
             if can_ask and asked.is_due(news):
-                # At QoS 0, so that none waits at the broker for an agent that has just left.
-                asked.pending = self._remote.ask("history", fields, qos=0)
+                asked.pending = self._remote.ask("history", fields)
                 asked.asked_at, asked.news = time.monotonic(), news
             pending = asked.pending
         if pending and not asked.is_unanswered:

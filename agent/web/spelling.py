@@ -1,6 +1,8 @@
 """What the templates spell with: times in the reader's zone, values, and addresses."""
 
+import re
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
@@ -9,6 +11,7 @@ from markupsafe import Markup, escape
 
 from agent import wording
 from agent.drawing.paths import COLOURS
+from agent.events import Incident
 from agent.text import DAY, format_duration
 from agent.units import format_size, zone
 
@@ -44,6 +47,17 @@ def ago(moment: str | float | None) -> str:
     return "just now" if seconds < JUST_NOW_SECONDS else f"{format_duration(seconds)} ago"
 
 
+def lasted(since: str | None) -> str:
+    local = _local(since)
+    return format_duration(max(0, time.time() - local.timestamp())) if local else "some time"
+
+
+def trouble(event: Incident, summary: str | None = None) -> str:
+    """Say what is wrong, but not for how long, which was true only when it was said."""
+    said = wording.without_place(replace(event, summary=summary or event.summary))
+    return re.sub(r",? for [\d.,]+ \w+$", "", said)
+
+
 def _local(moment: str | float | None) -> datetime | None:
     try:
         if isinstance(moment, str):
@@ -56,6 +70,8 @@ def _local(moment: str | float | None) -> datetime | None:
 FILTERS = {
     "clock": clock,
     "ago": ago,
+    "lasted": lasted,
+    "trouble": trouble,
     "value": wording.value,
     "outcome": wording.outcome,
     "size": format_size,

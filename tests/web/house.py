@@ -66,12 +66,13 @@ def write_config(directory, port, top="commands = true", login=""):
     return path
 
 
-def live_a_month(config_path, rooms=ROOMS):
-    config, now, chance = load_config(config_path), time.time(), np.random.default_rng(0)
+def live_a_month(config_path, rooms=ROOMS, now=None):
+    config, now, chance = load_config(config_path), now or time.time(), np.random.default_rng(0)
     pipeline = Pipeline(config.settings(), config.memory, config.rules())
     ago = np.arange(32 * DAY, 0, -STEP)
     times = now - ago
-    hour, noise = times % DAY / HOUR, lambda size: chance.uniform(-size, size, len(times))
+    # By the house's own clock it is always noon now, so that its story is always the same.
+    hour, noise = (12 - ago / HOUR) % 24, lambda size: chance.uniform(-size, size, len(times))
     swing = -np.cos(2 * np.pi * (hour - 3) / 24)
 
     def climate(room):
@@ -91,8 +92,7 @@ def live_a_month(config_path, rooms=ROOMS):
     pipeline.step("fridge", Rows(values, None, times, nominal={"door": door}))
 
     is_day = abs(hour - 13) < 5
-    is_busy, is_cleaned = is_day & (noise(1) > -0.7), abs(hour - 21) < 2.5
-    light = 30 + 420 * is_day + 900 * is_cleaned + noise(20)
+    is_busy, light = is_day & (noise(1) > -0.7), 30 + 420 * is_day + noise(20)
     values = np.column_stack([light, 430 + 300 * is_busy + noise(170)]).round()
     pipeline.step("office", Rows(values, np.where(is_busy, "busy", "empty").tolist(), times))
 
@@ -100,6 +100,7 @@ def live_a_month(config_path, rooms=ROOMS):
         pipeline.tick(name, now - STEP + 1)
     with StateDirectory(config_path.with_name("state")) as store:
         store.save(pipeline)
+    return pipeline
 
 
 class Page(Daemon):

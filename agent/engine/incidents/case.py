@@ -19,12 +19,6 @@ MOST_RECENT, MOST_MARKED = 200, 50
 LIKENESS = 1.5
 # A payload has room for so many features.
 MOST_LISTED = 10
-ENDINGS = {
-    "recovered": "back to normal after {}",
-    "accepted": "accepted as the new normal after {}",
-    "marked": "marked as normal after {}",
-    "retired": "no longer watched, after {}",
-}
 
 
 @dataclass

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 from agent.engine.arrays import State
 from agent.engine.incidents.budget import weigh
-from agent.engine.incidents.case import ENDINGS, MOST_LISTED, Case, still_kept
+from agent.engine.incidents.case import MOST_LISTED, Case, still_kept
 from agent.engine.incidents.troubles import Trouble, cause_of
 from agent.engine.incidents.watch import Watch
-from agent.events import Cause, Incident, IncidentEventType, Reason, event_id, format_time
+from agent.events import ENDINGS, Cause, Incident, IncidentEventType, Reason, event_id, format_time
 from agent.payloads import Mark
 from agent.text import DAY, HOUR, format_duration, listed
 

@@ -5,22 +5,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agent.drawing.axis import Axis
 from agent.drawing.paths import (
     HEIGHT,
     SHARES,
     WIDTH,
     Chart,
     Course,
-    area,
+    Places,
     heights,
-    levels,
     limit_lines,
-    polylines,
 )
-from agent.engine.arrays import Array
+from agent.replay.axis import Axis
 from agent.replay.bins import Bins
 from agent.replay.report.observer import Observation
+from agent.wording import value
 
 MOST_NOMINAL_VALUES = 5
 # The divergence is drawn up to this multiple of its threshold.
@@ -50,13 +48,14 @@ def feature_charts(observation: Observation, name: str, axis: Axis) -> Iterator[
             )
     else:
         course, settings = _course(observation, own[0], axis), observation.track.engine.settings
-        least, most = bins["least"][:, own[0]], bins["most"][:, own[0]]
+        least, most = bins["least"][:, own[0]].tolist(), bins["most"][:, own[0]].tolist()
         low, high = course.scale(least, most)
-        spread = area(*_middles(bins, axis), heights(least, low, high), heights(most, low, high))
+        spread = _middles(bins, axis).area(heights(least, low, high), heights(most, low, high))
         limits = settings.alert_below.get(name), settings.alert_above.get(name)
         paths = {"spread": spread} | course.paths(low, high) | limit_lines(limits, low, high)
         note = ", ".join(filter(None, [settings.unit_after(name).strip(), note]))
-        yield Chart(name, paths, levels(low, high), note, name)
+        ends = {"top": value(high), "bottom": value(low)}
+        yield Chart(name, paths, ends if high > low else {"middle": value(low)}, note, name)
 
 
 def _course(observation: Observation, column: int, axis: Axis) -> Course:
@@ -67,10 +66,12 @@ def _course(observation: Observation, column: int, axis: Axis) -> Course:
         resumptions = starts[np.append(True, starts[1:] > ends[:-1])]
         parts = np.searchsorted(resumptions, expected.bins["end"], "right") - 1
         xs = axis(np.maximum(expected.middles(), resumptions[parts])) * WIDTH
-        return Course(xs, np.diff(parts, prepend=parts[0]) > 0, *rows)
+        after_gap = np.diff(parts, prepend=parts[0]) > 0
+        return Course(Places(xs.tolist(), after_gap.tolist()), *rows.tolist())
     counts = bins["count"][:, column]
     mean = bins["total"][:, column] / np.where(counts, counts, np.nan)
-    return Course(*_middles(bins, axis), mean, mean * np.nan, mean * np.nan)
+    no_band = [math.nan] * len(mean)
+    return Course(_middles(bins, axis), mean.tolist(), no_band, no_band)
 
 
 def divergence_chart(bins: Bins, axis: Axis) -> Chart:
@@ -80,10 +81,10 @@ def divergence_chart(bins: Bins, axis: Axis) -> Chart:
         return Chart("Divergence", note="none yet: the model is still warming up")
     # A bin that fell between two looks takes the one before it.
     ratios = ratios[np.maximum.accumulate(np.where(np.isnan(ratios), 0, np.arange(len(ratios))))]
-    ys = heights(ratios, 0, HIGHEST_RATIO)
+    places, ys = _middles(bins, axis), heights(ratios.tolist(), 0, HIGHEST_RATIO)
     paths = {
-        "spread": area(*_middles(bins, axis), heights(0 * ratios, 0, 1), ys),
-        "line": _line(bins, axis, ys),
+        "spread": places.area(heights([0] * len(ys), 0, 1), ys),
+        "line": places.line(ys),
         "threshold": f"M0 {HEIGHT // 2}H{WIDTH}",
     }
     note = "how unlike its concept the data is; crossing the dashed threshold is a change"
@@ -102,8 +103,8 @@ def accuracy_chart(models: list[Bins], axis: Axis) -> Chart | None:
         return None
     rates = np.array(hits) / np.where(labelled, labelled, np.nan)
     low = min(math.floor(10 * np.nanmin(rates)) / 10, 0.9)
-    xs = (np.arange(points) + 0.5) / points * WIDTH
-    lines = [polylines(xs, heights(rate, low, 1), np.zeros(points, bool)) for rate in rates]
+    middles = Places([(point + 0.5) / points * WIDTH for point in range(points)], [False] * points)
+    lines = [middles.line(heights(rate, low, 1)) for rate in rates.tolist()]
     scale = {"top": 1, "middle": (1 + low) / 2, "bottom": low}
     return Chart(
         "Share of labels predicted correctly",
@@ -112,12 +113,7 @@ def accuracy_chart(models: list[Bins], axis: Axis) -> Chart | None:
     )
 
 
-def _middles(bins: Bins, axis: Axis) -> tuple[Array, Array]:
-    """Return each bin's x, and whether a gap comes before it."""
+def _middles(bins: Bins, axis: Axis) -> Places:
     starts, ends = bins.spans()
-    return axis((starts + ends) / 2) * WIDTH, np.append(False, starts[1:] > ends[:-1])
-
-
-def _line(bins: Bins, axis: Axis, ys: Array) -> str:
-    xs, after_gap = _middles(bins, axis)
-    return polylines(xs, ys, after_gap)
+    xs = axis((starts + ends) / 2) * WIDTH
+    return Places(xs.tolist(), np.append(False, starts[1:] > ends[:-1]).tolist())

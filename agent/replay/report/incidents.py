@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent import wording
-from agent.drawing.axis import Axis
 from agent.events import Incident, parse_time
+from agent.replay.axis import Axis
 from agent.replay.summary import Tally
 from agent.text import listed
 

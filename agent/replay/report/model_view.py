@@ -8,10 +8,10 @@ from datetime import tzinfo
 import numpy as np
 
 from agent import wording
-from agent.drawing.axis import Axis
 from agent.drawing.paths import COLOURS, NARROWEST_SHADE, Chart, boxes
 from agent.engine.arrays import Array
 from agent.payloads import ConceptSummary
+from agent.replay.axis import Axis
 from agent.replay.report import charts
 from agent.replay.report.incidents import Story
 from agent.replay.report.observer import Observation

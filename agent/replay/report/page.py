@@ -10,7 +10,6 @@ from jinja2 import Template
 from markupsafe import Markup, escape
 
 from agent import wording
-from agent.drawing.axis import ticks
 from agent.drawing.jinja import environment
 from agent.ingest.rejects import EXPLANATIONS
 from agent.replay.advice import advise, naming_command
@@ -33,7 +32,7 @@ LISTED_INCIDENTS = 6
 def render(summary: dict[str, Any], tally: Tally, observer: Observer, setup: Setup) -> str:
     templates, axis, zone = environment("agent.replay.report"), tally.axis(), tally.zone
     has_times = bool(summary["first_time"])
-    templates.globals |= {"ticks": ticks(axis, zone if has_times else None), "zone": zone}
+    templates.globals |= {"ticks": axis.ticks(zone if has_times else None), "zone": zone}
     observations = [observer.observations[device] for device in tally.ranked_tracks()]
     told = stories(tally, observer.worsenings, axis)
     templates.globals |= {"stories": told, "listed": LISTED_INCIDENTS}
