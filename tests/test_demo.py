@@ -1,10 +1,23 @@
 import re
+import subprocess
+from contextlib import closing
+from http.client import HTTPConnection
 
 import numpy as np
 import pytest
 
 from agent import Model
 from agent.demo import lab
+from tests.conftest import COMMAND
+
+
+@pytest.fixture(scope="module", autouse=True)
+def staying(tmp_path_factory):
+    """It plays beside the other tests, since it mostly waits."""
+    log = tmp_path_factory.mktemp("demo") / "log"
+    with log.open("w") as file, subprocess.Popen([*COMMAND, "demo", "--stay"], stdout=file) as demo:
+        yield demo, log
+        demo.terminate()
 
 
 def test_demo_shows_quiet_days_one_page_for_the_failure_and_its_closing(ecd_agent):
@@ -18,6 +31,21 @@ def test_demo_shows_quiet_days_one_page_for_the_failure_and_its_closing(ecd_agen
     story = r"opened +lab: temperature.*shuts the window.*closed +lab: [^\n]*\(recovered\)"
     assert re.search(story, after, re.S)
     assert "Pages: 1." in after
+    assert re.search(r"The live page: http://127.0.0.1:\d+/", before)
+
+
+def test_demo_that_stays_has_an_open_incident_on_its_page_until_it_is_ended(staying, wait_until):
+    demo, log = staying
+    found = wait_until(
+        lambda: re.search(r"answer it at http://(.*)/", log.read_text()), "the present"
+    )
+    with closing(HTTPConnection(found[1])) as page:
+        page.request("GET", "/")
+        assert b"1 open incident" in page.getresponse().read()
+    demo.terminate()
+    assert demo.wait() == 0
+    with pytest.raises(ConnectionRefusedError):
+        HTTPConnection(found[1]).connect()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -63,9 +63,7 @@ class Places:
     def _through(self, heights: Iterable[tuple[int, float]]) -> str:
         """Whole, relative steps take few bytes. The first has no length, so a point shows."""
         points = [(round(self.xs[row]), round(y)) for row, y in heights]
-        steps = "".join(
-            [f" {x - x0} {y - y0}" for (x0, y0), (x, y) in pairwise(points)]
-        )
+        steps = "".join([f" {x - x0} {y - y0}" for (x0, y0), (x, y) in pairwise(points)])
         return f"M{points[0][0]} {points[0][1]}l0 0{steps.replace(' -', '-')}"
 
 

@@ -8,7 +8,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from agent.payloads import Reply
 from agent.web.remote import REPLY_SECONDS, Remote
-from agent.web.snapshots import Snapshots
 
 # A browser changes the line breaks in a form, so the names of models travel in its address.
 FIELDS = {
@@ -26,7 +25,7 @@ IRREVERSIBLE = ("merge", "forget", "retire")
 _read_reply = TypeAdapter(Reply).validate_json
 
 
-def add_actions(app: Flask, remote: Remote, snapshots: Snapshots) -> None:
+def add_actions(app: Flask, remote: Remote) -> None:
     @app.post(f"/command/<any({','.join(FIELDS)}):word>")
     def command(word: str) -> ResponseReturnValue:
         fields, health = _fields(word), remote.mirror.health
@@ -44,8 +43,6 @@ def add_actions(app: Flask, remote: Remote, snapshots: Snapshots) -> None:
             reply = _read_reply(remote.ask(word, fields).result(REPLY_SECONDS))
         except (TimeoutError, ValidationError):
             return answer("unanswered", 504)
-        finally:
-            snapshots.expire()
         return answer("done", 200, reply) if reply.ok else answer("refused", 409, reply)
 
 

@@ -46,6 +46,7 @@ class Entry(NamedTuple):
     incidents: tuple[Open, ...]
     faults: int
     is_warm: bool
+    has_readings: bool
 
     @property
     def state(self) -> ModelState:
@@ -160,4 +161,6 @@ def _entry(payload: bytes, state: ModelState) -> Entry:
     padded = re.sub(r"\d+", lambda digits: digits[0].zfill(8), name)
     searched = f"{name} {(state.concept_name or '').casefold()}"
     faults, is_warm = len(state.faults), state.warm_up >= 1
-    return Entry(payload, (urgency, padded), searched, incidents, faults, is_warm)
+    return Entry(
+        payload, (urgency, padded), searched, incidents, faults, is_warm, state.readings > 0
+    )

@@ -91,6 +91,9 @@ class Period:
     def has_long_labels(self) -> bool:
         return any(len(x) > SHORT_LABEL for chart, _ in self.charts for x in chart.levels.values())
 
+    def has(self, style: str) -> bool:
+        return any(style in chart.paths for chart, _ in self.charts)
+
     def stops(self) -> str:
         """Return each bin's place in percent and its position, to go with the readouts."""
         return ";".join(f"{100 * self._place(b.middle):.2f} {b.end:.0f}" for b in self._bins)
@@ -164,8 +167,8 @@ def _bins(snapshot: ModelSnapshot) -> Iterator[Bin]:
 
 def _round_ends(bottom: float, top: float) -> tuple[float, float]:
     """Widen a scale a little, so that its ends and its middle are round numbers."""
-    reach = max(top - bottom, 1e-5 * abs(top))
-    reach = reach if reach > 1e-30 else 1
+    is_flat = top - bottom < 1e-6 * abs(top) + 1e-30
+    reach = max(abs(top) / 10, 1) if is_flat else top - bottom
     power = 10.0 ** math.floor(math.log10(reach / 10))
     step = next(power * digit for digit in (1, 2, 5, 10) if reach <= 12 * power * digit)
     low, high = math.floor(bottom / step), math.ceil(top / step)

@@ -5,6 +5,7 @@ import logging
 import math
 import secrets
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # Longer than a checkpoint holds up an agent with thousands of devices.
 REPLY_SECONDS = 8.0
-RETRY_SECONDS = 1.0
+RETRY_SECONDS = 0.5
 # The longest that a command waits to be sent.
 TURN_SECONDS = 0.05
 # Several times the largest snapshot of ordinary features.
@@ -32,6 +33,8 @@ Answer = Future[bytes]
 class Remote:
     def __init__(self, broker: MqttConfig, mirror: Mirror) -> None:
         self.broker, self.mirror = broker, mirror
+        # Called when anyone's command has been carried out.
+        self.on_change: Callable[[], None] = lambda: None
         self._outbox: SimpleQueue[tuple[float, Outgoing]] = SimpleQueue()
         # By the request's id: when it is given up, and where its reply goes.
         self._awaited: dict[str, tuple[float, Answer]] = {}
@@ -49,7 +52,10 @@ class Remote:
         while True:
             try:
                 self._follow()
-            except (InputError, ConnectionAbortedError) as error:
+            except ConnectionAbortedError as error:
+                # It may be right back: Mosquitto hangs up on a command that its rules forbid.
+                log.warning("%s", error)
+            except InputError as error:
                 if self.mirror.complaint != str(error):
                     log.warning("%s", error)
                 self.mirror.complaint = str(error)
@@ -76,11 +82,13 @@ class Remote:
     def _hear(self, message: Message) -> None:
         if message.topic != self.mirror.topics.reply:
             self.mirror.hear(message)
-        elif self._awaited:
-            # It may be another's, or junk.
-            with suppress(ValueError, TypeError, KeyError, RecursionError):
-                _, answer = self._awaited.pop(json.loads(message.payload)["id"])
-                answer.set_result(message.payload)
+            return
+        with suppress(ValueError, TypeError, KeyError, RecursionError):  # Another's, or junk.
+            reply = json.loads(message.payload)
+            if reply["ok"] and reply["command"] != "history":
+                self.on_change()
+            _, answer = self._awaited.pop(reply["id"])
+            answer.set_result(message.payload)
 
     def _give_up(self, now: float) -> None:
         for request_id, (deadline, answer) in self._awaited.copy().items():

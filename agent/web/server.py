@@ -17,7 +17,7 @@ from agent.web.actions import add_actions
 from agent.web.guard import guard
 from agent.web.login import require_password
 from agent.web.pages import add_pages
-from agent.web.remote import REPLY_SECONDS, Remote
+from agent.web.remote import Remote
 from agent.web.snapshots import Snapshots
 
 # The longest form has a concept's name. Headers also hold the cookies of other pages on this host.
@@ -29,7 +29,7 @@ IDLE_CONNECTION_SECONDS = 30
 def make_app(
     remote: Remote, *, is_loopback: bool, web_url: str | None, password: str | None
 ) -> Flask:
-    app, mirror, snapshots = Flask("agent.web"), remote.mirror, Snapshots(remote)
+    app, mirror = Flask("agent.web"), remote.mirror
     templates = app.jinja_env = environment("agent.web")  # type: ignore[assignment]
     templates.filters |= spelling.FILTERS
     templates.globals |= {
@@ -38,7 +38,6 @@ def make_app(
         "zone": spelling.readers_zone,
         "name": mirror.topics.name,
         "broker": remote.broker,
-        "reply_seconds": round(REPLY_SECONDS),
         "has_password": password is not None,
     }
 
@@ -61,8 +60,8 @@ def make_app(
     guard(app, is_loopback=is_loopback, web_url=web_url)
     if password is not None:
         require_password(app, password, mirror.topics.name)
-    add_pages(app, mirror, snapshots)
-    add_actions(app, remote, snapshots)
+    add_pages(app, mirror, Snapshots(remote))
+    add_actions(app, remote)
     return app
 
 

@@ -33,7 +33,6 @@ class Asked:
     pending: Answer | None = None
 
     def is_due(self, news: object) -> bool:
-        # Some brokers end the connection over a request that their rules forbid.
         pause = LATEST_SECONDS if news == self.news or self.is_unanswered else SOONEST_SECONDS
         return self.pending is None and time.monotonic() - self.asked_at >= pause
 
@@ -50,6 +49,7 @@ class Snapshots:
     def __init__(self, remote: Remote) -> None:
         self._remote, self._lock = remote, Lock()
         self._kept: dict[str, Asked] = {}
+        remote.on_change = self._expire
 
     def get(self, fields: dict[str, Any], news: object) -> Asked:
         """`news` is whatever, when it changes, makes the last reply out of date."""
@@ -70,8 +70,7 @@ class Snapshots:
             asked.collect()
         return asked
 
-    def expire(self) -> None:
-        """A command has changed what they hold."""
+    def _expire(self) -> None:
         with self._lock:
             for asked in self._kept.values():
                 asked.asked_at, asked.pending = -math.inf, None

@@ -238,7 +238,7 @@ def test_access_rules_of_the_manual_decide_who_may_do_what(tmp_path, broker, sta
     page = (Path(__file__).parents[2] / "docs/steering.md").read_text("utf-8")
     (tmp_path / "acl").write_text(re.search(r"```\n(user .*?)```", page, re.DOTALL)[1])
     (tmp_path / "users").write_text(
-        "".join(f"{user}:pw\n" for user in ("lab", "sensor", "dashboard", "owner"))
+        "".join(f"{user}:pw\n" for user in ("lab", "sensor", "ntfy", "page", "owner"))
     )
     (tmp_path / "password").write_text("pw")
     subprocess.run(["mosquitto_passwd", "-U", tmp_path / "users"], check=True, capture_output=True)
@@ -251,8 +251,8 @@ def test_access_rules_of_the_manual_decide_who_may_do_what(tmp_path, broker, sta
     daemon = start_daemon(lab.config)
     for user, command, request in [
         ("sensor", "name", {"concept": 2, "name": "spoof"}),
-        ("dashboard", "forget", {"concept": 0}),
-        ("dashboard", "name", {"concept": 0, "name": "night"}),
+        ("ntfy", "forget", {"concept": 0}),
+        ("page", "name", {"concept": 0, "name": "night"}),
         ("owner", "forget", {"concept": 1}),
     ]:
         message = ["-q", "1", "-t", f"ecd/lab/command/{command}", "-m", json.dumps(request)]

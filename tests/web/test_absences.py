@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 from dataclasses import asdict, replace
@@ -60,8 +61,12 @@ def test_page_starts_before_the_broker_and_the_agent(site):
     site.start_broker()
     site.wait_for("Or no agent named")
     site.start_daemon()
-    site.wait_for("All is well")
+    site.wait_for("Waiting for the first reading")
     site.wait_for("There is no history yet", "/model/fridge")
+    client = site.broker.client()
+    client.publish("fridge", {"temperature": 4})
+    client.publish("office", {"light": 0})
+    site.wait_for("All is well")
 
 
 def test_without_commands_it_shows_what_is_retained_and_names_the_key(site):
@@ -96,13 +101,25 @@ def test_page_names_the_access_rules_that_stand_in_its_way(site):
     assert "Wrote a checkpoint" in page.fetch("/command/checkpoint", {}).text
 
     site.page = onlooker
-    site.wait_for("Asking the agent for its history", "/model/office")
-    assert "No reply came" in onlooker.fetch("/command/checkpoint", {}).text
     site.wait_for("allowed to write <code>ecd/home/command/history", "/model/office")
+    onlooker.wait_for_log("connected to the broker", times=2)
+    site.wait_for("2 open incidents")
+    assert "No reply came" in onlooker.fetch("/command/checkpoint", {}).text
 
+    site.page = own
+    site.wait_for("Nothing arrives from the agent")
     text = own.fetch().text
     assert "<bdi>home</bdi></b> read <code>ecd/home/#</code>" in text
     assert "--username" in text
+
+
+def test_slow_agent_leaves_a_loading_state_that_fills_by_itself(site, browser, sees):
+    site.start().wait_for("2 open incidents")
+    site.daemon.process.send_signal(signal.SIGSTOP)
+    browser.open(site.page.url + "/model/office")
+    assert "co2" in sees("Asking the agent for its history")
+    site.daemon.process.send_signal(signal.SIGCONT)
+    sees("expected", "#charts")
 
 
 def test_old_report_is_not_taken_for_good_news(site):
@@ -118,7 +135,7 @@ def test_old_report_is_not_taken_for_good_news(site):
     site.start_page()
     site.wait_for("The agent has stopped reporting")
     assert "from <b>2 h ago" in site.page.fetch().text
-    assert "All is well" not in site.page.fetch().text
+    assert "No incident at the last report" in site.page.fetch().text
 
 
 @pytest.fixture

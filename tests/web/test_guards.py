@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -160,6 +161,12 @@ def test_port_that_is_taken_is_named(site, ecd_agent):
         result = ecd_agent("web", site.config, "--port", port := taken.getsockname()[1])
     assert result.returncode == 1
     assert f"cannot listen at 127.0.0.1:{port}: Address already in use" in result.stderr
+
+
+def test_page_loads_neither_numpy_nor_the_engine(shared_site):
+    shared_site.wait_for("expected", "/model/office")
+    libraries = Path(f"/proc/{shared_site.page.process.pid}/maps").read_text()
+    assert ("pydantic_core" in libraries, "numpy" in libraries) == (True, False)
 
 
 def test_missing_extra_is_named(site):
