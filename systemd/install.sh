@@ -9,18 +9,28 @@ umask 022
 
 usage() {
     cat <<EOF
-Usage: $0 [--bridge] [--config FILE] [--wheel FILE]
-       $0 --remove
+Usage: $0 [--bridge | --web [PAGE OPTION...]] [--config FILE] [--wheel FILE]
+       $0 --remove [--web]
 
 Install or upgrade the ecd-agent service, and start it.
 
   --bridge       do so for the serial bridge, which shares its release with the agent
+  --web          do so for the agent and its web page, which later upgrades keep
   --config FILE  the configuration, needed the first time. If its state_dir is a
                  relative path, the service starts from a copy of that state
   --wheel FILE   install this wheel instead of compiling the checkout
-  --remove       stop and remove the service, but keep its configuration and state
+  --remove       stop and remove the services, but keep their configuration and state.
+                 With --web, remove only the page
   --root DIR     put the files under DIR instead of /, and leave systemd alone, or call
                  \$SYSTEMCTL in its place
+
+Page options, as for "ecd-agent web". One that is left out stays as it was.
+
+  --bind ADDRESS             where the page listens (at first 127.0.0.1)
+  --port PORT                its port (at first 8480)
+  --page-password-file FILE  what a visitor must know, needed on any address but loopback
+  --username NAME            a broker login of the page's own, instead of the agent's
+  --password-file FILE       the password of that login
 EOF
 }
 
@@ -45,12 +55,13 @@ print(tomllib.loads(sys.stdin.buffer.read().decode("utf-8-sig"))["state_dir"])' 
 }
 
 # Those files of [mqtt] that lie beside a configuration, and whose names need no quoting in a unit.
+# An argument is a key to leave out.
 files_beside() {
     "$python" -Ic 'import re, sys, tomllib
 mqtt = tomllib.loads(sys.stdin.buffer.read().decode("utf-8-sig"))["mqtt"]
 for key, name in mqtt.items():
-    if key.endswith("_file") and re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
-        print(name)' 2>/dev/null || true
+    if key.endswith("_file") and key not in sys.argv and re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+        print(name)' "$@" 2>/dev/null || true
 }
 
 relative_state_dir() {
@@ -81,15 +92,49 @@ check_config() {
             "Delete the state_dir line, and the state goes to /var/lib/ecd-agent."
 }
 
+# What an earlier run gave the page for an option.
+kept() {
+    sed -nE "s/^OPTIONS=(.*[ \"])?--$1[= ]([^ \"]*).*/\2/p" "$etc/web.env" 2>/dev/null || true
+}
+
+# Completes the page's options. They pass only if systemd can take them as they are, unquoted.
+check_page() {
+    : "${bind:=$(kept bind)}" "${port:=$(kept port)}" "${username:=$(kept username)}"
+    : "${bind:=127.0.0.1}" "${port:=8480}"
+    [ -z "$(kept page-password-file)" ] || : "${page_password:=$etc/web-page-password}"
+    [ -z "$(kept password-file)" ] || : "${broker_password:=$etc/web-broker-password}"
+    [ -z "$broker_password" ] || [ -n "$username" ] || refuse "--password-file needs --username."
+    for file in "$page_password" "$broker_password"; do
+        [ -z "$file" ] || { [ -f "$file" ] && [ "$(grep -c . <"$file")" = 1 ]; } ||
+            refuse "$file is not a file with a password. Put one in it, alone on one line."
+    done
+    address=$("$python" -Ic 'import ipaddress, re, socket, sys
+bind, port, username, page_password = sys.argv[1:]
+try:
+    ip = ipaddress.ip_address("127.0.0.1" if bind == "localhost" else bind.replace("%", "?"))
+except ValueError:
+    sys.exit(f"--bind: {bind} is not an IP address. Pass one, or 0.0.0.0 for all of them.")
+if not (ip.is_loopback or page_password):
+    sys.exit(f"other machines can reach a page at {bind}. Pass --page-password-file FILE.")
+if not (re.fullmatch("[1-9][0-9]{3,4}", port) and 1024 <= int(port) <= 65535):
+    sys.exit(f"--port: the service cannot listen on {port}. Pass a number from 1024 to 65535.")
+if not re.fullmatch(r"[\w.@:+/-]*", username, re.ASCII):
+    sys.exit("--username: a unit cannot hold this name. Use ASCII letters, digits and _.@:+/-")
+host = socket.gethostname() if ip.is_unspecified else f"[{bind}]" if ip.version == 6 else bind
+print(f"http://{host}:{port}/")' "$bind" "$port" "$username" "$page_password" 2>&1) ||
+        refuse "$address"
+}
+
 build_release() {
     "$python" -m venv "$release" ||
         fail "cannot make a virtual environment. Run: apt-get install python3-venv"
     set -- "$release/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check
     if [ -n "$wheel" ]; then
         echo "Installing $wheel"
-        set -- "$@" --find-links "$(dirname "$wheel")" "$wheel"
+        set -- "$@" --find-links "$(dirname "$wheel")" "$wheel$extra"
         # With every dependency beside the wheel, no network is needed.
-        "$@" --no-index 2>/dev/null || "$@" || fail "pip cannot install $wheel. Nothing has changed."
+        "$@" --no-index 2>/dev/null || "$@" ||
+            fail "pip cannot install $wheel$extra. Nothing has changed."
     else
         echo "Compiling the engine, which takes some minutes"
         # A copy, so that root leaves no files in the checkout.
@@ -97,10 +142,12 @@ build_release() {
         for part in agent firmware_bridge MANIFEST.in README.md pyproject.toml setup.py; do
             cp -R "$here/../$part" "$release/source"
         done
-        "$@" "$release/source" ||
+        "$@" "$release/source$extra" ||
             fail "the build failed, and nothing has changed. It needs gcc and python3-dev."
         rm -rf "$release/source"
     fi
+    [ -z "$extra" ] || "$release/bin/ecd-agent" web --help >/dev/null ||
+        refuse "the new release has no web page. Nothing has changed."
 }
 
 # Checked in the place that it will have, as its relative paths start there.
@@ -122,13 +169,65 @@ place_config() {
 place_credentials() {
     for name in $(files_beside <"$new_config"); do
         given=$(dirname -- "$new_config")/$name
-        [ -f "$given" ] && [ ! -e "$root/etc/ecd-agent/$name" ] || continue
+        [ -f "$given" ] && [ ! -e "$etc/$name" ] || continue
         mkdir -p "$units/$service.service.d"
         printf '[Service]\nLoadCredential=%s:/etc/ecd-agent/%s\n' "$name" "$name" \
             >"$units/$service.service.d/credential-$name.conf"
-        install -m 600 -- "$given" "$root/etc/ecd-agent/$name"
+        install -m 600 -- "$given" "$etc/$name"
         echo "Copied $given to /etc/ecd-agent, as a credential of the service."
     done
+}
+
+# Puts the standard input in a file with a mode, whole or not at all.
+put() {
+    install -D -m "$1" /dev/null "$2.new"
+    cat >"$2.new"
+    sync "$2.new"
+    mv "$2.new" "$2"
+}
+
+place_page_options() {
+    options="--bind=$bind --port=$port${username:+ --username=$username}"
+    if [ -n "$page_password" ]; then
+        put 600 "$etc/web-page-password" <"$page_password"
+        options="$options --page-password-file=web-page-password"
+    fi
+    if [ -n "$broker_password" ]; then
+        put 600 "$etc/web-broker-password" <"$broker_password"
+        options="$options --password-file=web-broker-password"
+    fi
+    echo "OPTIONS=$options" | put 644 "$etc/web.env"
+}
+
+# Its own passwords, and what it needs of the agent's credentials, from wherever the agent has them.
+page_credentials() {
+    printf '# install.sh writes this anew at each upgrade.\n[Service]\n'
+    for name in web-page-password web-broker-password; do
+        ! grep -qs "[= ]$name" "$etc/web.env" || echo "LoadCredential=$name:/etc/ecd-agent/$name"
+    done
+    own_login=$(kept username)
+    for name in $(files_beside ${own_login:+password_file} <"$etc/config.toml" | sort -u); do
+        awk -F '[=:]' -v name="$name" '$1 ~ /^LoadCredential/ && $2 == name' \
+            "$units"/ecd-agent.service.d/*.conf 2>/dev/null || true
+    done
+}
+
+# It comes last, so that a roll-back has nothing of it to undo, and a taken port costs no upgrade.
+start_page() {
+    [ -z "$web" ] || place_page_options
+    page_credentials | put 644 "$page_drop_in"
+    control daemon-reload
+    if [ -n "$web" ]; then
+        control enable --quiet ecd-web
+        control restart ecd-web || fail "the page does not start. See: journalctl -u ecd-web"
+        echo "The page is at $address"
+    else
+        restart_if_running ecd-web
+    fi
+}
+
+restart_if_running() {
+    control try-restart "$1" || echo "$1 does not start. See: journalctl -u $1"
 }
 
 # The copy belongs to root until the service starts, and systemd hands it over.
@@ -151,11 +250,8 @@ place_state() {
 }
 
 switch_to() {
-    mkdir -p "$units"
     for unit in "$home/$1"/*.service; do
-        cp "$unit" "$units/.ecd-agent.new"
-        sync "$units/.ecd-agent.new"
-        mv "$units/.ecd-agent.new" "$units/${unit##*/}"
+        put 644 "$units/${unit##*/}" <"$unit"
     done
     ln -sfn "$1" "$home/current.new"
     sync -f "$home"
@@ -203,6 +299,8 @@ install_service() {
     "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
         refuse "$python is not Python 3.11 or newer. Name one in \$PYTHON."
     check_config
+    [ -z "$web" ] || check_page
+    [ -z "$web" ] && [ ! -e "$page_drop_in" ] || extra='[web]'
     if [ -n "$wheel" ]; then
         [ -f "$wheel" ] || refuse "$wheel is not a file. Pass the wheel of ecd-agent."
         wheel=$(realpath -- "$wheel")
@@ -220,7 +318,7 @@ install_service() {
     cp "$here"/*.service "$release"
     build_release
     place_config
-    own_state=$(cat "$root/etc/ecd-agent/config.toml" 2>/dev/null | state_dir)
+    own_state=$(cat "$etc/config.toml" 2>/dev/null | state_dir)
     agent_state=${own_state:+$root$own_state}
     : "${agent_state:=$state}"
     formats_before=$(old_formats)
@@ -231,45 +329,69 @@ install_service() {
         roll_back
         fail "the new release does not start, so the old one is back. See: journalctl -u $service"
     fi
-    control try-restart "$other" || echo "$other does not start. See: journalctl -u $other"
+    restart_if_running "$other"
     echo "Installed $("$release/bin/ecd-agent" --version) in $home/current, to run with $config."
+    [ -z "$extra" ] || start_page
+}
+
+remove_unit() {
+    [ ! -e "$units/$1" ] || control disable --quiet --now "$1"
+    rm -f "$units/$1"
 }
 
 remove_service() {
-    for unit in ecd-bridge.service ecd-agent.service; do
-        [ ! -e "$units/$unit" ] || control disable --quiet --now "$unit"
-        rm -f "$units/$unit"
-    done
-    rm -rf "$home"
+    remove_unit ecd-web.service
+    rm -f "$page_drop_in"
+    if [ -z "$web" ]; then
+        remove_unit ecd-bridge.service
+        remove_unit ecd-agent.service
+        rm -rf "$home"
+    fi
     control daemon-reload
-    echo "Removed the service. $root/etc/ecd-agent and $state are kept."
+    echo "Removed the service${web:+ of the page}. $etc and $state are kept."
 }
 
 new_config='' seed='' wheel='' root='' action=install_service
 service=ecd-agent other=ecd-bridge check=check config_name=config.toml
+web='' extra='' page_option='' bind='' port='' page_password='' username='' broker_password=''
 while [ $# -gt 0 ]; do
     case $1 in
     --config | --wheel | --root) [ -n "${2:-}" ] || refuse "$1 needs a path. See --help." ;;
+    --bind | --port | --page-password-file | --username | --password-file)
+        [ -n "${2:-}" ] || refuse "$1 needs a value. See --help."
+        page_option=$1
+        ;;
     esac
     case $1 in
     --config) new_config=$2 && shift ;;
     --wheel) wheel=$2 && shift ;;
     --root) root=$(realpath -m -- "$2") && shift ;;
     --bridge) service=ecd-bridge other=ecd-agent check=--check config_name=bridge.toml ;;
+    --web) web=yes ;;
+    --bind) bind=$2 && shift ;;
+    --port) port=$2 && shift ;;
+    --page-password-file) page_password=$2 && shift ;;
+    --username) username=$2 && shift ;;
+    --password-file) broker_password=$2 && shift ;;
     --remove) action=remove_service ;;
     -h | --help) usage && exit ;;
     *) refuse "$1 is not an option. See --help." ;;
     esac
     shift
 done
+[ -n "$web" ] || [ -z "$page_option" ] || refuse "$page_option is an option of the page. Add --web."
+[ -z "$web" ] || [ "$service" = ecd-agent ] || refuse "pass --bridge and --web in separate runs."
 
 # The service cannot see a Python in a home directory, which is what PATH often names.
 python=${PYTHON:-/usr/bin/python3}
 here=$(dirname "$(realpath "$0")")
 home=$root/opt/ecd-agent
-config=$root/etc/ecd-agent/$config_name
+etc=$root/etc/ecd-agent
+config=$etc/$config_name
 state=$root/var/lib/private/ecd-agent
 units=$root/etc/systemd/system
+# It exists where the page is installed.
+page_drop_in=$units/ecd-web.service.d/credentials.conf
 
 if [ -z "$root" ]; then
     [ "$(id -u)" = 0 ] || refuse "this needs root. Run it with sudo."

@@ -1,12 +1,15 @@
 """install.sh at work under a scratch root. container.sh tries it with systemd."""
 
 import os
+import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import sysconfig
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,42 +19,66 @@ from agent.store.recovery import recover
 
 CHECKOUT = Path(__file__).parents[2]
 CONFIG = 'name = "lab"\nstream = [{ name = "room", topic = "room", features = ["light"] }]\n'
+WEB = ["--web", "--config", CHECKOUT / "configs/minimal.toml"]
+
+
+def new_wheel(directory, name, version, requirements=""):
+    wheel = zipfile.ZipFile(directory / f"{name}-{version}-py3-none-any.whl", "w")
+    texts = {
+        "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requirements}",
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "RECORD": "",
+    }
+    for file, text in texts.items():
+        wheel.writestr(f"{name}-{version}.dist-info/{file}", text)
+    return wheel
 
 
 def make_wheel(directory, version):
-    """Pack the compiled checkout. It borrows this environment's libraries, to need no network."""
-    path = directory / f"ecd_agent-{version}-py3-none-any.whl"
-    info = f"ecd_agent-{version}.dist-info"
-    texts = {
-        "libraries.pth": sysconfig.get_path("purelib"),
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: ecd-agent\nVersion: {version}\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        f"{info}/entry_points.txt": (
-            "[console_scripts]\necd-agent = agent.cli:main\necd-bridge = firmware_bridge.cli:main\n"
-        ),
-        f"{info}/RECORD": "",
-    }
-    with zipfile.ZipFile(path, "w") as wheel:
-        for name, text in texts.items():
-            wheel.writestr(name, text)
+    """Pack the compiled checkout. It borrows this environment's libraries, to need no network.
+
+    An empty wheel beside it stands for what the extra `web` brings.
+    """
+    new_wheel(directory, "web_libraries", 1).close()
+    extra = 'Provides-Extra: web\nRequires-Dist: web-libraries; extra == "web"\n'
+    with new_wheel(directory, "ecd_agent", version, extra) as wheel:
+        wheel.writestr("libraries.pth", sysconfig.get_path("purelib"))
+        wheel.writestr(
+            f"ecd_agent-{version}.dist-info/entry_points.txt",
+            "[console_scripts]\necd-agent=agent.cli:main\necd-bridge=firmware_bridge.cli:main\n",
+        )
         for file in [*CHECKOUT.glob("agent/**/*"), *CHECKOUT.glob("firmware_bridge/*")]:
             if file.suffix in (".py", ".so"):
                 wheel.write(file, file.relative_to(CHECKOUT))
-    return path
+    return Path(wheel.filename)
+
+
+def make_quick_python(directory):
+    """A Python whose environments borrow pip. Installing it is most of an install's time."""
+    path, pip = directory / "quick-python", Path(find_spec("pip").origin).parent
+    python = shlex.quote(sys.executable)
+    path.write_text(
+        f'#!/bin/sh\n[ "$1 $2" = "-m venv" ] || exec {python} "$@"\n'
+        f'{python} "$@" --without-pip && ln -s {shlex.quote(str(pip))} "$3"/lib/*/site-packages\n'
+    )
+    path.chmod(0o755)
+    return str(path)
 
 
 class Machine:
-    def __init__(self, root):
+    def __init__(self, root, python=None):
         self.root = root
+        self.python = python or make_quick_python(root.parent)
         self.home = root / "opt/ecd-agent"
         self.config = root / "etc/ecd-agent/config.toml"
         self.unit = root / "etc/systemd/system/ecd-agent.service"
         self.state = root / "var/lib/private/ecd-agent/checkpoint"
+        self.page_options = root / "etc/ecd-agent/web.env"
 
     def install(self, *args, **env):
         return subprocess.run(
             [CHECKOUT / "systemd/install.sh", "--root", self.root, *args],
-            env=os.environ | {"PYTHON": sys.executable, "PIP_NO_INDEX": "1", **env},
+            env=os.environ | {"PYTHON": self.python, "PIP_NO_INDEX": "1", **env},
             umask=0o077,
             capture_output=True,
             text=True,
@@ -65,12 +92,29 @@ class Machine:
     def releases(self):
         return len(list(self.home.glob("release-*")))
 
+    def install_watched(self, *args, failing="nothing"):
+        """Return the outcome, and what was asked of a systemctl that fails at one request."""
+        systemctl = self.root.with_name("systemctl")
+        systemctl.write_text(f'#!/bin/sh\necho "$*" >>"$0.log"\n[ "$*" != "{failing}" ]\n')
+        systemctl.chmod(0o755)
+        done = self.install(*args, SYSTEMCTL=str(systemctl))
+        return done, systemctl.with_suffix(".log").read_text().splitlines()
+
+    def has_web_extra(self):
+        return any(self.home.glob("current/lib/*/site-packages/web_libraries-*"))
+
+    def page_credentials(self):
+        """Return the text of each, by name."""
+        drop_in = (self.unit.parent / "ecd-web.service.d/credentials.conf").read_text()
+        found = re.findall(r"^LoadCredential=(.*):/(.*)", drop_in, re.MULTILINE)
+        return {name: (self.root / path).read_text() for name, path in found}
+
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     directory = tmp_path_factory.mktemp("first install")
     (directory / "lab.toml").write_text(CONFIG)
-    machine = Machine(directory / "root")
+    machine = Machine(directory / "root", sys.executable)
     done = machine.install("--config", directory / "lab.toml", "--wheel", make_wheel(directory, 1))
     assert done.returncode == 0, done.stderr
     machine.state.parent.mkdir(parents=True)
@@ -104,6 +148,7 @@ def test_upgrade_replaces_only_the_release(machine, tmp_path):
     assert machine.install("--wheel", make_wheel(tmp_path, 2)).returncode == 0
     assert (machine.version(), machine.releases()) == ("2", 1)
     assert (machine.config.read_text(), machine.state.read_text()) == (CONFIG, "learned")
+    assert not machine.has_web_extra()
 
 
 def test_release_that_refuses_the_configuration_is_not_put_to_use(machine, tmp_path):
@@ -206,10 +251,120 @@ def test_removing_keeps_configuration_and_state(machine):
         (["--config"], "needs a path"),
         (["--purge"], "not an option"),
         (["--config", CHECKOUT / "configs"], "is not a file"),
+        (["--port", "8000"], "Add --web"),
+        (["--web", "--bridge"], "separate runs"),
+        (["--web", "--bind"], "needs a value"),
+        ([*WEB, "--bind", "0.0.0.0"], "Pass --page-password-file"),
+        ([*WEB, "--bind", "fe80::1%h"], "not an IP address"),
+        ([*WEB, "--port", "80"], "from 1024 to 65535"),
+        ([*WEB, "--port", "8480 --bind=::"], "from 1024 to 65535"),
+        ([*WEB, "--username", "a $b"], "Use ASCII letters"),
+        ([*WEB, "--username", "a\n"], "Use ASCII letters"),
+        ([*WEB, "--page-password-file", CHECKOUT / "missing"], "not a file with a password"),
+        ([*WEB, "--page-password-file", CHECKOUT / "README.md"], "alone on one line"),
+        ([*WEB, "--password-file", CHECKOUT / "README.md"], "needs --username"),
     ],
 )
 def test_mistake_is_refused_before_anything_is_written(tmp_path, args, remedy):
-    refusal = Machine(tmp_path).install(*args)
+    refusal = Machine(tmp_path / "root").install(*args)
     assert refusal.returncode == 2
     assert remedy in refusal.stderr
-    assert list(tmp_path.iterdir()) == []
+    assert not (tmp_path / "root").exists()
+
+
+@pytest.fixture(scope="module")
+def original_with_page(tmp_path_factory):
+    """A first install with a page, which shares the agent's login."""
+    directory = tmp_path_factory.mktemp("with a page")
+    mqtt = '[mqtt]\nusername = "agent"\npassword_file = "secret"\nca_file = "ca.pem"\n'
+    files = {"lab.toml": CONFIG + mqtt, "secret": "agent's", "ca.pem": "CA", "a b": "visitor's"}
+    for name, text in files.items():
+        (directory / name).write_text(text)
+    machine = Machine(directory / "root")
+    done, requests = machine.install_watched(
+        *("--config", directory / "lab.toml", "--wheel", make_wheel(directory, 1), "--web"),
+        *("--bind", "0.0.0.0", "--port", "9000", "--page-password-file", directory / "a b"),
+    )
+    assert done.returncode == 0, done.stderr
+    return machine, done.stdout, requests
+
+
+@pytest.fixture
+def with_page(original_with_page, tmp_path):
+    return Machine(shutil.copytree(original_with_page[0].root, tmp_path / "root", symlinks=True))
+
+
+OPTIONS = "OPTIONS=--bind=0.0.0.0 --port=9000 --page-password-file=web-page-password\n"
+CREDENTIALS = {"web-page-password": "visitor's", "secret": "agent's", "ca.pem": "CA"}
+
+
+def test_first_install_with_web_starts_the_agent_and_the_page(original_with_page):
+    machine, output, requests = original_with_page
+    for service in ("ecd-agent", "ecd-web"):
+        assert {f"enable --quiet {service}", f"restart {service}"} <= {*requests}
+    assert machine.has_web_extra()
+    assert output.endswith(f"The page is at http://{socket.gethostname()}:9000/\n")
+
+
+def test_page_gets_its_options_and_passwords_that_only_root_reads(original_with_page):
+    machine, *_ = original_with_page
+    assert (machine.page_options.read_text(), machine.page_credentials()) == (OPTIONS, CREDENTIALS)
+    assert machine.config.with_name("web-page-password").stat().st_mode & 0o777 == 0o600
+
+
+def test_page_added_later_gets_a_credential_that_the_user_gave_the_agent(machine, tmp_path):
+    machine.config.write_text(f'{CONFIG}[mqtt]\nusername = "a"\npassword_file = "secret"')
+    (machine.root / "vault").write_text("word")
+    override = machine.unit.parent / "ecd-agent.service.d/override.conf"
+    override.parent.mkdir()
+    override.write_text("[Service]\nLoadCredential=secret:/vault\nLoadCredential=other:/vault")
+    done = machine.install("--web", "--wheel", make_wheel(tmp_path, 2))
+    assert done.stdout.endswith("The page is at http://127.0.0.1:8480/\n"), done.stderr
+    assert machine.page_credentials() == {"secret": "word"}
+
+
+def test_login_of_its_own_replaces_the_agents_and_leaves_the_other_options(with_page, tmp_path):
+    (tmp_path / "own").write_text("page's")
+    login = ["--username", "page@lab", "--password-file", tmp_path / "own"]
+    assert with_page.install("--web", *login, "--wheel", make_wheel(tmp_path, 2)).returncode == 0
+    assert {*with_page.page_options.read_text().split()} == {
+        *OPTIONS.split(),
+        "--username=page@lab",
+        "--password-file=web-broker-password",
+    }
+    assert with_page.page_credentials() == {
+        "web-page-password": "visitor's",
+        "web-broker-password": "page's",
+        "ca.pem": "CA",
+    }
+
+
+@pytest.mark.parametrize(
+    "args",
+    [[], ["--bridge", "--config", CHECKOUT / "configs/bridge/bench.toml"]],
+    ids=["agent", "bridge"],
+)
+def test_upgrade_keeps_the_page_and_restarts_it(with_page, tmp_path, args):
+    done, requests = with_page.install_watched(*args, "--wheel", make_wheel(tmp_path, 2))
+    assert (done.returncode, requests[-1]) == (0, "try-restart ecd-web"), done.stderr
+    assert with_page.has_web_extra()
+    assert with_page.page_options.read_text() == OPTIONS
+    assert with_page.page_credentials() == CREDENTIALS
+
+
+def test_page_that_does_not_start_fails_the_run_and_spares_the_agent(machine, tmp_path):
+    wheel = make_wheel(tmp_path, 2)
+    done, _ = machine.install_watched("--web", "--wheel", wheel, failing="restart ecd-web")
+    assert (done.returncode, machine.version()) == (1, "2")
+    assert "journalctl -u ecd-web" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "left"), [([], []), (["--web"], ["ecd-agent", "ecd-bridge"])], ids=["all", "page"]
+)
+def test_removing_stops_the_page_and_keeps_its_options(with_page, args, left):
+    _, requests = with_page.install_watched("--remove", *args)
+    assert "disable --quiet --now ecd-web.service" in requests
+    assert sorted(unit.stem for unit in with_page.unit.parent.glob("*.service")) == left
+    assert list(with_page.unit.parent.glob("ecd-web.service.d/*")) == []
+    assert (with_page.home.exists(), with_page.page_options.read_text()) == (bool(left), OPTIONS)
