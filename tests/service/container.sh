@@ -1,7 +1,7 @@
 #!/bin/sh
 # Run the service under a real systemd, in a Debian 12 container that has no network.
 # Usage, as root: tests/service/container.sh WHEELS [OPTION of systemd-nspawn...]
-# WHEELS is a directory made by `pip wheel . -w WHEELS` with Python 3.11.
+# WHEELS is a directory made by `pip wheel '.[web]' -w WHEELS` with Python 3.11.
 set -eu
 wheels=$(realpath "${1:?give a directory of wheels}")
 shift

@@ -14,15 +14,35 @@ expect() {
         sleep 0.2
     done
     echo "FAILED: $what"
-    journalctl --no-pager -b -u ecd-agent -n 40
+    journalctl --no-pager -b -u ecd-agent -u ecd-web -n 40
     exit 1
 }
-show() { systemctl show --value -p "$1" ecd-agent; }
+show() { systemctl show --value -p "$1" "${2:-ecd-agent}"; }
 is() { [ "$(show "$1")" = "$2" ]; }
+page_is() { [ "$(show "$1" ecd-web)" = "$2" ]; }
 logged() { journalctl -b -u ecd-agent | grep -q "$1"; }
 has_read() { mosquitto_sub -t ecd/trial/health -C 1 -W 1 | grep -q "\"readings\": $1,"; }
 send() { seq "$1" | sed 's/.*/{"level": &}/' | mosquitto_pub -t tank -q 1 -l; }
 install_agent() { systemd/install.sh --wheel wheels/ecd_agent-*.whl "$@"; }
+# A port, a password to log in with or none, and a pattern for the status and the body.
+serves() {
+    python3 - "$1" "$2" <<EOF 2>/dev/null | grep -q "$3"
+import sys, urllib.error, urllib.parse, urllib.request
+port, password = sys.argv[1:]
+form = urllib.parse.urlencode({"password": password}).encode() if password else None
+browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor)
+try:
+    reply = browser.open(f"http://127.0.0.1:{port}/", form, timeout=10)
+except urllib.error.HTTPError as error:
+    reply = error
+print(reply.status, reply.read())
+EOF
+}
+# Runs a command with the page's user and its view of the files.
+as_page() {
+    pid=$(show MainPID ecd-web)
+    nsenter -t "$pid" -m -S "$(stat -c %u "/proc/$pid")" -G "$(stat -c %g "/proc/$pid")" "$@"
+}
 override() {
     mkdir -p /etc/systemd/system/ecd-agent.service.d
     printf '[Service]\n%b\n' "$2" >"/etc/systemd/system/ecd-agent.service.d/$1.conf"
@@ -35,6 +55,8 @@ rm -rf /etc/ecd-agent /var/lib/private/ecd-agent /etc/systemd/system/ecd-agent.s
 # The broker wants a login, which reaches the agent as a credential.
 (umask 077 && echo "open sesame" >password)
 mosquitto_passwd -b -c /etc/mosquitto/passwords trial "open sesame"
+(umask 077 && echo "let me in" >page-login && echo "come in" >page-password)
+mosquitto_passwd -b /etc/mosquitto/passwords page "let me in"
 cat >/etc/mosquitto/conf.d/trial.conf <<EOF
 per_listener_settings true
 listener 1883 127.0.0.1
@@ -99,8 +121,29 @@ override login LoadCredential=password:/trial/password
 systemctl restart ecd-agent
 expect "it logs in with a password that only root can read" logged "online at localhost:1884"
 
+install_agent --web
+expect "the page shows the stream, by the agent's login" serves 8480 "" "^200 .*tank"
+expect "the page starts at boot" page_is UnitFileState enabled
+expect "the page cannot see the state" as_page test ! -e /var/lib/ecd-agent/checkpoint
+install_agent --web --port 1883 && exit 1
+expect "a taken port leaves the agent running" is StatusText Online
+install_agent --web --bind 0.0.0.0 --port 8481 --page-password-file page-password \
+    --username page --password-file page-login
+expect "the page works with a login of its own" serves 8481 "come in" "^200 .*tank"
+expect "the page wants its password" serves 8481 "" "^401"
+expect "the page lacks the agent's password" \
+    [ "$(as_page ls -m /run/credentials/ecd-web.service)" = "web-broker-password, web-page-password" ]
+before=$(show MainPID ecd-web)
+install_agent
+expect "an upgrade restarts the page" [ "$(show MainPID ecd-web)" != "$before" ]
+expect "an upgrade keeps the page's options" serves 8481 "come in" "^200 .*tank"
+systemctl stop ecd-web
+expect "the page stops cleanly" page_is Result success
+systemctl start ecd-web
+
 systemd/install.sh --remove
 expect "removing stops it" is MainPID 0
+expect "removing stops the page" page_is MainPID 0
 expect "removing deletes the program" [ ! -e /opt/ecd-agent ]
 install_agent
 expect "it is back" is StatusText Online
@@ -115,8 +158,9 @@ own/bin/pip install --quiet --no-index --find-links wheels ecd-agent
 (echo level && seq 30) >history.csv
 rm -rf learned
 own/bin/ecd-agent replay history.csv --config seeded.toml --state-dir learned >/dev/null
-install_agent --config seeded.toml
+install_agent --config seeded.toml --web
 expect "it starts from a replay's state" has_read 30
+expect "a first install can bring the page" serves 8480 "" "^200 .*tank"
 systemctl stop ecd-agent
 (umask 077 && own/bin/ecd-agent name /var/lib/ecd-agent 0 filling)
 systemctl start ecd-agent
