@@ -114,7 +114,7 @@ class Series:
 @dataclass(frozen=True, slots=True)
 class KeptIncident:
     event: Incident
-    trouble: str
+    trouble: Incident
     features: list[str]
     mark: Mark | None
 

@@ -202,8 +202,9 @@ def test_all_that_a_daemon_hears_and_says_is_valid(broker, start_daemon, tmp_pat
     client.publish("ecd/lab/command/mark", {"device": "hall", "concept": 1, "as": "fault"})
     client.publish("ecd/lab/command/merge", {"device": "hall", "concept": 0, "into": 1})
     client.publish("ecd/lab/command/label", {"device": "hall", "label": 3})
-    replies = client.payloads("ecd/lab/reply", 7)
-    assert [reply["ok"] for reply in replies] == [True, False, True, True, True, False, True]
+    client.publish("ecd/lab/command/history", {"device": "hall"})
+    replies = client.payloads("ecd/lab/reply", 8)
+    assert [reply["ok"] for reply in replies] == [True, False, True, True, True, False, True, True]
     assert daemon.stop() == 0
     heard = {}
     for message in client.on("#"):
@@ -212,6 +213,8 @@ def test_all_that_a_daemon_hears_and_says_is_valid(broker, start_daemon, tmp_pat
             payload = json.loads(message.payload)
             if kind == "command":
                 kind = f"command-{rest[0]}"
+            elif "snapshot" in payload:
+                kind = "reply-history"
             elif payload.get("event_type", "").startswith("sensor_"):
                 kind = "sensor-alarm"
             assert faults(kind, payload) == []

@@ -17,7 +17,7 @@ from agent.pipeline import Pipeline
 from agent.pipeline.stream import Stream
 from agent.steering import ModelCommand, no_incident
 
-# These keep a month of numbers near 250 kB, which takes the daemon's one thread little time.
+# These keep a month of numbers near 300 kB, which takes the daemon's one thread little time.
 FEATURES_AT_ONCE = 12
 MOST_NOMINAL_VALUES = 4
 MOST_INCIDENTS, MOST_LABELS = 50, 32
@@ -46,11 +46,12 @@ class History(ModelCommand):
             for name in each.features
         )
         features = list(dict.fromkeys([*urgent, *engine.settings.features]))
-        chosen = features[FEATURES_AT_ONCE * (self.page - 1) :][:FEATURES_AT_ONCE]
+        pages = math.ceil(len(features) / FEATURES_AT_ONCE)
+        chosen = features[FEATURES_AT_ONCE * (min(self.page, pages) - 1) :][:FEATURES_AT_ONCE]
         told = ModelSnapshot(
             stream=stream.name,
             device=device,
-            pages=math.ceil(len(features) / FEATURES_AT_ONCE),
+            pages=pages,
             has_times=snapshot.has_times,
             bin=snapshot.width,
             positions=snapshot.positions.tolist(),
@@ -84,11 +85,13 @@ class History(ModelCommand):
 
 
 def _kept(case: Case, engine: Engine, web_url: str | None) -> KeptIncident:
-    named = [each.feature for each in case.event.features]
+    trouble = case.trouble or case.event
+    named = [each.feature for each in trouble.features]
     named += (member.get("name") or member.get("feature") for member in case.members.values())
     features = [name for name in dict.fromkeys(named) if name in engine.settings.kinds]
-    trouble = case.trouble or case.event.summary
-    return KeptIncident(as_sent(case.event, web_url), trouble, features, case.mark)
+    return KeptIncident(
+        as_sent(case.event, web_url), as_sent(trouble, web_url), features, case.mark
+    )
 
 
 def _series(name: str, engine: Engine, snapshot: Snapshot) -> Iterator[Series]:
@@ -113,5 +116,5 @@ def _series(name: str, engine: Engine, snapshot: Snapshot) -> Iterator[Series]:
 
 
 def _numbers(values: Array) -> list[float | None]:
-    """History is kept to seven digits, of which Python would print seventeen."""
-    return [float(f"{each:.6g}") if each - each == 0 else None for each in values.tolist()]
+    """History is good to seven digits, and Python would print seventeen."""
+    return [float(f"{each:.7g}") if each - each == 0 else None for each in values.tolist()]

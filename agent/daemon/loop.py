@@ -10,6 +10,7 @@ from typing import Any
 from agent.config.agent import Config
 from agent.daemon.alarms import UnconfirmedAlarms
 from agent.daemon.commands import obey
+from agent.daemon.history import History
 from agent.daemon.home_assistant import HomeAssistant
 from agent.daemon.intake import Intake
 from agent.daemon.keeper import Keeper
@@ -46,6 +47,7 @@ class Daemon:
         home = HomeAssistant(prefix, self._topics, config.commands) if prefix else None
         self._birth_topic = home.birth_topic if home else None
         self._command_topics = self._topics.command("+") if config.commands else None
+        self._history_topic = self._topics.command(History.word)
         filters = [topic for stream in config.stream for topic in stream.topics]
         filters += filter(None, [self._birth_topic, self._command_topics])
         self._link = Link(
@@ -130,7 +132,8 @@ class Daemon:
 
     def _take(self, message: Message) -> None:
         topic = message.topic
-        self._vitals.messages += 1
+        # An open web page must not look like sensors that report.
+        self._vitals.messages += topic != self._history_topic
         if (arrival := self._timer.arrival(message.arrival)) != message.arrival:
             message = message._replace(arrival=arrival)
         if topic == self._birth_topic and message.payload == b"online":

@@ -133,6 +133,7 @@ class Outages:
         own_id = event_id(f"{latest.event.id} again")
         event = replace(outage.event, id=own_id, incident_id=own_id, reason=None)
         again = replace(outage, event=event, members=out, mark=None, mark_rank=0, is_told=False)
+        again.trouble = None
         self._going_on.append(again)
         return [self._tell(again, now)]
 
@@ -298,7 +299,7 @@ class Outages:
     def _close(self, outage: Outage, time: float, reason: Reason) -> Incident:
         who = self._name(outage, list(outage.members.values())) or "readings"
         length = format_duration(max(time - outage.since, 0))  # A clock may have been set back.
-        outage.event, outage.told = replace(outage.event, reason=reason, features=()), time
+        outage.event, outage.told = replace(outage.event, reason=reason), time
         text = f"{who} {ENDINGS[reason].format(length)}"
         event = outage.stamp("closed", outage.event.seq, time, text)
         self._file(outage)

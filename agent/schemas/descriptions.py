@@ -234,7 +234,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
     },
     "KeptIncident": {
         "event": "Its latest event",
-        "trouble": "The summary of its latest event other than closed",
+        "trouble": "Its latest event other than closed",
         "features": "All that have been out in it",
         "mark": "How it was marked, or null",
     },

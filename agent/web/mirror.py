@@ -6,6 +6,7 @@ One thread writes, and those that answer requests read. So a value is replaced, 
 import math
 import re
 import time
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
@@ -14,6 +15,7 @@ from agent.events import Incident, parse_time
 from agent.mqtt.message import Message
 from agent.mqtt.topics import Topics
 from agent.payloads import Health, ModelState
+from agent.text import listed
 
 # A broker sends what is retained at once.
 LOADING_SECONDS = 3.0
@@ -40,6 +42,7 @@ class Entry(NamedTuple):
     """A model. Its payload takes a third of the memory of its state, so that is read when shown."""
 
     payload: bytes
+    device: str | None
     # Those that need a person come first.
     order: tuple[int, str]
     searched: str
@@ -51,9 +54,6 @@ class Entry(NamedTuple):
     @property
     def state(self) -> ModelState:
         return _read_state(self.payload)
-
-    def incident(self, incident_id: str) -> Incident:
-        return next(each for each in self.state.incidents if each.incident_id == incident_id)
 
 
 class Mirror:
@@ -94,13 +94,17 @@ class Mirror:
         entry = self._models.get(self.topics.state(stream, device))
         return entry.state if entry else None
 
-    def open_incidents(self) -> dict[Open, list[Entry]]:
-        """Return each with the models that it stands in, the gravest first."""
+    def open_incidents(self) -> dict[str, list[Entry]]:
+        """Return each id with the models that it stands in, the gravest first."""
         found: dict[Open, list[Entry]] = {}
         for entry in self.models():
             for incident in entry.incidents:
                 found.setdefault(incident, []).append(entry)
-        return {incident: found[incident] for incident in sorted(found, reverse=True)}
+        return {incident.id: found[incident] for incident in sorted(found, reverse=True)}
+
+    def as_it_stands(self, event: Incident) -> Incident:
+        own = self.open_incidents().get(event.incident_id) if event.devices else None
+        return open_event(event.incident_id, own) if own else event
 
     def connect(self) -> None:
         self._doubted, self._is_heard = set(self._models), False
@@ -149,6 +153,18 @@ class Mirror:
         return len(self._models[topic].payload) if topic in self._models else 0
 
 
+def open_event(incident_id: str, models: list[Entry]) -> Incident:
+    """Return its latest event. One of several devices names just those that are still out."""
+    state = models[0].state
+    event = next(each for each in state.incidents if each.incident_id == incident_id)
+    if not event.devices:
+        return event
+    devices = tuple(str(each.device) for each in sorted(models, key=lambda each: each.order))
+    is_silent = any(fault.event_type == "sensor_silent" for fault in state.faults)
+    summary = f"no readings from {listed(devices)}" if is_silent else f"{listed(devices)} stuck"
+    return replace(event, devices=devices, summary=summary)
+
+
 def _entry(payload: bytes, state: ModelState) -> Entry:
     name = f"{state.stream} {state.device or ''}".casefold()
     incidents = tuple(
@@ -162,5 +178,12 @@ def _entry(payload: bytes, state: ModelState) -> Entry:
     searched = f"{name} {(state.concept_name or '').casefold()}"
     faults, is_warm = len(state.faults), state.warm_up >= 1
     return Entry(
-        payload, (urgency, padded), searched, incidents, faults, is_warm, state.readings > 0
+        payload,
+        state.device,
+        (urgency, padded),
+        searched,
+        incidents,
+        faults,
+        is_warm,
+        state.readings > 0,
     )

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from agent.ingest.rejects import EXPLANATIONS, REMEDIES
 from agent.payloads import ModelState
-from agent.web.mirror import Mirror
+from agent.web.mirror import Mirror, open_event
 from agent.web.period import SPANS, Period
 from agent.web.snapshots import Asked, Snapshots
 from agent.web.spelling import readers_zone
@@ -37,7 +37,7 @@ def add_pages(app: Flask, mirror: Mirror, snapshots: Snapshots) -> None:
             page=page,
             pages=pages,
             open_count=len(incidents),
-            incidents=[(own[0].incident(each.id), len(own)) for each, own in listed],
+            incidents=[open_event(*each) for each in listed],
         )
 
     @app.get("/model/<stream>")
@@ -56,9 +56,12 @@ def add_pages(app: Flask, mirror: Mirror, snapshots: Snapshots) -> None:
 
     @app.get("/incident/<incident_id>")
     def incident(incident_id: str) -> ResponseReturnValue:
-        own = next((own for i, own in mirror.open_incidents().items() if i.id == incident_id), [])
-        event = own[0].incident(incident_id) if own else None
-        asked = snapshots.get({"incident": incident_id, "page": _page()}, event)
+        fields: dict[str, Any] = {"incident": incident_id, "page": _page()}
+        event = state = None
+        if own := mirror.open_incidents().get(incident_id):
+            event, state = open_event(incident_id, own), own[0].state
+            fields |= {"stream": state.stream, "device": state.device}
+        asked = snapshots.get(fields, event)
         snapshot, kept, period = asked.reply and asked.reply.snapshot, None, None
         for each in snapshot.incidents if snapshot else ():
             if snapshot and each.event.incident_id == incident_id:
@@ -67,8 +70,7 @@ def add_pages(app: Flask, mirror: Mirror, snapshots: Snapshots) -> None:
         drawn = _drawn(asked, "") | {"snapshot": snapshot, "period": period}
         if event is None:
             return render_template("missing.html", what="incident", **drawn), 404
-        models = {"sharers": len(own), "state": own[0].state if own else None}
-        return render_template("incident.html", event=event, kept=kept, **models, **drawn)
+        return render_template("incident.html", event=event, kept=kept, state=state, **drawn)
 
     @app.get("/health")
     def health() -> ResponseReturnValue:

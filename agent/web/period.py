@@ -132,6 +132,14 @@ class Period:
     def _shown(self, column: list[float | None]) -> list[float]:
         return [math.nan if (x := column[each.row]) is None else x for each in self._bins]
 
+    def _breaches(self, feature: str) -> Iterator[tuple[float, float]]:
+        """Yield the place and value of what was told as beyond a limit. A mean may hide it."""
+        for event in (kept.trouble for kept in self._snapshot.incidents):
+            place = self._place(parse_time(event.time) if event.time else event.seq)
+            for each in event.features if event.cause == "limit" and 0 < place < 1 else ():
+                if each.feature == feature and isinstance(each.value, float):
+                    yield place, each.value
+
     def _chart(self, series: Series, course: Course) -> Chart:
         name = series.feature
         title = name if series.nominal_value is None else f"{name} = {series.nominal_value}"
@@ -141,7 +149,8 @@ class Period:
             return Chart(title, course.paths(0, 1), paths.SHARES, "share of readings", name)
         latest = [series.latest] if self.is_latest and series.latest is not None else []
         limits = series.alert_below, series.alert_above
-        ends = [*course.scale(course.mean, course.mean), *latest]
+        breaches = dict(self._breaches(name))
+        ends = [*course.scale(course.mean, course.mean), *latest, *breaches.values()]
         # A limit that is far off would flatten the curve.
         middle, reach = (min(ends) + max(ends)) / 2, 2.5 * (max(ends) - min(ends))
         ends += [each for each in limits if each is not None and abs(each - middle) <= reach]
@@ -149,6 +158,9 @@ class Period:
         drawn = course.paths(bottom, top) | paths.limit_lines(limits, bottom, top)
         for height in paths.heights(latest, bottom, top):
             drawn["dot"] = f"M{self._place(self._bins[-1].end) * WIDTH:.0f} {height:.0f}h0"
+        if breaches:
+            spots = zip(breaches, paths.heights(breaches.values(), bottom, top), strict=True)
+            drawn["dot beyond"] = "".join(f"M{x * WIDTH:.0f} {y:.0f}h0" for x, y in spots)
         levels = {"top": top, "middle": (bottom + top) / 2, "bottom": bottom}
         labels = {place: f"{level:.8g}" for place, level in levels.items()}
         return Chart(title, drawn, labels, series.unit or "", name)
@@ -167,7 +179,7 @@ def _bins(snapshot: ModelSnapshot) -> Iterator[Bin]:
 
 def _round_ends(bottom: float, top: float) -> tuple[float, float]:
     """Widen a scale a little, so that its ends and its middle are round numbers."""
-    is_flat = top - bottom < 1e-6 * abs(top) + 1e-30
+    is_flat = top - bottom < 5e-7 * abs(top) + 1e-30
     reach = max(abs(top) / 10, 1) if is_flat else top - bottom
     power = 10.0 ** math.floor(math.log10(reach / 10))
     step = next(power * digit for digit in (1, 2, 5, 10) if reach <= 12 * power * digit)

@@ -2,7 +2,6 @@
 
 import re
 import time
-from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
@@ -16,6 +15,8 @@ from agent.text import DAY, format_duration
 from agent.units import format_size, zone
 
 JUST_NOW_SECONDS = 10
+# A reading of this age says nothing of the present, even where silence is no fault.
+OLD_SECONDS = 2 * DAY
 # Within this, the day and the month leave no doubt.
 SAME_YEAR_SECONDS = 300 * DAY
 
@@ -47,15 +48,19 @@ def ago(moment: str | float | None) -> str:
     return "just now" if seconds < JUST_NOW_SECONDS else f"{format_duration(seconds)} ago"
 
 
+def is_old(moment: str | None) -> bool:
+    local = _local(moment)
+    return local is not None and time.time() - local.timestamp() > OLD_SECONDS
+
+
 def lasted(since: str | None) -> str:
     local = _local(since)
     return format_duration(max(0, time.time() - local.timestamp())) if local else "some time"
 
 
-def trouble(event: Incident, summary: str | None = None) -> str:
+def trouble(event: Incident) -> str:
     """Say what is wrong, but not for how long, which was true only when it was said."""
-    said = wording.without_place(replace(event, summary=summary or event.summary))
-    return re.sub(r",? for [\d.,]+ \w+$", "", said)
+    return re.sub(r",? for [\d.,]+ \w+$", "", wording.without_place(event))
 
 
 def _local(moment: str | float | None) -> datetime | None:
@@ -70,6 +75,7 @@ def _local(moment: str | float | None) -> datetime | None:
 FILTERS = {
     "clock": clock,
     "ago": ago,
+    "is_old": is_old,
     "lasted": lasted,
     "trouble": trouble,
     "value": wording.value,

@@ -4,7 +4,7 @@ import pytest
 
 from agent.config.agent import load_config
 from agent.daemon.alarms import UnconfirmedAlarms
-from agent.daemon.reporter import MOST_DEVICES_NAMED
+from agent.daemon.status import MOST_DEVICES_NAMED
 from agent.pipeline import Pipeline
 from agent.store.entries import Recorder
 

@@ -66,8 +66,8 @@ def write_config(directory, port, top="commands = true", login=""):
     return path
 
 
-def live_a_month(config_path, rooms=ROOMS, now=None):
-    config, now, chance = load_config(config_path), now or time.time(), np.random.default_rng(0)
+def live_a_month(config_path, rooms=ROOMS, silent=("attic",)):
+    config, now, chance = load_config(config_path), time.time(), np.random.default_rng(0)
     pipeline = Pipeline(config.settings(), config.memory, config.rules())
     ago = np.arange(32 * DAY, 0, -STEP)
     times = now - ago
@@ -83,7 +83,7 @@ def live_a_month(config_path, rooms=ROOMS, now=None):
 
     values = np.stack(list(map(climate, rooms)), axis=1).reshape(-1, 2)
     names = np.tile(rooms, len(times))
-    sent = np.flatnonzero((names != "attic") | (ago.repeat(len(rooms)) > DAY))
+    sent = np.flatnonzero(~np.isin(names, silent) | (ago.repeat(len(rooms)) > DAY))
     pipeline.step("rooms", Rows(values, None, times.repeat(len(rooms)), names.tolist())[sent])
 
     is_open = (abs(hour - 13) < 6) & (noise(1) > 0.8)
@@ -100,7 +100,6 @@ def live_a_month(config_path, rooms=ROOMS, now=None):
         pipeline.tick(name, now - STEP + 1)
     with StateDirectory(config_path.with_name("state")) as store:
         store.save(pipeline)
-    return pipeline
 
 
 class Page(Daemon):

@@ -183,3 +183,16 @@ def test_junk_on_the_agents_topics_is_passed_over(site, state):
     assert "6 models" in site.page.fetch().text
     for path in ("/model/rooms?device=cellar", "/health", f"/incident/{event['incident_id']}"):
         assert site.page.fetch(path).status == 200
+
+
+def test_outage_of_several_names_only_those_that_are_still_out(site):
+    house.live_a_month(site.config, silent=("attic", "bedroom", "kitchen"))
+    site.start_broker()
+    site.start_daemon()
+    site.start_page()
+    site.wait_for("no readings from attic, bedroom and kitchen")
+    (event,) = retained(site, "ecd/home/state/rooms/attic")["incidents"]
+    readings = ({"room": room, "temperature": 20, "humidity": 55} for room in ("attic", "bedroom"))
+    site.broker.client().publish("rooms", *readings)
+    site.wait_for("no readings from kitchen")
+    site.wait_for("around it: <bdi>kitchen", f"/incident/{event['incident_id']}")

@@ -34,8 +34,8 @@ class Case:
     members: dict[str, Any] = field(default_factory=dict)
     # Higher for a later mark, which outweighs an earlier one.
     mark_rank: int = field(default=0, kw_only=True)
-    # Once it has closed: the summary before, which says what was wrong.
-    trouble: str | None = field(default=None, kw_only=True)
+    # Once it has closed: the event before, which says what was wrong.
+    trouble: Incident | None = field(default=None, kw_only=True)
 
     @property
     def is_open(self) -> bool:
@@ -47,7 +47,11 @@ class Case:
     def stamp(self, kind: IncidentEventType, seq: int, time: float, text: str) -> Incident:
         """Make `event` the next one, and return it."""
         event = self.event
-        self.trouble = event.summary if kind == "closed" else None
+        if kind == "closed":
+            self.trouble, event = (
+                replace(event, reason=None),
+                replace(event, excess=None, features=()),
+            )
         self.event = replace(
             event,
             id=event.id if kind == "opened" else event_id(f"{event.id} {kind} {seq}"),
@@ -63,7 +67,9 @@ class Case:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**deepcopy(state) | dict[str, Any](event=Incident.from_dict(state["event"])))
+        keys = (key for key in ("event", "trouble") if state.get(key))
+        events: State = {key: Incident.from_dict(state[key]) for key in keys}
+        return cls(**deepcopy(state) | events)
 
 
 def abandoned(stored: Iterable[State]) -> list[Incident]:
@@ -71,7 +77,7 @@ def abandoned(stored: Iterable[State]) -> list[Incident]:
     closings = []
     for event in (Incident.from_dict(case["event"]) for case in stored):
         if event.event_type != "closed":
-            case = Case(replace(event, reason="retired", excess=None, features=()), 0, 0)
+            case = Case(replace(event, reason="retired"), 0, 0)
             closing = case.stamp("closed", event.seq, math.nan, "no longer watched")
             closings.append(replace(closing, time=event.time))
     return closings

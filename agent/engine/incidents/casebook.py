@@ -299,7 +299,7 @@ class Casebook:
             case.event = replace(case.event, cause="unusual")
         names = listed(dict.fromkeys(member["name"] for member in members))
         ending = ENDINGS[reason].format(self._age(case, seq))
-        case.event = replace(case.event, reason=reason, excess=None, features=())
+        case.event = replace(case.event, reason=reason)
         return self._stamp(case, "closed", seq, f"{names} {ending}".strip())
 
     def _age(self, case: ModelCase, seq: int) -> str:

@@ -27,7 +27,8 @@ function patchAttributes(element, fresh) {
   }
 }
 
-// Children are matched by their id, and those without one in their order.
+// Children are matched by their id, and those without one in their order. What a script has added
+// and marked as `isOurs` stays.
 function patchChildren(element, fresh) {
   const keyOf = (node) => `${node.nodeName} ${node.id ?? ""}`;
   const unmatched = new Map();
@@ -36,7 +37,7 @@ function patchChildren(element, fresh) {
     unmatched.get(keyOf(child)).push(child);
   }
   const pairs = [...fresh.childNodes].map((child) => [unmatched.get(keyOf(child))?.shift(), child]);
-  for (const child of [...unmatched.values()].flat()) child.remove();
+  for (const child of [...unmatched.values()].flat()) if (!child.isOurs) child.remove();
   // Text gives way, since moving an element would close a phone's keyboard.
   let place = element.firstChild;
   for (const [old, child] of pairs) {

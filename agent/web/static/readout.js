@@ -1,8 +1,8 @@
 // Tells the value under the pointer, or at the place that the arrow keys have reached.
 
 const TIME = { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
-const cursor = Object.assign(document.createElement("i"), { className: "cursor" });
-const readout = Object.assign(document.createElement("output"), { className: "readout" });
+const cursor = Object.assign(document.createElement("i"), { className: "cursor", isOurs: true });
+const readout = Object.assign(document.createElement("output"), { className: "readout", isOurs: true });
 let shown = null;
 
 const chartOf = ({ target }) => target.closest?.("[data-readouts]");

@@ -11,7 +11,7 @@ from agent.daemon.commands import REQUESTS
 from agent.daemon.status import model_state
 from agent.encoding import to_json
 from agent.errors import InputError
-from agent.events import format_time
+from agent.events import Incident, format_time
 from agent.steering import make_command
 from tests.daemon.test_steering import Lab, ask
 from tests.incidents.sites import HOUR, ROOMS, Site, at, kinds
@@ -56,7 +56,7 @@ def test_closed_incident_is_found_by_its_id_and_still_says_what_was_wrong(tmp_pa
     site.restart(tmp_path)
     snapshot = history(site, incident=opened.id)
     (kept,) = snapshot["incidents"]
-    assert (snapshot["device"], kept["trouble"]) == ("loft", opened.summary)
+    assert (snapshot["device"], Incident.from_dict(kept["trouble"])) == ("loft", opened)
     assert [each["feature"] for each in snapshot["series"]] == ["damp", "heat"]
     with pytest.raises(InputError, match="there is no incident"):
         history(site, incident="0" * 16)
@@ -65,10 +65,11 @@ def test_closed_incident_is_found_by_its_id_and_still_says_what_was_wrong(tmp_pa
 def test_features_come_twelve_at_a_time():
     site = Site(features := [f"f{number}" for number in range(40)])
     site.live(1)
-    pages = [history(site, page=page) for page in range(1, 6)]
-    assert [len(page["series"]) for page in pages] == [12, 12, 12, 4, 0]
+    pages = [history(site, page=page) for page in range(1, 5)]
+    assert [len(page["series"]) for page in pages] == [12, 12, 12, 4]
     assert [each["feature"] for page in pages for each in page["series"]] == features
     assert pages[0]["pages"] == 4
+    assert history(site, page=9) == pages[-1]
     assert list(model_state(site.stream, None).values) == features[:32]
 
 
