@@ -1,4 +1,4 @@
-"""Table 1 and Figure 1 of Jaber et al., redone: python -m benchmarks.dacc. See docs/dacc.md."""
+"""Table 1 and Figure 1 of Jaber et al., redone: python -m benchmarks.dacc. See docs/papers.md."""
 
 import argparse
 import csv
@@ -165,7 +165,7 @@ def main() -> None:
     args = parser.parse_args()
     data = Path(os.environ.get("ECD_DATA", ""))
     if not (data / "minku").is_dir():
-        parser.error("set ECD_DATA to the directory that holds minku/. See docs/dacc.md.")
+        parser.error("set ECD_DATA to the directory that holds minku/. See docs/papers.md.")
     print("Mean error in %, with the paper's in brackets.\n")
     for line in table(data):
         print(line, flush=True)

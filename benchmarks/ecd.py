@@ -1,4 +1,4 @@
-"""Redo Tables 2 to 4 and Figures 3 to 5 of Sun et al., and put them in docs/ecd.md."""
+"""Redo Tables 2 to 4 and Figures 3 to 5 of Sun et al., and put them in docs/papers.md."""
 
 from collections.abc import Mapping
 
@@ -37,7 +37,7 @@ PUBLISHED_SECONDS = {
 
 
 def main() -> None:
-    report = from_arguments("benchmarks.ecd", __doc__, "ecd.md")
+    report = from_arguments("benchmarks.ecd", __doc__, "papers.md")
     whole = {name: streams.generated(name) for name in ("RBF", "HyperPlane", "SEA")}
     if report.data:
         sources = {"Elist": "Elist", "Spam": "Spam", "Sensor": "Intel"}

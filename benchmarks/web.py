@@ -50,7 +50,7 @@ def main() -> int:
     argparse.ArgumentParser(prog="python -m benchmarks.web", description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as directory:
         results = list(measure(Path(directory)))
-    Page(DOCS / "web.md").table("cost", HEADER, (each.row() for each in results))
+    Page(DOCS / "services.md").table("cost", HEADER, (each.row() for each in results))
     return int(any(each.is_miss for each in results))
 
 

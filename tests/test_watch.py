@@ -15,7 +15,7 @@ from agent.cli import main
 from agent.mqtt.fleet import REMEMBERED, Fleet
 from agent.mqtt.message import Message
 
-PAGE = (Path(__file__).parents[1] / "docs/subscribing.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[1] / "docs/notifications.md").read_text("utf-8")
 WATCH = [sys.executable, "-m", "agent", "watch"]
 ROOM, INCIDENT = "ecd/lab/alarm/room", "ecd/lab/incident/room"
 # Clear the screen by ESC and by C1, set the title, rub out, reverse, break the line, half a pair.

@@ -1,4 +1,4 @@
-"""The state directory, which the daemon and replay share. docs/state.md lists its files.
+"""The state directory, which the daemon and replay share. docs/services.md lists its files.
 
 The previous checkpoint and its journal always add up to the current checkpoint, so damage to that
 one costs nothing. Where no journal leads from one to the next, the checkpoint is written twice.

@@ -33,7 +33,7 @@ SHARED_BUDGET_DRAWS = 5
 
 
 def main() -> int:
-    page, seed_help = "incident-figures.md", "other than 0: move the faults"
+    page, seed_help = "benchmarks.md", "other than 0: move the faults"
     report = with_a_seed("benchmarks.incidents", __doc__, page, "HalfSpaceTrees", seed_help)
     if not (data := report.data):
         return 0

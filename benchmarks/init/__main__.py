@@ -1,4 +1,4 @@
-"""Set up a house with `init`, live in it for a month, and put the tables in docs/init.md.
+"""Set up a house with `init`, live in it for a month, and put the tables in docs/benchmarks.md.
 
 The exit status is 1 if a target is missed.
 """
@@ -42,7 +42,7 @@ HOURS_APART = 34
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.init", description=__doc__)
     parser.parse_args()
-    page, figures = Page(DOCS / "init.md"), []
+    page, figures = Page(DOCS / "benchmarks.md"), []
     if data := data_directory(parser):
         logs = recordings.load(data)
         runs = [measure(logs, weeks) for weeks in WEEKS_IN]

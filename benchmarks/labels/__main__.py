@@ -1,4 +1,4 @@
-"""Measure predictions from a handful of labels, and put the tables in docs/few-labels.md.
+"""Measure predictions from a handful of labels, and put the tables in docs/benchmarks.md.
 
 The exit status is 1 if a target is missed.
 """
@@ -27,7 +27,7 @@ Results = dict[tuple[str, int], list[Run]]
 
 def main() -> int:
     report = with_a_seed(
-        "benchmarks.labels", __doc__, "few-labels.md", "The forest", "leave out so many readings"
+        "benchmarks.labels", __doc__, "benchmarks.md", "The forest", "leave out so many readings"
     )
     if report.data is None:
         return 0

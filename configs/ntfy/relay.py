@@ -1,7 +1,7 @@
 """Post ecd-agent's pages to an ntfy topic, and carry the answers back as marks.
 
 The buttons post to TOPIC-answers, which this follows. Passwords come from the environment, in
-NTFY_TOKEN and MQTT_PASSWORD. It needs only paho-mqtt. See docs/subscribing.md.
+NTFY_TOKEN and MQTT_PASSWORD. It needs only paho-mqtt. See docs/notifications.md.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Run Home Assistant's core against the daemon and a Mosquitto. Too heavy for the test suite.
 
-Home Assistant needs an environment of its own: see docs/home-assistant.md.
+Home Assistant needs an environment of its own: see docs/contributing.md.
 """
 
 import asyncio

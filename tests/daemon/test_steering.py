@@ -235,7 +235,7 @@ def test_state_that_root_has_steered_still_belongs_to_the_service(tmp_path):
 
 
 def test_access_rules_of_the_manual_decide_who_may_do_what(tmp_path, broker, start_daemon):
-    page = (Path(__file__).parents[2] / "docs/steering.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/operations.md").read_text("utf-8")
     (tmp_path / "acl").write_text(re.search(r"```\n(user .*?)```", page, re.DOTALL)[1])
     (tmp_path / "users").write_text(
         "".join(f"{user}:pw\n" for user in ("lab", "sensor", "ntfy", "page", "owner"))

@@ -15,7 +15,7 @@ from agent.store.directory import StateDirectory
 
 NOBODY = 65534
 PREVIOUS = ["checkpoint.previous", "journal.previous"]
-MANUAL = Path(__file__).parents[2] / "docs/state.md"
+MANUAL = Path(__file__).parents[2] / "docs/operations.md"
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
 

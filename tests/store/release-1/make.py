@@ -233,7 +233,7 @@ def make_models(out):
 
 
 def journal_entries(data):
-    """Read a journal as docs/state.md lays it out."""
+    """Read a journal as docs/services.md lays it out."""
     records, at = [], 8
     while at < len(data):
         end = at + 8 + int.from_bytes(data[at : at + 4], "little")
