@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from agent.units import DEFAULT_MEMORY, parse_size
 from tests.conftest import Broker, Daemon
 
 CONFIG = """
 name = "{name}"
 state_dir = "state"
 commands = true
+memory = {memory}
 
 [mqtt]
 host = "127.0.0.1"
@@ -24,11 +26,17 @@ topic = "plant"
 
 
 def write_config(
-    directory: Path, name: str, stream: str, port: int = 1883, protocol: str = "3.1.1"
+    directory: Path,
+    name: str,
+    stream: str,
+    port: int = 1883,
+    protocol: str = "3.1.1",
+    memory: int = parse_size(DEFAULT_MEMORY),
 ) -> Path:
     """Describe an agent with one stream, "plant", whose further keys are in `stream`."""
     path = directory / f"{name}.toml"
-    path.write_text(CONFIG.format(name=name, stream=stream, port=port, protocol=protocol))
+    keys = {"port": port, "protocol": protocol, "memory": memory}
+    path.write_text(CONFIG.format(name=name, stream=stream, **keys))
     return path
 
 

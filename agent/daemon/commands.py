@@ -1,5 +1,7 @@
 """Answers the commands that come over MQTT."""
 
+from collections.abc import Callable
+
 from agent.daemon.history import History
 from agent.daemon.keeper import Keeper
 from agent.daemon.status import Vitals
@@ -11,7 +13,13 @@ from agent.steering import COMMANDS, Checkpoint, make_command, read_fields
 REQUESTS = COMMANDS | {History.word: History}
 
 
-def obey(message: Message, keeper: Keeper, vitals: Vitals, web_url: str | None) -> Reply:
+def obey(
+    message: Message,
+    keeper: Keeper,
+    vitals: Vitals,
+    web_url: str | None,
+    answer: Callable[[Reply], None],
+) -> None:
     """What a reply says was done is on the disk, unless it says otherwise."""
     word, request_id = message.topic.rpartition("/")[2], None
     try:
@@ -24,15 +32,18 @@ def obey(message: Message, keeper: Keeper, vitals: Vitals, web_url: str | None) 
             )
         command = make_command(word, fields, REQUESTS)
         if isinstance(command, History):
-            return command.answer(keeper.recorder.pipeline, web_url)
+            return answer(command.answer(keeper.recorder.pipeline, web_url))
         summary = keeper.recorder.obey(command)
     except InputError as error:
-        return Reply(request_id, word, False, str(error))
+        return answer(Reply(request_id, word, False, str(error)))
+
+    def tell_of_checkpoint() -> None:
+        error = vitals.checkpoint_error
+        answer(Reply(request_id, word, not error, f"cannot save: {error}." if error else summary))
+
     if isinstance(command, Checkpoint):
-        keeper.checkpoint()
-        if vitals.checkpoint_error:
-            return Reply(request_id, word, False, f"cannot save: {vitals.checkpoint_error}.")
+        return keeper.request_checkpoint(tell_of_checkpoint)
     keeper.commit(sync=True)
     if vitals.checkpoint_error:
         summary += f", but cannot save that yet: {vitals.checkpoint_error}"
-    return Reply(request_id, word, True, summary)
+    return answer(Reply(request_id, word, True, summary))

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from agent.daemon.status import Vitals
@@ -33,6 +34,10 @@ class Keeper:
         self._sync_every, self._vitals = sync_every, vitals
         self._synced_at = self._retry_at = -math.inf
         self._retry_seconds = FIRST_RETRY_SECONDS
+        # Who waits for the next checkpoint, and who for the one that is being written.
+        self._waiting: list[Callable[[], None]] = []
+        self._served: list[Callable[[], None]] = []
+        self._work_saved = 0.0
 
     def commit(self, *, sync: bool = False) -> None:
         """Put what has been recorded beyond a crash and, with `sync`, beyond a power cut."""
@@ -42,30 +47,66 @@ class Keeper:
             self._fail(error)
 
     def tend(self, now: float) -> bool:
-        """Do what is due, and return whether there was an attempt at a checkpoint."""
-        if is_due := self._directory.needs_sync and now - self._synced_at >= self._sync_every:
+        """Do what is due, and return whether an attempt at a checkpoint has ended."""
+        directory = self._directory
+        if is_due := directory.needs_sync and now - self._synced_at >= self._sync_every:
             self._synced_at = now
         self.commit(sync=is_due)
-        if is_due := self._directory.needs_checkpoint and now >= self._retry_at:
-            self.checkpoint()
-        return is_due
+        if directory.is_compacting:
+            self._attempt(directory.tend)
+        elif self._waiting or (self._needs_checkpoint() and now >= self._retry_at):
+            self._begin(may_go_on=True)
+        else:
+            return False
+        return not directory.is_compacting
+
+    def request_checkpoint(self, then: Callable[[], None]) -> None:
+        """Call `then` once an attempt that begins after now has ended."""
+        self._waiting.append(then)
+        if not self._directory.is_compacting:
+            self._begin(may_go_on=True)
+
+    def settle(self) -> None:
+        """Wait until no checkpoint is being written, and none has been asked for."""
+        if self._directory.is_compacting:
+            self._attempt(partial(self._directory.tend, wait=True))
+        if self._waiting:
+            self._begin(may_go_on=False)
 
     def checkpoint(self) -> bool:
         """Return whether all that was learned is on the disk, if only in the journal."""
+        self.settle()
+        self._begin(may_go_on=False)
+        return self._directory.is_journalling
+
+    def _needs_checkpoint(self) -> bool:
+        is_enough = self.recorder.work.is_enough(self._pipeline.model_count)
+        return is_enough or self._directory.needs_checkpoint
+
+    def _begin(self, *, may_go_on: bool) -> None:
         self.commit()
         self._pipeline.daemon_state = self._daemon_state()
+        self._served, self._waiting = self._waiting, []
+        self._work_saved = self.recorder.work.total
+        self._attempt(partial(self._directory.compact, self._pipeline, may_go_on=may_go_on))
+
+    def _attempt(self, write: Callable[[], None]) -> None:
         try:
-            self._directory.compact(self._pipeline)
+            write()
         except OSError as error:
             self._fail(error)
             self._retry_at = time.monotonic() + self._retry_seconds
             self._retry_seconds = min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
-            return self._directory.is_journalling
-        if self._vitals.checkpoint_error:
-            log.info("saving in %s works again, and has caught up", self._directory.path)
-        self._vitals.last_checkpoint, self._vitals.checkpoint_error = time.time(), None
-        self._retry_seconds = FIRST_RETRY_SECONDS
-        return True
+        else:
+            if self._directory.is_compacting:
+                return
+            if self._vitals.checkpoint_error:
+                log.info("saving in %s works again, and has caught up", self._directory.path)
+            self._vitals.last_checkpoint, self._vitals.checkpoint_error = time.time(), None
+            self._retry_seconds = FIRST_RETRY_SECONDS
+            self.recorder.work.total -= self._work_saved
+        while self._served:
+            self._served.pop(0)()
 
     def _fail(self, error: OSError) -> None:
         cause = error.strerror or str(error)

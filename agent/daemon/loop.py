@@ -24,7 +24,7 @@ from agent.mqtt.link import Link
 from agent.mqtt.message import Message, Outgoing
 from agent.mqtt.topics import Topics, matches
 from agent.notify import Notifier
-from agent.payloads import HistoryReply
+from agent.payloads import HistoryReply, Reply
 from agent.pipeline import Events, Pipeline, Rows
 from agent.pipeline.device import teach
 from agent.store.directory import StateDirectory
@@ -98,7 +98,8 @@ class Daemon:
             notifier.alive("Online" if link.online else "Waiting for the broker")
         notifier.stopping()
         self._work_off_inbox()
-        self._reporter.report()
+        self._keeper.settle()
+        self._reporter.finish()
         link.close()
         self._note_confirmations()
         return self._keeper.checkpoint()
@@ -114,7 +115,8 @@ class Daemon:
         if has_heard_all and (news := list(self._timer.tick())):
             self._publish(news)
         self._note_confirmations()
-        self._reporter.has_news |= self._keeper.tend(now)
+        if self._keeper.tend(now):
+            self._reporter.has_news = True
         self._reporter.tend(now)
 
     def _work_off_inbox(self) -> None:
@@ -141,12 +143,11 @@ class Daemon:
         is_own = self._topics.is_own(topic)
         if is_own and self._command_topics and matches(self._command_topics, topic):
             self._step()
-            self._obey(message)
+            obey(message, self._keeper, self._vitals, self._web_url, self._answer)
         elif is_own or topic in self._reporter.retained or not self._intake.read(message):
             self._vitals.ignored += 1
 
-    def _obey(self, message: Message) -> None:
-        reply = obey(message, self._keeper, self._vitals, self._web_url)
+    def _answer(self, reply: Reply) -> None:
         if reply.ok and not isinstance(reply, HistoryReply):
             log.info("command: %s", reply.summary)
             # A tick by which no time passes gives out the incidents that the command has closed.

@@ -1,6 +1,8 @@
 """When the retained payloads go out: health, and each model's state and discovery."""
 
+import math
 import time
+from collections.abc import Iterator
 
 from agent.config.agent import Config
 from agent.daemon.home_assistant import HomeAssistant
@@ -10,12 +12,14 @@ from agent.encoding import to_json
 from agent.mqtt.message import Outgoing
 from agent.mqtt.sender import Sender
 from agent.mqtt.topics import Topics
-from agent.payloads import ModelState
 from agent.pipeline.device import Device
+from agent.pipeline.stream import Stream
 from agent.store.entries import Recorder
 
 # Retained payloads are refreshed this often while messages come, and when none do.
 BUSY_SECONDS, IDLE_SECONDS = 5.0, 60.0
+# A report on thousands of devices lets the loop have a turn this often.
+TURN_SECONDS = 0.2
 
 
 class Reporter:
@@ -31,45 +35,86 @@ class Reporter:
         self.has_news = False
         self._topics, self._home, self._sender = Topics(config.name), home, sender
         self._pipeline, self._vitals, self._web_url = recorder.pipeline, vitals, config.web_url
-        # What this connection last heard of each model.
-        self._reported: dict[Device, ModelState] = {}
+        # What this connection last heard of each model: its progress, and a hash of its state.
+        self._reported: dict[Device, tuple[int, int]] = {}
         self._reported_at = time.monotonic()
         self._connection = 0
+        # The rest of the report that is under way, and whether it looks at every model's state.
+        self._round: Iterator[None] | None = None
+        self._is_thorough = False
 
     def tend(self, now: float) -> None:
         pause = BUSY_SECONDS if self.has_news else IDLE_SECONDS
         if self._sender.connections != self._connection:
             self.report(everything=True)
+        elif self._round:
+            self._go_on(TURN_SECONDS)
         elif now - self._reported_at >= pause and not self._sender.congested:
-            self.report()
+            self._round, self._is_thorough = self._report_all(), False
+            self._go_on(TURN_SECONDS)
 
     def report(self, *, everything: bool = False) -> None:
-        if not self._sender.online:
-            return
-        reported, self._reported, wanted = {} if everything else self._reported, {}, set()
-        for name, stream in self._pipeline.streams.items():
-            for key, device in stream.devices.items():
-                wanted.add(self._topics.state(name, key))
-                if self._home:
-                    wanted.add(self._home.config_topic(name, key))
-                if device in reported:
-                    self._reported[device] = reported[device]
+        """Begin at once, and also find what has changed without a reading, as by a command."""
+        if self._sender.online:
+            if everything:
+                self._reported, self._connection = {}, self._sender.connections
+            self._round, self._is_thorough = self._report_all(), True
+            self._go_on(TURN_SECONDS)
+
+    def finish(self) -> None:
+        self._round, self._is_thorough = self._report_all(), True
+        self._go_on(math.inf)
+
+    def report_model(self, stream: str, device: Device) -> None:
+        self._report(self._pipeline.streams[stream], device, unless_known=False)
+
+    def _go_on(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for _ in self._round if self._round and self._sender.online else ():
+            if time.monotonic() > deadline:
+                return
+        self._round = None
+
+    def _report_all(self) -> Iterator[None]:
+        self.has_news = False
+        for stream in self._pipeline.streams.values():
+            for key, device in list(stream.devices.items()):
                 # Of many devices, most have nothing new to say.
-                if key is None or reported.get(device) != model_state(stream, key, self._web_url):
-                    self.report_model(name, device)
-        self.retained.keep_only(wanted)
+                progress, _ = self._reported.get(device, (None, None))
+                has_news = key is None or self._is_thorough or progress != _progress(device)
+                if has_news and stream.devices.get(key) is device:
+                    self._report(stream, device, unless_known=key is not None)
+                    yield
+        self._clear_what_has_gone()
         self._vitals.dropped = self._sender.dropped
         payload = to_json(health(self._pipeline, self._vitals, time.time()))
         self._sender.publish(Outgoing(self._topics.health, payload, retain=True))
-        self._reported_at, self.has_news = time.monotonic(), False
-        if everything:
-            self._connection = self._sender.connections
+        self._reported_at = time.monotonic()
 
-    def report_model(self, stream: str, device: Device) -> None:
+    def _report(self, stream: Stream, device: Device, *, unless_known: bool) -> None:
         engine, key = device.engine, device.engine.source.device
         if self._home and device not in self._reported:
-            discovery = self._home.discovery(stream, key, engine.settings)
-            self.retained.publish(self._home.config_topic(stream, key), to_json(discovery))
-        state = model_state(self._pipeline.streams[stream], key, self._web_url)
-        self._reported[device] = state
-        self.retained.publish(self._topics.state(stream, key), to_json(state))
+            discovery = self._home.discovery(stream.name, key, engine.settings)
+            self.retained.publish(self._home.config_topic(stream.name, key), to_json(discovery))
+        payload = to_json(model_state(stream, key, self._web_url))
+        _, known = self._reported.get(device, (None, None))
+        self._reported[device] = _progress(device), hash(payload)
+        if not unless_known or known != hash(payload):
+            self.retained.publish(self._topics.state(stream.name, key), payload)
+
+    def _clear_what_has_gone(self) -> None:
+        gone = self._reported.keys() - self._pipeline.devices()
+        for device in gone:
+            del self._reported[device]
+        if gone or self._is_thorough:
+            models = [(n, key) for n, s in self._pipeline.streams.items() for key in s.devices]
+            wanted = {self._topics.state(*model) for model in models}
+            if self._home:
+                wanted |= {self._home.config_topic(*model) for model in models}
+            self.retained.keep_only(wanted)
+
+
+def _progress(device: Device) -> int:
+    """Whatever else changes a state, an alarm or a command, has it reported at once."""
+    engine = device.engine
+    return 2 * (engine.readings + engine.score.labelled) + engine.wants_label

@@ -6,7 +6,7 @@ import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.labels import Labels, Vocabulary
-from agent.engine.settings import NOMINAL_VALUES, Features, Settings
+from agent.engine.settings import NOMINAL_VALUES, Features, Settings, made_once
 from agent.payloads import Values
 
 
@@ -23,17 +23,24 @@ def nominal_columns(features: Features) -> Array:
     return np.array([kind == "nominal" for _, kind, _ in column_keys(features)])
 
 
+@made_once
+def _tables(settings: Settings) -> tuple[Array, Array, Array, Array]:
+    """Return each column's feature, its code and whether it is nominal, and the watched columns."""
+    widths = [NOMINAL_VALUES if kind == "nominal" else 1 for kind in settings.kinds.values()]
+    return (
+        np.repeat(np.arange(len(widths)), widths),
+        np.concatenate([np.arange(width) for width in widths]),
+        nominal_columns(settings.kinds),
+        np.flatnonzero(np.repeat([name in settings.watched for name in settings.features], widths)),
+    )
+
+
 class Columns:
     def __init__(self, settings: Settings) -> None:
         self.features, self.unit_after = settings.features, settings.unit_after
         # The last column of a nominal feature takes the values that found no room.
         self.values = {name: Vocabulary(NOMINAL_VALUES - 1) for name in settings.nominal}
-        widths = [NOMINAL_VALUES if name in self.values else 1 for name in self.features]
-        self.feature = np.repeat(np.arange(len(widths)), widths)
-        self.code = np.concatenate([np.arange(width) for width in widths])
-        self.is_nominal = np.repeat(np.array(widths) > 1, widths)
-        watched = settings.watched
-        self.watched = np.flatnonzero(np.repeat([f in watched for f in self.features], widths))
+        self.feature, self.code, self.is_nominal, self.watched = _tables(settings)
 
     @property
     def nbytes(self) -> int:

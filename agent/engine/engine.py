@@ -33,7 +33,7 @@ from agent.engine.parts import (
 from agent.engine.pool import Pool
 from agent.engine.prediction.part import Learning
 from agent.engine.prediction.scores import NO_SCORE, Score
-from agent.engine.settings import Settings
+from agent.engine.settings import Settings, made_once
 from agent.errors import InputError, did_you_mean
 from agent.events import Alarm, Incident, format_time
 from agent.payloads import ConceptSummary
@@ -75,10 +75,11 @@ class Answers:
         return cls(pieces[0].first_seq, events=[e for p in pieces for e in p.events], **arrays)
 
 
+@made_once
 def least_bytes(settings: Settings) -> int:
     """Return the least memory for one model. Only trees make use of more."""
     parts = sum(kind.least_bytes(settings) for kind in PARTS if kind.applies(settings))
-    return _own_bytes(settings, Columns(settings)) + parts
+    return _own_bytes(settings) + parts
 
 
 class Engine:
@@ -127,7 +128,7 @@ class Engine:
     @property
     def nbytes(self) -> int:
         """Return the memory in use: all but the pages that no tree has grown into yet."""
-        return _own_bytes(self.settings, self.columns) + sum(part.nbytes for part in self.parts)
+        return _own_bytes(self.settings) + sum(part.nbytes for part in self.parts)
 
     @property
     def score(self) -> Score:
@@ -364,6 +365,7 @@ class Engine:
         return classes
 
 
-def _own_bytes(settings: Settings, columns: Columns) -> int:
+@made_once
+def _own_bytes(settings: Settings) -> int:
     classes = settings.class_limit if settings.labelled else 0
-    return columns.nbytes + 8 * (classes + len(settings.features)) + 72
+    return Columns(settings).nbytes + 8 * (classes + len(settings.features)) + 72

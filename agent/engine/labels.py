@@ -13,6 +13,7 @@ Labels = Sequence[str | None] | Array
 WHOLE_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 # How Python and numpy print these values, and the label that each is.
 NOT_TEXT = {"None": None, "nan": None, "True": "true", "False": "false"}
+ONLY_NONE = np.array([None])
 
 
 def label_text(value: object) -> str | None:
@@ -35,7 +36,7 @@ class Vocabulary(dict[str | None, int]):
         self.limit, self.texts = limit, list(texts)
         codes = {text: code for code, text in enumerate(self.texts)}
         super().__init__({None: -1} | {composed(text): codes[text] for text in codes} | codes)
-        self._by_code = np.array([None])
+        self._by_code = ONLY_NONE
 
     def __missing__(self, text: str) -> int:
         code = self.peek(text)

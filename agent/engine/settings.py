@@ -1,10 +1,10 @@
 """What a model is asked to do. Kept free of numpy, so that checking a configuration is cheap."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 from agent.errors import InputError, did_you_mean
 from agent.setting import (
@@ -45,6 +45,7 @@ MAX_UNIT_CHARACTERS = 16
 DEFAULT_INCIDENT_EVERY = 30.0 * DAY
 ANY_NUMBER = Number(-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
+Made = TypeVar("Made")
 # Features in their order, each by its name and with its kind: "number", "nominal" or "rate".
 # Stored state knows a feature by the two together.
 Features = dict[str, str]
@@ -203,6 +204,11 @@ class Settings:
         names = set(self.watch or self.features)
         return {name: kind for name, kind in self.kinds.items() if name in names}
 
+    @cached_property
+    def derived(self) -> dict[object, Any]:
+        """What `made_once` has made."""
+        return {}
+
     @property
     def detects(self) -> bool:
         return self.method in ("ecd", "ecd-paper")
@@ -276,3 +282,16 @@ def check_features(key: str, names: Iterable[str], features: Collection[str]) ->
         if name not in features:
             hint = did_you_mean(name, features)
             raise InputError(f'{key} names "{name}", which is not a feature.{hint}')
+
+
+def made_once(make: Callable[[Settings], Made]) -> Callable[[Settings], Made]:
+    """For what follows from the settings and never changes, so that a stream's devices share it."""
+
+    @wraps(make)
+    def get(settings: Settings) -> Made:
+        if make not in settings.derived:
+            settings.derived[make] = make(settings)
+        made: Made = settings.derived[make]
+        return made
+
+    return get

@@ -35,6 +35,7 @@ class Device:
         self.teacher: Teacher = teach
         self.clock, self.sensors = self.stage(Clock), self.stage(Sensors)
         self._follows_ticks = any(stage.follows_ticks for stage in self._stages)
+        self._ticked_to = -math.inf
 
     def stage(self, kind: type[AnyStage]) -> AnyStage:
         return next(stage for stage in self._stages if isinstance(stage, kind))
@@ -68,6 +69,8 @@ class Device:
         """Add what comes of this device's rows to `events`."""
         events.outcomes.append(Outcome(self.engine, [], []))
         self._pass(rows, 0, events)
+        if rows.moments.item(0) < self._ticked_to:
+            events.stands_apart = True
 
     def tick(self, now: float, events: Events) -> None:
         """Let time pass. Without an outcome in `events`, nothing has changed."""
@@ -75,9 +78,12 @@ class Device:
             return
         for stage in self._stages:
             if not stage.idles(moment):
+                self._ticked_to = moment
+                events.stands_apart |= stage is self.clock
                 self.step(self.clock.tick_row(moment), events)
                 return
         if self._follows_ticks:
+            self._ticked_to = moment
             events.outcomes.append(Outcome(self.engine, [], []))
 
     def hear(self, signal: object) -> None:

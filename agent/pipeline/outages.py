@@ -34,7 +34,7 @@ from agent.events import (
 )
 from agent.payloads import Mark
 from agent.pipeline.device import Device
-from agent.pipeline.outcome import NO_ROW, Placed, SensorFault
+from agent.pipeline.outcome import NO_ROW, Place, SensorFault
 from agent.text import format_duration, listed
 
 # A sensor's longest pause is less than this share of its limit, so by then all have missed a turn.
@@ -99,7 +99,9 @@ class Outages:
     def add(self, faults: list[SensorFault]) -> None:
         self._faults = sorted(self._faults + faults, key=lambda f: (f.time, not f.is_over, f.id))
 
-    def tend(self, devices: Devices, known: Known) -> Iterator[Placed]:
+    def tend(self, devices: Devices, known: Known) -> Iterator[tuple[Place, Incident | None]]:
+        """Do what is due, and yield each step with its event, if it has one."""
+
         @cache  # Most calls never need it, and a few do thousands of times.
         def silences() -> Array:
             each = [(device.sensors.quiet_since, known(device)) for device in devices.values()]
@@ -111,8 +113,7 @@ class Outages:
 
         while act := self._next_act(devices, known, is_ripe):
             time, event = act()
-            if event:
-                yield (time, NO_ROW, event.device or ""), event
+            yield (time, NO_ROW, (event and event.device) or ""), event
 
     def resume(self, devices: Devices, known: Known) -> None:
         for outage in self._going_on:

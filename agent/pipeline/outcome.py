@@ -96,6 +96,8 @@ class Events:
     of_stream: list[Placed] = field(default_factory=list)
     # The models that have made way for others, and for how long each had been silent.
     retired: list[tuple[Engine, float]] = field(default_factory=list)
+    # Whether it would have gone otherwise in a larger batch, or without the tick before it.
+    stands_apart: bool = False
 
     @property
     def outcome(self) -> Outcome:

@@ -150,7 +150,7 @@ class Stream:
         # If it comes back, it must not repeat its ids. Nor may a journal's replay draw lots.
         self._identity = event_id(self._identity)
 
-    def state(self) -> State:
+    def state(self, lazily: bool = False) -> State:
         return {
             "settings": asdict(self.settings),
             "rules": asdict(self.rules),
@@ -164,7 +164,7 @@ class Stream:
             "rejected": dict(self.rejected),
             "retired": self.retired,
             "heard": dict(self._retirement.heard) if self._retirement else {},
-            "models": [device.state() for device in self.devices.values()],
+            "models": [each.state if lazily else each.state() for each in self.devices.values()],
         }
 
     @classmethod
@@ -227,9 +227,10 @@ class Stream:
             self.unsaid = []
         if events.sensor_faults:
             self.outages.add(events.sensor_faults)
-            events.sensor_faults = []
-        if self.outages.is_busy:
-            events.of_stream += self.outages.tend(self.devices, known)
+            events.sensor_faults, events.stands_apart = [], True
+        for place, event in self.outages.tend(self.devices, known) if self.outages.is_busy else ():
+            events.of_stream += [(place, event)] if event else []
+            events.stands_apart = True
         return events
 
     def _new_device(self, name: str | None, identity: str | None = None) -> Device:
@@ -266,6 +267,7 @@ class Stream:
             self._conclude(events, _last_row)
             events.retired.append((self.devices[name].engine, seconds))
             self.retire(name)
+            events.stands_apart = True
             start, self.retired = row, self.retired + 1
         self._distribute(rows[start:] if start else rows, names[start:] if start else names, events)
         if start:

@@ -49,6 +49,10 @@ class Pipeline:
     def devices(self) -> list[Device]:
         return [device for stream in self.streams.values() for device in stream.devices.values()]
 
+    @property
+    def model_count(self) -> int:
+        return sum(len(stream.devices) for stream in self.streams.values())
+
     def engines(self) -> list[Engine]:
         return [device.engine for device in self.devices()]
 
@@ -104,8 +108,9 @@ class Pipeline:
         """
         self.streams[stream].resume(now, since)
 
-    def state(self) -> dict[str, Any]:
-        streams = {name: stream.state() for name, stream in self.streams.items()}
+    def state(self, lazily: bool = False) -> dict[str, Any]:
+        """`lazily`, each model is a function that returns its state."""
+        streams = {name: stream.state(lazily) for name, stream in self.streams.items()}
         return {
             "revision": REVISION,
             "memory": self.memory,

@@ -11,7 +11,7 @@ import errno
 import hashlib
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from io import BufferedReader
@@ -39,15 +39,40 @@ class Damaged(InputError):
 
 
 def write(path: str | Path, state: dict[str, Any]) -> None:
-    replace(Path(path), _with_checksum(_encode(state)))
+    with replacing(Path(path)) as file:
+        write_into(file, state)
 
 
-def replace(path: Path, chunks: Iterable[bytes]) -> None:
+def write_into(file: BinaryIO, state: dict[str, Any]) -> None:
+    """A function in the state stands for what it returns, so that not all is in memory at once.
+
+    It is called twice: for the outline, and for the arrays.
+    """
+    checksum = hashlib.sha256()
+
+    def put(chunk: bytes) -> None:
+        checksum.update(chunk)
+        file.write(chunk)
+
+    def put_array(array: NDArray[Any]) -> None:
+        for piece in _pieces(array) if array.size > CHUNK else (array,):
+            put(piece.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+
+    outline = _outline(state, lambda _: None)
+    put(HEADER.pack(MAGIC, VERSION, len(outline)))
+    put(outline)
+    del outline
+    _outline(state, put_array)
+    file.write(checksum.digest())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Replace a file in one step: after a crash it holds the old bytes or the new."""
     partial = path.with_name(f"{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.writelines(chunks)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -103,31 +128,19 @@ def sync_directory(path: Path) -> None:
         os.close(descriptor)
 
 
-def _with_checksum(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    checksum = hashlib.sha256()
-    for chunk in chunks:
-        checksum.update(chunk)
-        yield chunk
-    yield checksum.digest()
-
-
-def _encode(state: dict[str, Any]) -> Iterator[bytes]:
-    arrays: list[NDArray[Any]] = []
-
+def _outline(state: dict[str, Any], on_array: Callable[[NDArray[Any]], None]) -> bytes:
     def stand_in(value: object) -> object:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            on_array(value)
+            return _stand_in(value.dtype, value.shape)
         if isinstance(value, np.generic):
             return value.item()
-        if not isinstance(value, np.ndarray) or value.dtype.hasobject:
-            raise TypeError(f"a checkpoint cannot hold {value!r}")
-        arrays.append(value)
-        return _stand_in(value.dtype, value.shape)
+        if callable(value):
+            return value()
+        raise TypeError(f"a checkpoint cannot hold {value!r}")
 
-    outline = msgpack.packb(state, default=stand_in)
-    yield HEADER.pack(MAGIC, VERSION, len(outline))
-    yield outline
-    for array in arrays:
-        for piece in _pieces(array) if array.size > CHUNK else (array,):
-            yield piece.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    outline: bytes = msgpack.packb(state, default=stand_in)
+    return outline
 
 
 def _pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
@@ -136,7 +149,7 @@ def _pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
 
 
 # A state has thousands of small arrays, in a few shapes.
-@lru_cache
+@lru_cache(1024)
 def _stand_in(dtype: np.dtype[Any], shape: tuple[int, ...]) -> object:
     return msgpack.ExtType(ARRAY_EXTENSION, msgpack.packb([dtype.newbyteorder("<").str, shape]))
 

@@ -11,19 +11,20 @@ import os
 import secrets
 import shlex
 import shutil
-from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from agent.errors import InputError
 from agent.pipeline import Pipeline
 from agent.pipeline.takeover import Cost, Remark
 from agent.store import checkpoint, journal
+from agent.store.background import BackgroundWrite
 from agent.store.migrations import VERSION
 from agent.store.recovery import (
     CHECKPOINT,
     FILES,
     JOURNAL,
+    NEXT_JOURNAL,
     PREVIOUS_CHECKPOINT,
     PREVIOUS_JOURNAL,
     Recovery,
@@ -34,9 +35,13 @@ SET_ASIDE = "set-aside-"
 # With its number, the directory that keeps the files of an earlier format.
 OLD_FORMAT = "format-"
 
-# A journal is compacted at this share of its checkpoint's size. That ties the bytes written to
-# the bytes received, and the time that a recovery takes to `memory`.
-JOURNAL_SHARE, LEAST_JOURNAL_BYTES = 1 / 4, 2**20
+STAGED = "checkpoint.next"
+
+# A journal is compacted at this multiple of its checkpoint's size, which ties the bytes written to
+# the bytes received.
+JOURNAL_SHARE, LEAST_JOURNAL_BYTES = 1.5, 2**20
+# A checkpoint of more models or bytes than these takes long enough to be worth a process.
+MANY_MODELS, MANY_BYTES = 100, 16 * 2**20
 
 
 class StateDirectory:
@@ -46,7 +51,10 @@ class StateDirectory:
         self.path, self._if_in_use = Path(path), if_in_use
         # Open only while the files hold all that has happened.
         self._journal: journal.JournalWriter | None = None
-        self._generation = 0
+        self._generation = self._checkpoint_bytes = 0
+        self._background: BackgroundWrite | None = None
+        # Whether entries go to the next journal, and no checkpoint is in place for that.
+        self._is_ahead = False
         self._journal_limit: float = LEAST_JOURNAL_BYTES
         # What must be set aside before anything is replaced: each file, and from which byte on.
         self._to_keep: dict[Path, int] = {}
@@ -77,6 +85,8 @@ class StateDirectory:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._background:
+            self._background.cancel()
         self._close_journal()
         if os.geteuid() == 0:
             self._hand_back()
@@ -88,7 +98,11 @@ class StateDirectory:
 
     @property
     def needs_checkpoint(self) -> bool:
-        return self._journal is None or self._journal.size >= self._journal_limit
+        return self._journal is None or self._is_ahead or self._journal.size >= self._journal_limit
+
+    @property
+    def is_compacting(self) -> bool:
+        return self._background is not None
 
     @property
     def needs_sync(self) -> bool:
@@ -166,45 +180,84 @@ class StateDirectory:
             self._close_journal()
             raise
 
-    def compact(self, pipeline: Pipeline) -> None:
-        """Write a checkpoint of a pipeline whose every change has gone to `append`."""
+    def compact(self, pipeline: Pipeline, *, may_go_on: bool = False) -> None:
+        """Write a checkpoint of a pipeline whose every change has gone to `append`.
+
+        If it `may_go_on`, a large one is only begun: call `tend` for as long as it `is_compacting`.
+        """
         self.append([], sync=True)
+        is_large = pipeline.model_count > MANY_MODELS or self._checkpoint_bytes > MANY_BYTES
         if self._journal is None:
             self.save(pipeline)
-        else:
+        elif self._is_ahead:
+            self._write_afresh(pipeline)
+        elif not (may_go_on and is_large and self._begin_in_background(pipeline)):
             self._write_generation(pipeline, self._generation + 1)
+
+    def tend(self, *, wait: bool = False) -> None:
+        """Put the checkpoint in place if it is written by now. After an OSError nothing is lost."""
+        background, self._background = self._background, None
+        if background and not background.is_done(wait=wait):
+            self._background = background
+        elif background:
+            self._put_in_place()
+            (self.path / NEXT_JOURNAL).replace(self.path / JOURNAL)
+            checkpoint.sync_directory(self.path)
+            self._carry_on(self._journal, self._generation + 1)
 
     def save(self, pipeline: Pipeline) -> None:
         """Store the pipeline, whatever came before. After an OSError nothing stored is lost."""
         self._close_journal()
         self._keep_old_format()
         self._set_aside()
-        # Drawn by lot, so that no journal is taken to follow a checkpoint from elsewhere.
-        generation = secrets.randbits(62)
         try:
-            self._write_generation(pipeline, generation)
-            self._write_generation(pipeline, generation + 1)
+            self._write_afresh(pipeline)
         except OSError:
             self._close_journal()
             raise
 
+    def _write_afresh(self, pipeline: Pipeline) -> None:
+        # Drawn by lot, so that no journal is taken to follow a checkpoint from elsewhere.
+        generation = secrets.randbits(62)
+        self._write_generation(pipeline, generation)
+        (self.path / NEXT_JOURNAL).unlink(missing_ok=True)
+        self._write_generation(pipeline, generation + 1)
+
     def _write_generation(self, pipeline: Pipeline, generation: int) -> None:
-        """A crash between any two of these steps leaves a checkpoint and all that follows it."""
-        current, staged = self.path / CHECKPOINT, self.path / f"{CHECKPOINT}.next"
-        checkpoint.write(staged, pipeline.state() | {"generation": generation})
+        checkpoint.write(self.path / STAGED, _state(pipeline, generation))
         self._close_journal()
+        self._put_in_place()
+        self._carry_on(journal.JournalWriter.create(self.path / JOURNAL, generation), generation)
+
+    def _begin_in_background(self, pipeline: Pipeline) -> bool:
+        """Return False if that cannot be, as for lack of memory."""
+        generation = self._generation + 1
+        try:
+            background = BackgroundWrite(self.path / STAGED, lambda: _state(pipeline, generation))
+        except OSError:
+            return False
+        self._close_journal()
+        try:
+            self._journal = journal.JournalWriter.create(self.path / NEXT_JOURNAL, generation)
+        except OSError:
+            background.cancel()
+            raise
+        self._background, self._is_ahead = background, True
+        return True
+
+    def _put_in_place(self) -> None:
+        """A crash between any two of these steps leaves a checkpoint and all that follows it."""
         with contextlib.suppress(FileNotFoundError):
-            current.replace(self.path / PREVIOUS_CHECKPOINT)
-        staged.replace(current)
+            (self.path / CHECKPOINT).replace(self.path / PREVIOUS_CHECKPOINT)
+        (self.path / STAGED).replace(self.path / CHECKPOINT)
         checkpoint.sync_directory(self.path)
         with contextlib.suppress(FileNotFoundError):
             (self.path / JOURNAL).replace(self.path / PREVIOUS_JOURNAL)
-        self._carry_on(journal.JournalWriter.create(self.path / JOURNAL, generation), generation)
 
-    def _carry_on(self, writer: journal.JournalWriter, generation: int) -> None:
-        self._journal, self._generation = writer, generation
-        size = (self.path / CHECKPOINT).stat().st_size
-        self._journal_limit = max(LEAST_JOURNAL_BYTES, JOURNAL_SHARE * size)
+    def _carry_on(self, writer: journal.JournalWriter | None, generation: int) -> None:
+        self._journal, self._generation, self._is_ahead = writer, generation, False
+        self._checkpoint_bytes = (self.path / CHECKPOINT).stat().st_size
+        self._journal_limit = max(LEAST_JOURNAL_BYTES, JOURNAL_SHARE * self._checkpoint_bytes)
 
     def _hand_back(self) -> None:
         """After a command under sudo, the service must still be able to use its files."""
@@ -253,12 +306,16 @@ class StateDirectory:
             del self._to_keep[path]
 
 
+def _state(pipeline: Pipeline, generation: int) -> dict[str, Any]:
+    return pipeline.state(lazily=True) | {"generation": generation}
+
+
 def _spell(remark: Remark) -> str:
     is_misfit = remark.cost is Cost.EVERYTHING
     return f"{remark.text}, so what it learned does not fit" if is_misfit else remark.text
 
 
 def _copy(source: Path, target: Path, start: int = 0) -> None:
-    with source.open("rb") as file:
+    with source.open("rb") as file, checkpoint.replacing(target) as copy:
         file.seek(start)
-        checkpoint.replace(target, iter(partial(file.read, checkpoint.CHUNK), b""))
+        shutil.copyfileobj(file, copy)

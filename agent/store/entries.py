@@ -8,15 +8,17 @@ import math
 from typing import Any
 
 from agent.pipeline import Events, Pipeline, Rows
+from agent.pipeline.stream import Stream
 from agent.steering import Command
 from agent.store.journal import Entry
+from agent.store.work import ENTRY, Work
 
 
 class Recorder:
     """Drives a pipeline. A call is noted once it has returned, so none can crash a recovery."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
+        self.pipeline, self.work = pipeline, Work()
         self._entries: list[Entry] = []
         # Of a run of ticks that brought nothing about, the last does all that they did, and
         # that matters only once something follows it. So an idle agent writes nothing.
@@ -30,24 +32,32 @@ class Recorder:
         """The rows have arrivals, or else all came `now`."""
         events = self.pipeline.step(stream, rows, now)
         arrivals = now if now is not None or rows.arrivals is None else rows.arrivals.tolist()
+        own = self.pipeline.streams[stream]
+        self._set_apart(own, events)
         self._note("step", stream, arrivals, *_columns(rows))
+        self.work.step(own, rows, events)
+        self._set_apart(own, events)
         return events
 
     def tick(self, stream: str, now: float) -> Events:
-        events = self.pipeline.tick(stream, now)
-        if events.has_news:
+        own, events = self.pipeline.streams[stream], self.pipeline.tick(stream, now)
+        if events.has_news or events.stands_apart:
             self._note("tick", stream, now)
-        elif events.outcomes:
+            self.work.tick(own, now, events)
+            self._set_apart(own, events)
+        elif events.outcomes or own.outages.is_busy:  # A retirement dates its closing by the tick.
             self._quiet_ticks[stream] = max(now, self._quiet_ticks.get(stream, now))
         return events
 
     def resume(self, stream: str, now: float, since: float = -math.inf) -> None:
         self.pipeline.resume(stream, now, since)
         self._note("resume", stream, now, since)
+        self._interrupt_all()
 
     def reject(self, stream: str, reason: str, count: int = 1) -> None:
         self.pipeline.reject(stream, reason, count)
         self._entries.append(["reject", stream, str(reason), count])
+        self.work.total += ENTRY
 
     def obey(self, command: Command) -> str:
         # The closing of an outage bears the time of the last tick, however quiet that was.
@@ -59,6 +69,7 @@ class Recorder:
         self._entries.append(
             ["command", command.word, command.model_dump(exclude={"id"}, by_alias=True)]
         )
+        self._interrupt_all()
         return summary
 
     def seen(self, stream: str, messages: list[tuple[bytes, float]]) -> None:
@@ -79,6 +90,15 @@ class Recorder:
 
     def subscriptions(self, filters: list[str]) -> None:
         self._entries.append(["subscriptions", filters])
+
+    def _set_apart(self, stream: Stream, events: Events) -> None:
+        if events.stands_apart:
+            self._note("apart", stream.name)
+            self.work.interrupt(stream)
+
+    def _interrupt_all(self) -> None:
+        for stream in self.pipeline.streams.values():
+            self.work.interrupt(stream)
 
     def _note(self, call: str, stream: str, *arguments: object) -> None:
         if stream in self._quiet_ticks:

@@ -38,7 +38,8 @@ class JournalWriter:
     @classmethod
     def create(cls, path: Path, generation: int) -> Self:
         """Replace the file in one step with a journal that has no entries."""
-        checkpoint.replace(path, [MAGIC, _frame([migrations.VERSION, generation, REVISION])])
+        with checkpoint.replacing(path) as file:
+            file.write(MAGIC + _frame([migrations.VERSION, generation, REVISION]))
         return cls(path)
 
     def append(self, entries: list[Entry]) -> None:

@@ -1,7 +1,8 @@
 """Makes a journal's calls again.
 
 A slow stream is journalled one row at a time, and a step costs far more than a row. So steps that
-follow each other are joined, wherever the state cannot tell the difference.
+follow each other are joined, wherever the state cannot tell the difference. So are ticks: one only
+brings forward what the next row or tick would do, but where the journal says `apart`.
 
 Another revision may have drawn other conclusions from the same rows, and has published them. So
 under its journal the models learn, but raise nothing, and follow the alarms that it holds.
@@ -20,12 +21,15 @@ from agent.events import Alarm, Incident, SensorAlarm, read_alarm, read_incident
 from agent.ingest.duplicates import REMEMBERED
 from agent.pipeline import Pipeline, Rows
 from agent.pipeline.device import Device
-from agent.pipeline.pieces import pieces_of
+from agent.pipeline.pieces import pieces_of, ticks_between
 from agent.pipeline.streams import REVISION, SAME_DETECTOR
 from agent.store.journal import Entry
+from agent.text import HOUR
 
 # Enough to spread the cost of a step over many devices, and still small as Python objects.
 JOINED_VALUES = 8192
+# A stream's judge counts on every device's grid being less than a day behind.
+LONGEST_JOIN_SECONDS = 6 * HOUR
 
 
 class Playback:
@@ -51,6 +55,10 @@ class Playback:
             for entry in entries:
                 if entry[0] == "step":
                     self._runs[entry[1]].add(*entry[2:])
+                elif entry[0] == "tick" and not self._is_foreign:
+                    self._runs[entry[1]].tick(entry[2])
+                elif entry[0] == "apart":
+                    self._runs[entry[1]].finish()
                 elif not _note(entry, self._pipeline) or (self._is_foreign and entry[0] == "alarm"):
                     self._finish_runs()
                     self._call(entry)
@@ -103,7 +111,7 @@ class Playback:
 
 
 class Run:
-    """The steps of one stream that are yet to be made."""
+    """What is yet to be done to one stream: joined steps, the last tick, and the steps after it."""
 
     def __init__(self, pipeline: Pipeline, stream: str) -> None:
         self._pipeline, self._stream = pipeline, stream
@@ -111,10 +119,46 @@ class Run:
         self._arrivals: list[float] = []
         self._values: list[float] = []
         self._columns: list[Any] = []
+        # The times of the ticks that have been joined: the first, and the last.
+        self._ticks: tuple[float, float] | None = None
+        self._later_steps: list[tuple[Any, ...]] = []
+        self._later_values = 0
 
-    def add(self, now: float | list[float], values: list[list[float]], *columns: Any) -> None:
+    def add(self, *step: Any) -> None:
+        if self._ticks is None:
+            self._join(*step)
+            return
+        self._later_steps.append(step)
+        self._later_values += sum(map(len, step[1]))
+        if self._later_values >= JOINED_VALUES:
+            self._make_tick()
+
+    def tick(self, now: float) -> None:
+        if self._ticks and not self._ticks[1] <= now <= self._ticks[0] + LONGEST_JOIN_SECONDS:
+            self._make_tick()
+        self._join_later_steps()
+        self._ticks = self._ticks[0] if self._ticks else now, now
+
+    def finish(self) -> None:
+        self._make_tick()
+        self._make_steps()
+
+    def _make_tick(self) -> None:
+        if self._ticks:
+            self._make_steps()
+            for now in ticks_between(*self._ticks, self._pipeline.streams[self._stream]):
+                self._pipeline.tick(self._stream, now)
+            self._ticks = None
+            self._join_later_steps()
+
+    def _join_later_steps(self) -> None:
+        steps, self._later_steps, self._later_values = self._later_steps, [], 0
+        for step in steps:
+            self._join(*step)
+
+    def _join(self, now: float | list[float], values: list[list[float]], *columns: Any) -> None:
         if [*map(type, columns)] != [*map(type, self._columns)]:
-            self.finish()
+            self._make_steps()
             self._columns = list(columns)
         else:
             _extend(self._columns, columns)
@@ -122,9 +166,9 @@ class Run:
         for row in values:
             self._values += row
         if len(self._values) >= JOINED_VALUES:
-            self.finish()
+            self._make_steps()
 
-    def finish(self) -> None:
+    def _make_steps(self) -> None:
         if self._arrivals:
             values = np.array(self._values, np.float64).reshape(len(self._arrivals), -1)
             times, labels, devices, nominal, *rare = self._columns

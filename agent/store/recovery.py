@@ -17,7 +17,9 @@ from agent.store.playback import Playback
 
 CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint", "checkpoint.previous"
 JOURNAL, PREVIOUS_JOURNAL = "journal", "journal.previous"
-FILES = (PREVIOUS_JOURNAL, JOURNAL, PREVIOUS_CHECKPOINT, CHECKPOINT)
+# It follows the journal while the checkpoint that it starts from is still being written.
+NEXT_JOURNAL = "journal.next"
+FILES = (PREVIOUS_JOURNAL, JOURNAL, NEXT_JOURNAL, PREVIOUS_CHECKPOINT, CHECKPOINT)
 
 
 @dataclass
@@ -68,7 +70,7 @@ def recover(directory: Path, fresh: Pipeline | None = None) -> Recovery:
         outcome = "Carrying on from the previous one" if found.pipeline else "Starting afresh"
         found.problems.append(f"{damaged}: damaged checkpoint. {outcome}.")
     expected = found.generation if found.pipeline else None
-    for name in (PREVIOUS_JOURNAL, JOURNAL):
+    for name in (PREVIOUS_JOURNAL, JOURNAL, NEXT_JOURNAL):
         try:
             expected = _follow(directory / name, expected, found)
         except FileNotFoundError:
@@ -122,4 +124,6 @@ def _is_spent(path: Path, reader: journal.JournalReader, found: Recovery) -> boo
     is_readable = reader.generation is not None
     if path.name == JOURNAL:
         return is_newest and is_readable
+    if path.name == NEXT_JOURNAL:
+        return is_readable and found.pipeline is not None and not found.unusable
     return is_newest or (is_readable and found.pipeline is not None)

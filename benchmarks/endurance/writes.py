@@ -24,7 +24,7 @@ from agent.units import DEFAULT_MEMORY, parse_size
 from benchmarks.endurance import PAGE
 
 DAY = 86_400
-ALLOWED_BYTES = 100e6
+ALLOWED_BYTES = 55e6
 # The size of the Intel Lab's network.
 DEVICES, FEATURES = 54, ("temperature", "humidity", "light", "voltage")
 SYNC_SECONDS = 10

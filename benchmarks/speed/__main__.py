@@ -10,7 +10,7 @@ from pathlib import Path
 import agent
 from benchmarks.prediction import peers
 from benchmarks.report import DOCS, Page, data_directory
-from benchmarks.speed import batches, comparison, footprint, forests, growth, live
+from benchmarks.speed import batches, comparison, fleet, footprint, forests, growth, live, recovery
 from benchmarks.speed.workload import QUICK, Sizes, Workload
 
 TARGETS = {
@@ -25,6 +25,9 @@ TARGETS = {
     "memory": footprint.memory,
     "idle": footprint.idle,
     "start": footprint.start,
+    "recovery": recovery.recovery,
+    "devices": fleet.device_memory,
+    "pause": fleet.pause,
     "length": growth.length,
 }
 TABLES = {
@@ -32,8 +35,9 @@ TABLES = {
     "growth": (growth.HEADER, growth.table),
 }
 PARTS = [*TARGETS, *TABLES]
-GENERATED = {"replay-sea", "tree-sea", "unlabelled-noise", "length", "growth"}
-WITHOUT_PEERS = {"daemon", "memory", "idle", "start", "length", "growth"}
+SELF_CONTAINED = {"recovery", "devices", "pause", "length", "growth"}
+GENERATED = SELF_CONTAINED | {"replay-sea", "tree-sea", "unlabelled-noise"}
+WITHOUT_PEERS = SELF_CONTAINED | {"daemon", "memory", "idle", "start"}
 
 
 def main() -> int:

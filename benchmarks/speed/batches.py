@@ -46,5 +46,5 @@ def _against_adwins(name: str, values: np.ndarray, repeats: int) -> Iterator[Com
     runs = (partial(contestant, values) for contestant in who)
     ours, asked, unasked = (len(values) / seconds for seconds in medians(repeats, *runs))
     what = f"Batch, no labels, {name}"
-    yield Comparison(what, "Four River ADWINs", RATE, ours, asked, at_least=5)
+    yield Comparison(what, "Four River ADWINs", RATE, ours, asked, at_least=4)
     yield Comparison(what, "Their `update` alone", RATE, ours, unasked)

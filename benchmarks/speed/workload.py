@@ -17,7 +17,7 @@ DECIMALS = 6
 
 @dataclass(frozen=True)
 class Sizes:
-    """Counts of readings, but for the last two."""
+    """Counts of readings, but for the last three."""
 
     intel: int | None = None
     sea: int = streams.PAPER_SIZE
@@ -26,11 +26,12 @@ class Sizes:
     flood: int = 8000
     round_trips: int = 2000
     growth: int = 40_000
+    devices: int = 10_000
     idle_seconds: float = 15
     repeats: int = 3
 
 
-QUICK = Sizes(150_000, 200_000, 500, 100_000, 3000, 500, 10_000, idle_seconds=4, repeats=1)
+QUICK = Sizes(150_000, 200_000, 500, 100_000, 3000, 500, 10_000, 1000, idle_seconds=4, repeats=1)
 
 
 @dataclass(frozen=True)

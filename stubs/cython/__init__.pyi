@@ -11,9 +11,13 @@ double: TypeAlias = builtins.float
 float: TypeAlias = builtins.float
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int
+p_char: TypeAlias = Any
 p_uchar: TypeAlias = bytes
+p_void: TypeAlias = Any
 ushort: TypeAlias = builtins.int
 void: TypeAlias = None
+
+NULL: Any
 
 def cclass(definition: _T) -> _T: ...
 def cfunc(definition: _T) -> _T: ...

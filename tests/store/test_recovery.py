@@ -307,3 +307,39 @@ def test_start_with_the_same_configuration_builds_each_model_once(state, monkeyp
     monkeypatch.setattr(stream, "Engine", lambda *given: built.append(given) or Engine(*given))
     restart(state, pipeline := plain())
     assert (len(built), pipeline.engine("s").readings) == (1, 60)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 23, 24, 26, 37, 51])
+def test_joined_ticks_give_the_very_same_state(tmp_path, seed):
+    noise = np.random.default_rng(seed)
+    kinds = [{}, {"label_hold": 500}, {"late_labels": True}, {"retire_after": 900}]
+    rules = Rules(
+        True, max_devices=3, every=[20, 20, None][seed % 3], silent_after=400, **kinds[seed % 4]
+    )
+    settings = Settings(("a", "b"), window=32, labelled=True, remind_every=1000)
+    pipeline = Pipeline({"s": settings}, 2**24, {"s": rules})
+    recorder, now, ticks = Recorder(pipeline), 1.7e9, 0
+    lag, presence = noise.choice([0, 3, 40]), np.ones(4)
+    with StateDirectory(tmp_path) as store:
+        store.save(pipeline)
+        for turn in range(1200):
+            for _ in range(noise.choice(3, p=[0.3, 0.6, 0.1]) + 100 * (turn % 500 == 499)):
+                recorder.tick("s", (now := now + noise.exponential(15)) - 1)
+            if turn % 150 == 0:
+                presence = noise.choice([0.001, 1], 4)
+            if noise.random() < 0.003:
+                recorder.resume("s", now + 700, now)
+                now += 700
+            row = Rows(
+                np.array([[noise.normal(9 * (turn // 400)), noise.choice([1, np.nan])]]),
+                [noise.choice(["on", "off", None])],
+                np.array([now - lag * noise.random() ** 8 if lag else np.nan]),
+                [str(noise.choice(4, p=presence / presence.sum()))],
+                label_seqs=np.array([turn // 3 if seed % 4 == 2 and turn % 7 == 0 else np.nan]),
+            )
+            recorder.step("s", row, now)
+            store.append(entries := recorder.take())
+            ticks += sum(entry[0] == "tick" for entry in entries)
+            if turn % 400 == 399:
+                np.testing.assert_equal(recover(tmp_path).pipeline.state(), pipeline.state())
+    assert ticks > (100 if rules.every else 0)

@@ -42,7 +42,7 @@ def start(state):
 
 
 def files(directory):
-    return [(directory / name).read_bytes() for name in FILES]
+    return {name: (directory / name).read_bytes() for name in FILES if (directory / name).exists()}
 
 
 def json_lines(data):

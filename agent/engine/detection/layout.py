@@ -26,7 +26,7 @@ LONG_RUN_READINGS = 256
 LABEL_COLUMNS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     columns: int
     label_columns: int  # the last of the columns
@@ -50,7 +50,7 @@ class Layout:
         """Return the lengths in readings."""
         return self.block * np.array(self.lengths, np.float64)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         readings = self.window + self.block + self.pool * self.signature + LONG_RUN_READINGS
         totals = 2 * (self.lengths[-1] + 1) * (self.views.cells + len(self.views))

@@ -14,7 +14,7 @@ from agent.engine.detection.alarms import make_alarm, round_to
 from agent.engine.detection.calibrated import CalibratedDetector
 from agent.engine.detection.detector import JUDGING, Detector, Finding
 from agent.engine.detection.explanation import describe
-from agent.engine.detection.layout import LABEL_COLUMNS, lay_out
+from agent.engine.detection.layout import LABEL_COLUMNS, Layout, lay_out
 from agent.engine.detection.paper import PaperDetector
 from agent.engine.detection.signature import PART, signature_of
 from agent.engine.detection.window import absolute
@@ -31,7 +31,7 @@ from agent.engine.parts import (
     WasSent,
 )
 from agent.engine.pool import Concept
-from agent.engine.settings import Features, Settings
+from agent.engine.settings import Features, Settings, made_once
 from agent.events import Alarm
 from agent.payloads import Values
 
@@ -45,20 +45,19 @@ class Detection(Part):
 
     def __init__(self, shared: Shared) -> None:
         super().__init__(shared)
-        settings, columns, self._pool = shared.settings, shared.columns, shared.pool
-        layout = lay_out(settings, nominal_columns(settings.watched))
+        settings, self._pool = shared.settings, shared.pool
+        layout = _layout(settings)
         self.detector: Detector
         if settings.method == "ecd-paper":
             self.detector = PaperDetector(layout, self._pool)
         else:
-            least = [settings.min_change.get(columns.name(c), 0) for c in columns.watched.tolist()]
-            min_change = np.append(least, np.zeros(layout.label_columns))
+            min_change = _min_change(settings)
             self.detector = CalibratedDetector(layout, self._pool, settings.sensitivity, min_change)
         self._sees_all = not settings.watch and not settings.watch_label
         self.alarm_counts: Counter[str] = Counter()
         self.last_alarm: Alarm | None = None
         # The seq and the time at the last few half windows, which tell how often readings come.
-        self._milestones: deque[tuple[int, float]] = deque(maxlen=4)
+        self._milestones: list[tuple[int, float]] = []
         # While another revision's journal is played: its alarms that are yet to be followed.
         self._sent: deque[Alarm] | None = None
 
@@ -68,7 +67,7 @@ class Detection(Part):
 
     @staticmethod
     def least_bytes(settings: Settings) -> int:
-        return lay_out(settings, nominal_columns(settings.watched)).nbytes
+        return _layout(settings).nbytes
 
     @property
     def nbytes(self) -> int:
@@ -90,7 +89,7 @@ class Detection(Part):
         concept.readings += taken
         seq, time = batch.first_seq + stop - 1, batch.time(stop - 1)
         if detector.window.count % detector.layout.half == 0:
-            self._milestones.append((seq, time))
+            self._milestones = [*self._milestones[-3:], (seq, time)]
         if not was_judging:
             concept.last_seq, concept.last_time = seq, time
         if finding:
@@ -189,6 +188,17 @@ class Detection(Part):
             return [Change(alarm.seq)]
         self._pool.current.last_seq, self._pool.current.last_time = alarm.seq, time
         return [Verdict(alarm.seq, alarm.event_type == "new_concept")]
+
+
+@made_once
+def _layout(settings: Settings) -> Layout:
+    return lay_out(settings, nominal_columns(settings.watched))
+
+
+@made_once
+def _min_change(settings: Settings) -> Array:
+    least = [settings.min_change.get(name, 0) for name, _, _ in column_keys(settings.watched)]
+    return np.append(least, np.zeros(_layout(settings).label_columns))
 
 
 def describe_typical(typical: Values) -> str:

@@ -1,6 +1,7 @@
 """How far is too far, for readings that are neither independent nor ever quite at rest."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cython
 import numpy as np
@@ -57,9 +58,8 @@ class Surplus:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         # For each length and view: the sum of the surpluses of some windows, and their number.
-        self._sums, self._windows = np.zeros(
-            (2, len(layout.lengths), len(layout.views)), np.float32
-        )
+        self._sums = np.zeros((len(layout.lengths), len(layout.views)), np.float32)
+        self._windows = np.zeros_like(self._sums)
         self.mean = np.full_like(self._sums, np.inf)
 
     def learn(self, monitor: Monitor, blocks: int, reference: Reference) -> None:
@@ -97,6 +97,7 @@ class Surplus:
                 mean[place] = most if windows[place] > 0 else INFINITY
 
 
+@lru_cache
 def critical_values(layout: Layout, sensitivity: Sensitivity) -> Array:
     """Return for each view a divergence that chance all but never exceeds, times the count.
 

@@ -19,6 +19,8 @@ class Episodes(Fields):
         """An episode ends after so many calm readings, or so much time with two at least."""
         super().__init__(columns)
         self.calm_readings, self.calm_seconds = calm_readings, calm_seconds
+
+    def lay_out(self) -> None:
         # 1 while it is too high, -1 while it is too low, and otherwise 0.
         self.side, self.began = self.field("side", 0, 1), self.field("began", 0, 1)
         self.disturbed, self.calm = self.field("disturbed", -INFINITY, 1), self.field("calm", 0, 1)

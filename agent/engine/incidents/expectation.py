@@ -72,6 +72,14 @@ class Expectation(Episodes):
         self.timeline, self.site, self.breadth = timeline, site, features**BREADTH
         self.records, self.outlook = Records(columns, window), Outlook(columns)
         self.history = History(columns, bins)
+        self.hour, self.slot, self.bounded_at = NAN, 0, 0.0
+        self.strictness, self.threshold = 1.0, THRESHOLD * self.breadth
+        # The highest excess of this day's hours, and of the heeded episodes at this reading.
+        self.near_miss = self.worst = 0.0
+        self.has_news = self.has_new_day = False
+
+    def lay_out(self) -> None:
+        super().lay_out()
         self.baseline = self.field("baseline", NAN, 1)
         # How far down and up a column may go, by what was marked or accepted as normal.
         self.tolerated = self.field("tolerated", 0, 2)
@@ -86,12 +94,7 @@ class Expectation(Episodes):
         # The shortest span and horizon that have shown it. They are the first to show it gone.
         self.span, self.horizon = self.field("span", 0, 1), self.field("horizon", 0, 1)
         self.is_troubled = self.field("is_troubled", 0, 1)
-        self.hour, self.slot, self.bounded_at = NAN, 0, 0.0
-        self.strictness, self.threshold = 1.0, THRESHOLD * self.breadth
-        # The highest excess of this day's hours, and of the heeded episodes at this reading.
-        self.near_miss = self.worst = 0.0
-        self.is_heeded = self.scratch(columns)
-        self.has_news = self.has_new_day = False
+        self.is_heeded = self.scratch(self.columns)
 
     def take(self, reading: Doubles, seq: float) -> None:
         """An hour includes its end, so that a reading on the hour is judged with it at once."""
@@ -321,7 +324,7 @@ class Expectation(Episodes):
             self.is_heeded[column] = column in columns
 
     def tolerate(self, amounts: Array) -> None:
-        self.arrays["tolerated"][:] = amounts
+        self.array("tolerated")[:] = amounts
         for column in range(self.columns):
             self._bound(column)
 
@@ -374,4 +377,4 @@ class Expectation(Episodes):
         self.strictness, self.near_miss = state["strictness"], state["near_miss"]
         self.threshold = THRESHOLD * self.breadth * self.strictness
         self.calm_readings = self.records.length / 2
-        self.tolerate(self.arrays["tolerated"])
+        self.tolerate(self.array("tolerated"))

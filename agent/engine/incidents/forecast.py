@@ -44,12 +44,10 @@ def hours_of(horizon: Index) -> Index:
 class Forecast(Fields):
     def __init__(self, hours: Hours) -> None:
         super().__init__(hours.columns)
-        self.hours = hours
-        self.terms, self.factor, self.covered = (
-            self.scratch(TERMS),
-            self.scratch(TERMS * TERMS),
-            0.0,
-        )
+        self.hours, self.covered = hours, 0.0
+
+    def lay_out(self) -> None:
+        self.terms, self.factor = self.scratch(TERMS), self.scratch(TERMS * TERMS)
         # The lower triangle of the normal equations, and then their right-hand side.
         self.sums = self.field("sums", 0, HORIZONS * SUMS)
         self.weights = self.field("weights", 0, HORIZONS * TERMS)

@@ -24,6 +24,10 @@ LEAST_FILLING = cython.declare(cython.double, 0.5)
 class Hours(Fields):
     def __init__(self, columns: Index) -> None:
         super().__init__(columns)
+        self.slot_array = np.zeros(KEPT, np.int32)
+        self.slots, self.cursor = ints(self.slot_array), 0
+
+    def lay_out(self) -> None:
         # The hour in progress.
         self.total, self.count = self.field("total", 0, 1), self.field("count", 0, 1)
         self.usual_count = self.field("usual_count", 0, 1)
@@ -34,9 +38,6 @@ class Hours(Fields):
         self.visits = self.narrow_field("visits", 0, 48)
         self.anomaly, self.shape = self.scratch(KEPT), self.scratch(KEPT)
         self.weekday = self.scratch(KEPT)
-        self.slot_array = np.zeros(KEPT, np.int32)
-        self.scratches.append(self.slot_array)  # to be counted
-        self.slots, self.cursor = ints(self.slot_array), 0
 
     def push(self, slot: Index) -> None:
         """End the hour in progress."""
@@ -117,6 +118,10 @@ class Hours(Fields):
         # Without the extremes, of which one may be wild.
         if middle := known[2 : len(known) - 2] or known:
             self.level[column] += sum(middle) / len(middle)
+
+    def size(self) -> int:
+        size: int = super().size() + self.slot_array.nbytes
+        return size
 
     def state(self) -> State:
         return self.arrays | {"slots": self.slot_array, "cursor": self.cursor}

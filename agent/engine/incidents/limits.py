@@ -18,6 +18,9 @@ class Limits(Episodes):
         super().__init__(len(rules), window / 2, CALM_SECONDS)
         self.rule_array, self.rules = rules, doubles(rules)
         self.is_empty = np.isinf(rules[:, :2]).all().item()
+
+    def lay_out(self) -> None:
+        super().lay_out()
         self.beyond_since = self.field("beyond_since", NAN, 1)
         # The latest value that was beyond a limit.
         self.value = self.field("value", NAN, 1)
@@ -59,7 +62,7 @@ class Limits(Episodes):
     def restore(self, state: State, remap: Remap) -> None:
         """What the limits now allow is out no longer."""
         super().restore(state, remap)
-        value = self.arrays["value"][:, 0]
+        value = self.array("value")[:, 0]
         is_beyond = (value < self.rule_array[:, 0]) | (value > self.rule_array[:, 1])
-        self.arrays["side"][~is_beyond] = 0
-        self.arrays["beyond_since"][~is_beyond] = NAN
+        self.array("side")[~is_beyond] = 0
+        self.array("beyond_since")[~is_beyond] = NAN

@@ -25,12 +25,14 @@ class Outlook(Fields):
         super().__init__(columns)
         self.hours, self.peers, self.usual = Hours(columns), Peers(columns), UsualErrors(columns)
         self.forecast = Forecast(self.hours)
+
+    def lay_out(self) -> None:
         # In the feature's units: how far the latest hours were from what was expected, and how far
         # the usual range reaches to either side of that. NaN where there is no telling.
         self.deviation = self.field("deviation", NAN, HORIZONS)
         self.below = self.field("below", NAN, HORIZONS)
         self.above = self.field("above", NAN, HORIZONS)
-        self.unit = self.scratch(columns)
+        self.unit = self.scratch(self.columns)
 
     def end_hour(self, slot: Index, held: Doubles, threshold: float) -> None:
         """Columns beyond `threshold` times their usual range explain nothing of the others."""

@@ -70,11 +70,12 @@ class Incidents(Part):
         self._budget = shared.budget or Budget(shared.settings.incident_every)
         self.watch = Watch(shared, self._budget, bins_within(shared.settings, shared.allowance))
         self.casebook, self._scanner = Casebook(self.watch), self.watch.scanner
+        expectation = self.watch.expectation
+        self._nbytes: int = expectation.size() + self.watch.limits.size() if expectation else 0
 
     @property
     def nbytes(self) -> int:
-        expectation = self.watch.expectation
-        return expectation.size() + self.watch.limits.size() if expectation else 0
+        return self._nbytes
 
     @property
     def bins(self) -> int:

@@ -33,16 +33,19 @@ def peers_bytes(columns: int) -> int:
 
 class Peers(Fields):
     def __init__(self, columns: Index) -> None:
+        self.width = group_width(columns)
         super().__init__(columns)
-        self.width = width = group_width(columns)
+        self.first = self.count = 0
+        self.refit()
+
+    def lay_out(self) -> None:
+        width = self.width
+        # The group in hand: its errors, and the precision matrix of those that have one.
+        self.errors, self.matrix = self.scratch(width), self.scratch(width * width)
         # For each horizon, an entry for each member of the column's group.
         self.products = self.narrow_field("products", 0, HORIZONS * width)
         self.precision = self.narrow_field("precision", 0, HORIZONS * width)
         self.seen = self.narrow_field("seen", 0, HORIZONS)
-        # The group in hand: its errors, and the precision matrix of those that have one.
-        self.errors, self.matrix = self.scratch(width), self.scratch(width * width)
-        self.first = self.count = 0
-        self.refit()
 
     def select(self, first: Index, horizon: Index) -> None:
         """Take up the group that begins at this column. Its `errors` must have been filled in."""
@@ -155,8 +158,8 @@ class Peers(Fields):
         if remap.is_same:
             super().restore(state, remap)
             return
-        remap.copy(state["seen"], self.arrays["seen"], axis=0)
-        stored, products = _by_horizon(state["products"]), _by_horizon(self.arrays["products"])
+        remap.copy(state["seen"], self.array("seen"), axis=0)
+        stored, products = _by_horizon(state["products"]), _by_horizon(self.array("products"))
         targets, was = remap.targets.tolist(), group_width(len(remap.stored))
         for old, new in enumerate(targets):
             for place, peer in enumerate(targets[old - old % was :][:was]):

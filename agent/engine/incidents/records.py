@@ -46,6 +46,11 @@ REPEATED = cython.declare(cython.double, 0.6)
 class Records(Fields):
     def __init__(self, columns: Index, window: int) -> None:
         super().__init__(columns)
+        self.window = window
+        self.count = self.began = self.longest = self.finished = 0.0
+        self._set_length(window)
+
+    def lay_out(self) -> None:
         self.mean = self.field("mean", NAN, VIEWS)
         # The extremes of this block, those of the blocks before, and the bounds beyond those.
         self.top = self.field("top", -INFINITY, VIEWS)
@@ -66,9 +71,7 @@ class Records(Fields):
         # The furthest that any episode has gone.
         self.highest_out = self.field("highest_out", -INFINITY, VIEWS)
         self.lowest_out = self.field("lowest_out", INFINITY, VIEWS)
-        self.window, self.rates = window, self.scratch(SPANS)
-        self.count = self.began = self.longest = self.finished = 0.0
-        self._set_length(window)
+        self.rates = self.scratch(SPANS)
 
     def _set_length(self, length: float) -> None:
         self.length = length

@@ -41,7 +41,7 @@ def unusual_key(columns: Columns, column: int) -> str:
 
 
 def of_limits(limits: Limits, columns: Columns) -> Iterator[Trouble]:
-    for column in np.flatnonzero(limits.arrays["side"]).tolist():
+    for column in np.flatnonzero(limits.array("side")).tolist():
         name, side, began = (
             columns.name(column),
             *(limits.get(f, column) for f in ("side", "began")),
@@ -56,7 +56,7 @@ def of_concept(concept: Concept) -> Iterator[Trouble]:
 
 def of_expectation(expectation: Expectation, columns: Columns) -> Iterator[Trouble]:
     """Yield the furthest out first."""
-    out = np.flatnonzero(expectation.arrays["side"]).tolist()
+    out = np.flatnonzero(expectation.array("side")).tolist()
     for column in sorted(out, key=lambda column: -expectation.get("excess", column)):
         side, noticed, lead = (expectation.get(f, column) for f in ("side", "began", "lead"))
         key, name = unusual_key(columns, column), columns.name(column)

@@ -38,8 +38,8 @@ LEAST_LIVELY = cython.declare(cython.double, 0.5)
 class UsualErrors(Fields):
     """`at` is a column's number times HORIZONS, plus the horizon's."""
 
-    def __init__(self, columns: Index) -> None:
-        super().__init__(columns)
+    def lay_out(self) -> None:
+        self.sorted = self.scratch(DAYS)
         self.by_hour = self.narrow_field("by_hour", 1, HORIZONS * 24)
         self.hours_seen = self.narrow_field("hours_seen", 0, 24)
         # These three have the low side of each horizon, and then its high side.
@@ -51,7 +51,6 @@ class UsualErrors(Fields):
         self.was_out = self.narrow_field("was_out", 0, 1)
         self.moved = self.narrow_field("moved", 0, 1)
         self.lively = self.narrow_field("lively", LEAST_LIVELY, 1)
-        self.sorted = self.scratch(DAYS)
 
     def spread(self, at: Index, hour: Index) -> float:
         total = weight = SPREAD_PRIOR

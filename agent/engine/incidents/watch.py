@@ -11,7 +11,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from agent.engine.arrays import State
+from agent.engine.arrays import Array, State
+from agent.engine.columns import column_keys
 from agent.engine.incidents import troubles
 from agent.engine.incidents.budget import Budget
 from agent.engine.incidents.case import LIKENESS, Case, latest_mark_last
@@ -21,6 +22,7 @@ from agent.engine.incidents.scanner import Scanner
 from agent.engine.incidents.timeline import Timeline
 from agent.engine.incidents.troubles import Trouble, cause_of
 from agent.engine.parts import Shared
+from agent.engine.settings import Settings, made_once
 from agent.events import Deviation
 from agent.payloads import Mark
 from agent.text import DAY, HOUR
@@ -44,24 +46,40 @@ def slot_of(hour: float, where: tzinfo) -> int:
     return local.hour + 24 * (local.weekday() >= 5)
 
 
+def _sides(settings: Settings, feature: str) -> tuple[int, ...]:
+    if math.isinf(settings.incident_every):
+        return ()
+    return SIDES[settings.alert_on.get(feature, "both")]
+
+
+@made_once
+def _limit_rules(settings: Settings) -> Array:
+    below, above, stay = settings.alert_below, settings.alert_above, settings.alert_for
+    names = (name for name, _, _ in column_keys(settings.kinds))
+    rules = [(below.get(n, -math.inf), above.get(n, math.inf), stay.get(n, 0)) for n in names]
+    return np.array(rules, np.float64)
+
+
+@made_once
+def _wishes(settings: Settings) -> Array:
+    least = dict.fromkeys(settings.nominal, LEAST_SHARE) | settings.min_change
+    sides = [(name, _sides(settings, name)) for name, _, _ in column_keys(settings.kinds)]
+    return np.array([(least.get(name, 0), -1 in own, 1 in own) for name, own in sides], np.float64)
+
+
 class Watch:
     def __init__(self, shared: Shared, budget: Budget, bins: int) -> None:
         """Without bins of history there is no expectation."""
         self.settings = settings = shared.settings
         self.source, self.columns, self._pool = shared.source, shared.columns, shared.pool
         self.strictness, self._zone = budget.strictness, zone(settings.timezone)
-        names = list(map(self.columns.name, range(settings.columns)))
-        below, above, stay = settings.alert_below, settings.alert_above, settings.alert_for
-        rules = [(below.get(n, -math.inf), above.get(n, math.inf), stay.get(n, 0)) for n in names]
         self.timeline = Timeline(settings.window)
-        self.limits = Limits(np.array(rules, np.float64), settings.window)
+        self.limits = Limits(_limit_rules(settings), settings.window)
         self.expectation: Expectation | None = None
         if bins:
-            least = dict.fromkeys(settings.nominal, LEAST_SHARE) | settings.min_change
-            wishes = [(least.get(n, 0), -1 in self._sides(n), 1 in self._sides(n)) for n in names]
-            table, features = np.array(wishes, np.float64), len(settings.features)
+            wishes, features = _wishes(settings), len(settings.features)
             self.expectation = Expectation(
-                table, features, settings.window, bins, self.timeline, self
+                wishes, features, settings.window, bins, self.timeline, self
             )
         self.latest = np.full(settings.columns, np.nan)
         self.scanner = Scanner(self.timeline, self.limits, self.expectation, self.latest)
@@ -101,7 +119,9 @@ class Watch:
         """Return the elapsed time from which a trouble is to be told, as things stand."""
         if trouble.cause != "unusual":
             return -math.inf
-        if trouble.side in self._sides(trouble.name) and self.stuck.get(trouble.name, True):
+        if trouble.side in _sides(self.settings, trouble.name) and self.stuck.get(
+            trouble.name, True
+        ):
             return self.covered_until.get(trouble.name, -math.inf)
         return math.inf
 
@@ -115,7 +135,7 @@ class Watch:
             case "limit":
                 return name in (settings.alert_above if side > 0 else settings.alert_below)
             case "unusual":
-                return key in self._columns_by_key and side in self._sides(name)
+                return key in self._columns_by_key and side in _sides(self.settings, name)
             case "sensor":
                 return name in settings.kinds
         return True
@@ -204,11 +224,6 @@ class Watch:
             for key, member in case.members.items():
                 if (column := self._columns_by_key.get(key)) is not None:
                     yield case, column, member
-
-    def _sides(self, feature: str) -> tuple[int, ...]:
-        if math.isinf(self.settings.incident_every):
-            return ()
-        return SIDES[self.settings.alert_on.get(feature, "both")]
 
     @cached_property
     def _columns_by_key(self) -> dict[str, int]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import cython
 import numpy as np
+from cython.cimports.agent.engine.incidents.fields import Fields
 from cython.cimports.agent.engine.native import Doubles, Index, doubles
 from cython.cimports.libc.math import INFINITY, NAN, floor, isnan
 
@@ -44,17 +45,15 @@ class Fault:
 
 
 @cython.cclass
-class Watcher:
+class Watcher(Fields):
     """For each column: since when it has paused, its longest pause, and whether it is at fault."""
 
-    arrays: State
     since: Doubles
     longest: Doubles
     era: Doubles
     seen: Doubles
     # When the pause began that is a fault now, or NaN.
     began: Doubles
-    columns: Index
     # The limit that the user has set, or 0.
     stated: float
     factor: float
@@ -63,17 +62,14 @@ class Watcher:
     harmless: float
 
     def __init__(self, columns: Index, stated: float, factor: float, least: float) -> None:
-        self.columns, self.stated, self.factor, self.usual = columns, stated, factor, least / factor
+        super().__init__(columns)
+        self.stated, self.factor, self.usual = stated, factor, least / factor
         self.harmless = stated or self.usual
-        self.arrays = {}
-        self.since, self.began = self._array("since", NAN), self._array("began", NAN)
-        self.longest, self.era = self._array("longest", 0), self._array("era", -INFINITY)
-        self.seen = self._array("seen", 0)
 
-    @cython.cfunc
-    def _array(self, name: str, start: float) -> Doubles:
-        self.arrays[name] = np.full(self.columns, start)
-        return doubles(self.arrays[name])
+    def lay_out(self) -> None:
+        self.since, self.began = self.field("since", NAN, 0), self.field("began", NAN, 0)
+        self.longest, self.era = self.field("longest", 0, 0), self.field("era", -INFINITY, 0)
+        self.seen = self.field("seen", 0, 0)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -98,14 +94,17 @@ class Watcher:
 @cython.final
 @cython.cclass
 class Silence(Watcher):
-    hold_array: Array
     holds: Doubles
 
     def __init__(self, holds: list[float], stated: float) -> None:
         """A sensor that is expected to hold its value for so long is not silent before then."""
         super().__init__(len(holds), stated, SILENT_FACTOR, LEAST_SILENCE)
-        self.hold_array = np.array(holds, np.float64)
-        self.holds = doubles(self.hold_array)
+        for column in range(self.columns):
+            self.holds[column] = holds[column]
+
+    def lay_out(self) -> None:
+        super().lay_out()
+        self.holds = self.scratch(self.columns)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -142,11 +141,18 @@ class Stuck(Watcher):
     repeats: Doubles
     # A value is known to have stood until it was last repeated, and no longer.
     stood: Doubles
+    can_stick: Doubles
 
-    def __init__(self, columns: Index, stated: float) -> None:
-        super().__init__(columns, stated, STUCK_FACTOR, LEAST_STUCK)
-        self.last, self.lowest = self._array("last", NAN), self._array("lowest", NAN)
-        self.repeats, self.stood = self._array("repeats", 0), self._array("stood", 0)
+    def __init__(self, can_stick: list[bool], stated: float) -> None:
+        super().__init__(len(can_stick), stated, STUCK_FACTOR, LEAST_STUCK)
+        for column in range(self.columns):
+            self.can_stick[column] = can_stick[column]
+
+    def lay_out(self) -> None:
+        super().lay_out()
+        self.last, self.lowest = self.field("last", NAN, 0), self.field("lowest", NAN, 0)
+        self.repeats, self.stood = self.field("repeats", 0, 0), self.field("stood", 0, 0)
+        self.can_stick = self.scratch(self.columns)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -189,8 +195,6 @@ class Watchers:
     device: Silence
     silence: Silence
     stuck: Stuck
-    flag_array: Array
-    can_stick: Doubles
     faults: list[Fault]
 
     def __init__(
@@ -199,9 +203,12 @@ class Watchers:
         """A limit of 0 is left to the sensors' habits."""
         self.device = Silence([max(holds)], silent_after)
         self.silence = Silence(holds, silent_after)
-        self.stuck = Stuck(len(holds), stuck_after)
-        self.flag_array = np.array(can_stick, np.float64)
-        self.can_stick = doubles(self.flag_array)
+        self.stuck = Stuck(can_stick, stuck_after)
+
+    @property
+    def quiet_since(self) -> float:
+        """Return when the device was last heard, or NaN if it is known to be silent."""
+        return self.device.since[0] if isnan(self.device.began[0]) else NAN
 
     def step(self, values: Array, moments: Array, unchanged: Array | None) -> list[Fault]:
         """A row without any value only tells the time, and one without a moment says nothing.
@@ -294,7 +301,7 @@ class Watchers:
     ) -> None:
         stuck = self.stuck
         for column in range(stuck.columns):
-            began, value = NAN, reading[column] if self.can_stick[column] else NAN
+            began, value = NAN, reading[column] if stuck.can_stick[column] else NAN
             has_moved = not isnan(value) and value != stuck.last[column]
             if has_moved:
                 began = stuck.move(column, moment, value)

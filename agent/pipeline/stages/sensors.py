@@ -1,6 +1,5 @@
 """The health of one device's sensors, as alarms."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -36,8 +35,7 @@ class Sensors(Stage):
     @property
     def quiet_since(self) -> float:
         """Return when the device was last heard, or NaN if it is known to be silent."""
-        arrays = self._watchers.state()["device"]
-        return float(arrays["since"][0]) if math.isnan(arrays["began"][0]) else math.nan
+        return self._watchers.quiet_since
 
     def going_on(self) -> Iterator[SensorFault]:
         """Yield the beginning of each open fault."""

@@ -1,0 +1,106 @@
+"""What many devices cost the daemon: memory for each, and the longest pause of its loop."""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from agent.config.agent import load_config
+from agent.pipeline import Pipeline, Rows
+from agent.store.directory import StateDirectory
+from benchmarks import rig
+from benchmarks.processes import resident_bytes
+from benchmarks.speed.comparison import Comparison
+from benchmarks.speed.workload import Workload
+from tests.conftest import Broker, wait_until
+
+NAME, WINDOW, POOL = "fleet", 32, 15
+STREAM = f'features = ["a", "b"]\ndevice = "id"\nwindow = {WINDOW}\nmax_devices = {{devices}}\n'
+READINGS_A_PING, PING_SECONDS = 25, 0.05
+
+
+def device_memory(work: Workload) -> Iterator[Comparison]:
+    """Two sizes of fleet, so that what does not grow with it cancels out."""
+    kinds = ("one concept", 1, ""), ("a full pool", POOL, ""), ("a label", 1, 'label = "y"')
+    for what, concepts, keys in kinds:
+        few, many = work.sizes.devices // 100, work.sizes.devices // 10
+        beyond = [_beyond_the_models(work, count, concepts, keys) for count in (few, many)]
+        each = (beyond[1] - beyond[0]) / (many - few) / 1024
+        what = f"Memory beyond `model_bytes` for each device with {what}"
+        yield Comparison(what, "8 KiB", "KiB", each, 8, at_most=1)
+
+
+def pause(work: Workload) -> Iterator[Comparison]:
+    devices = work.sizes.devices
+    with _fleet(work, devices, concepts=1) as (broker, _):
+        client, waits = broker.client(f"ecd/{NAME}/reply"), []
+        sensors, chance = broker.client(), np.random.default_rng(0)
+        # Every device reports once, then comes the checkpoint, and they go on until it is written.
+        while not any(reply["command"] == "checkpoint" for reply in client.payloads("#")):
+            first = len(waits) * READINGS_A_PING
+            if first <= devices < first + READINGS_A_PING:
+                client.publish(f"ecd/{NAME}/command/checkpoint", "")
+            for number in range(first, first + READINGS_A_PING):
+                reading = {"id": number % devices, "a": chance.normal(), "b": chance.normal()}
+                sensors.paho.publish("plant", json.dumps(reading))
+            waits.append(_round_trip(client))
+            time.sleep(PING_SECONDS)
+        if not any(reply["ok"] for reply in client.payloads("#")):
+            sys.exit("The checkpoint has failed.")
+    what = f"Longest pause, {devices:,} devices and a checkpoint"
+    yield Comparison(what, "A second", "s", max(waits), 1, at_most=1)
+
+
+def _round_trip(client) -> float:
+    """Send a command that the daemon refuses at once."""
+    began, before = time.perf_counter(), len(client.messages)
+    client.publish(f"ecd/{NAME}/command/ping", "")
+    wait_until(lambda: any(b"ping" in each.payload for each in client.messages[before:]), "it")
+    return time.perf_counter() - began
+
+
+def _beyond_the_models(work: Workload, devices: int, concepts: int, keys: str) -> int:
+    """The daemon makes these models itself: loading would leave the file's arrays in the heap."""
+    with _fleet(work, devices, 0, keys) as (broker, pid):
+        sensors, rows = broker.client(), _readings(concepts).round(2).tolist()
+        for device in range(devices):
+            records = [{"id": device, "a": a, "b": b, "y": int(a > b)} for a, b in rows]
+            sensors.publish("plant", records)
+        health, topic = broker.client(f"ecd/{NAME}/health"), f"ecd/{NAME}/health"
+        while (said := health.payloads(topic, 1)[-1])["readings"] < devices * len(rows):
+            time.sleep(1)
+        return resident_bytes(pid) - said["model_bytes"]
+
+
+@contextmanager
+def _fleet(
+    work: Workload, devices: int, concepts: int, keys: str = ""
+) -> Iterator[tuple[Broker, int]]:
+    """Yield the broker and the daemon's id. Without concepts, it starts with no device."""
+    with tempfile.TemporaryDirectory(dir=work.directory) as name:
+        directory, stream = Path(name), STREAM.format(devices=devices) + keys
+        with rig.running_broker(directory) as broker:
+            path = rig.write_config(directory, NAME, stream, broker.port, memory=devices * 2**20)
+            if concepts:
+                _learn(path, devices, _readings(concepts))
+            with rig.running_daemon(path) as daemon:
+                yield broker, daemon.process.pid
+
+
+def _readings(concepts: int) -> np.ndarray:
+    levels = np.repeat(20 * np.arange(concepts), 5 * WINDOW)[:, None]
+    return levels + np.random.default_rng(0).normal(size=(len(levels), 2))
+
+
+def _learn(path: Path, devices: int, values: np.ndarray) -> None:
+    config, times = load_config(path), time.time() - np.arange(len(values), 0, -1.0)
+    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    for device in range(devices):
+        pipeline.step("plant", Rows(values.copy(), None, times, [str(device)] * len(values)))
+    with StateDirectory(path.with_name("state")) as store:
+        store.save(pipeline)

@@ -1,0 +1,125 @@
+"""Checkpoints that a child process writes, and when the work in a journal calls for one."""
+
+import os
+import resource
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from agent.daemon.keeper import Keeper
+from agent.daemon.status import Vitals
+from agent.pipeline import Pipeline, Rows, Rules
+from agent.store import directory
+from agent.store.directory import StateDirectory
+from tests.daemon.test_steering import ask
+from tests.store.test_recovery import PLAIN, files, learn, plain, readings_in, restart
+
+SETTLED = ["checkpoint", "checkpoint.previous", "journal", "journal.previous"]
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """To it every checkpoint is large."""
+    monkeypatch.setattr(directory, "MANY_MODELS", 0)
+    with StateDirectory(tmp_path / "state") as store:
+        yield store
+
+
+def begun(store):
+    """Twenty readings are in the checkpoint that is being written, and ten more have followed."""
+    store.save(pipeline := plain())
+    learn(store, pipeline, 0, 0)
+    store.compact(pipeline, may_go_on=True)
+    learn(store, pipeline, 0)
+    assert store.is_compacting
+    return pipeline
+
+
+def test_crash_at_any_step_loses_nothing(store, tmp_path, monkeypatch):
+    pipeline, rename = begun(store), Path.replace
+    copies = [shutil.copytree(store.path, tmp_path / "while writing")]
+
+    def rename_and_copy(source, target):
+        rename(source, target)
+        copies.append(shutil.copytree(store.path, tmp_path / str(len(copies))))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", rename_and_copy)
+        store.tend(wait=True)
+    assert len(copies) == 5
+    for copy in copies:
+        assert (restart(copy, plain()), readings_in(copy)) == ([], 30)
+        assert "journal.next" not in files(copy)
+    learn(store, pipeline, 0)
+    assert (readings_in(store.path), sorted(files(store.path))) == (40, SETTLED)
+    (store.path / "checkpoint").write_bytes(b"")
+    assert readings_in(store.path) == 40
+
+
+def test_next_journal_is_not_applied_across_a_gap(store, tmp_path):
+    begun(store)
+    copy = shutil.copytree(store.path, tmp_path / "copy")
+    (copy / "journal").write_bytes((copy / "journal").read_bytes()[:-1])
+    assert "journal.next: what came before is missing" in restart(copy, plain())[-1]
+    assert readings_in(copy) == 10
+
+
+@pytest.mark.parametrize("cause", ["File too large", "has died"])
+def test_failure_leaves_the_journals_whole_until_a_later_checkpoint(store, monkeypatch, cause):
+    def fail(file, state):
+        if cause == "has died":
+            os.kill(os.getpid(), signal.SIGKILL)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        file.write(bytes(2**20))
+
+    store.save(pipeline := plain())
+    keeper, told = Keeper(store, pipeline, dict, 10, vitals := Vitals(0)), []
+    with monkeypatch.context() as patch:
+        patch.setattr(directory.checkpoint, "write_into", fail)
+        keeper.request_checkpoint(lambda: told.append(vitals.checkpoint_error))
+    assert told == []
+    keeper.settle()
+    assert cause in told[0]
+    learn(store, pipeline, 0)
+    assert (readings_in(store.path), store.needs_checkpoint) == (10, True)
+    assert keeper.checkpoint()
+    assert (readings_in(store.path), sorted(files(store.path))) == (10, SETTLED)
+    assert vitals.checkpoint_error is None
+
+
+def test_daemon_with_many_devices_replies_once_the_checkpoint_is_in_place(
+    tmp_path, broker, start_daemon, ecd_agent
+):
+    (config := tmp_path / "lab.toml").write_text(
+        f'name = "lab"\nstate_dir = "state"\ncommands = true\nmemory = "64MiB"\n'
+        f'mqtt = {{ host = "127.0.0.1", port = {broker.port} }}\n[[stream]]\nname = "s"\n'
+        'topic = "in"\nfeatures = ["t"]\ndevice = "id"\nmax_devices = 200'
+    )
+    daemon = start_daemon(config)
+    broker.client().publish("in", *({"id": number, "t": 1} for number in range(150)))
+    assert ask(broker, "checkpoint", {})["ok"]
+    assert "devices     150" in ecd_agent("inspect", tmp_path / "state/checkpoint").stdout
+    client = broker.client("ecd/lab/reply")
+    client.publish("ecd/lab/command/checkpoint", {"id": 1}, {"id": 2})
+    assert [reply["id"] for reply in client.payloads("#", 2)] == [1, 2]
+    assert (daemon.stop(), sorted(files(tmp_path / "state"))) == (0, SETTLED)
+
+
+def test_ticks_that_fill_a_grid_bring_a_checkpoint_though_they_take_few_bytes(tmp_path):
+    rules = Rules(every=1, holds={"a": 86400}, silent_after=86400)
+    pipeline = Pipeline({"s": PLAIN}, 2**22, {"s": rules})
+    with StateDirectory(tmp_path) as store:
+        keeper = Keeper(store, pipeline, dict, 10, Vitals(0))
+        keeper.checkpoint()
+        checkpoints = 0
+        for hour in range(24 * 7):
+            keeper.recorder.step(
+                "s", Rows(np.full((1, 1), hour % 2.0), None, np.full(1, np.nan)), hour * 3600.0
+            )
+            keeper.recorder.tick("s", (hour + 1) * 3600.0 - 1)
+            checkpoints += keeper.tend(hour)
+            assert not store.needs_checkpoint
+    assert 1 <= checkpoints <= 4
