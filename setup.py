@@ -17,6 +17,8 @@ DIRECTIVES = {
     "infer_types": True,
     "cpow": True,
     "auto_pickle": False,
+    # Functions that Python can introspect would make each module far larger.
+    "binding": False,
 }
 
 extensions = [

@@ -174,7 +174,7 @@ class Model:
         features, nominal = self._engine.settings.features, self._engine.columns.values
         is_nominal = [name in nominal for name in features]
         values = _floats(np.where(is_nominal, 0, table)) if nominal else table
-        too_large = np.abs(values) > MAX_MAGNITUDE
+        too_large = (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE)
         if too_large.any():
             row, column = np.argwhere(too_large)[0]
             _number(features[column], values[row, column])

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agent.units import DEFAULT_MEMORY, parse_size
 from tests.conftest import Broker, Daemon
 
 CONFIG = """
 name = "{name}"
 state_dir = "state"
 commands = true
-memory = {memory}
+{memory}
 
 [mqtt]
 host = "127.0.0.1"
@@ -31,11 +30,11 @@ def write_config(
     stream: str,
     port: int = 1883,
     protocol: str = "3.1.1",
-    memory: int = parse_size(DEFAULT_MEMORY),
+    memory: int | None = None,
 ) -> Path:
     """Describe an agent with one stream, "plant", whose further keys are in `stream`."""
     path = directory / f"{name}.toml"
-    keys = {"port": port, "protocol": protocol, "memory": memory}
+    keys = {"port": port, "protocol": protocol, "memory": f"memory = {memory}" * bool(memory)}
     path.write_text(CONFIG.format(name=name, stream=stream, **keys))
     return path
 

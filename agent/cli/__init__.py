@@ -44,7 +44,7 @@ class _ShowVersion(argparse.Action):
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     parser = Parser(
-        prog="ecd-agent", description="Label-free change alarms and predictions for MQTT sensors."
+        prog="ecd-agent", description="Watch MQTT sensors, and page when one looks wrong."
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -20,6 +20,7 @@ from agent.errors import InputError
 from agent.mqtt.client import new_client
 from agent.mqtt.topics import Topics
 from agent.pipeline import Pipeline
+from agent.pipeline.memory import process_bytes
 from agent.pipeline.stream import Stream
 from agent.pipeline.streams import describe_lack
 from agent.pipeline.takeover import Cost
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     except InputError as error:
         raise InputError(f"{args.config}: {error}") from None
     topics, state_path = Topics(config.name), config.state_path(args.config)
-    sections = {f'Agent "{config.name}"': [*_agent(config, state_path)]}
+    sections = {f'Agent "{config.name}"': [*_agent(config, state_path, pipeline)]}
     if state_path:
         sections[f'Agent "{config.name}"'] += _stored(state_path, pipeline)
     if warning := describe_lack(pipeline):
@@ -78,9 +79,12 @@ def _broker(broker: MqttConfig) -> Lines:
         yield "warning", str(error)
 
 
-def _agent(config: Config, state_path: Path | None) -> Lines:
+def _agent(config: Config, state_path: Path | None, pipeline: Pipeline) -> Lines:
     yield from _broker(config.mqtt)
     yield "memory", f"at most {format_size(config.memory)} for all models"
+    streams = pipeline.streams.values()
+    whole = process_bytes((s.settings, s.room, s.share + s.allowance) for s in streams)
+    yield "process", f"about {whole / 2**20:,.0f}MiB in all, once every model is full"
     yield "state", str(state_path or "$STATE_DIRECTORY, which systemd sets; else add state_dir")
     yield "journal", f"synced every {format_duration(config.sync_every)}"
     if config.commands:

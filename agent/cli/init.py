@@ -182,6 +182,5 @@ def _next_steps(path: Path, planned: Plan, is_new: bool) -> list[str]:
     return [
         f"Wrote {path}, with {what}. Next, start the agent in one of these ways:",
         f"  ecd-agent run {quoted}",
-        f"  sudo systemd/install.sh --config {quoted}    # as a service, from a checkout",
-        f"To see it at work: ecd-agent web {quoted}, or add --web to install.sh.",
+        f"  sudo systemd/install.sh --config {quoted} --web    # as a service, from a checkout",
     ]

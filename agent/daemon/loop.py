@@ -1,5 +1,6 @@
 """The daemon's one thread: take in messages, drive the pipeline, publish, and save."""
 
+import gc
 import logging
 import math
 import time
@@ -85,6 +86,7 @@ class Daemon:
         """Work until stopped, and return whether all that was learned is saved."""
         link, notifier = self._link, self._notifier
         self._keeper.tend(time.monotonic())
+        gc.collect()  # which is due after loading many models, and would hold up the loop
         notifier.ready()
         while not self._stopping:
             was_online = link.online

@@ -11,12 +11,14 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from agent.engine.arrays import Array
 
 # Each cell of a column takes the room of its widest.
 MAX_CELL_BYTES = 127
 
+DECIMAL_BYTES = b"0123456789+-.eE \0"
 DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 PLAIN_TIME = re.compile(rb"0000-00-00[T ]00:00(:00(\.0{1,6})?)?(?P<utc>Z)?")
 
@@ -79,19 +81,10 @@ def decimals(cells: Sequence[str], limit: float) -> tuple[Array, list[int]]:
     """Return the numbers up to ±`limit`, NaN for an empty cell, and the rows that are left."""
     if (encoded := _encoded(cells)) is None:
         return np.full(len(cells), np.nan), list(range(len(cells)))
-    places: Array | slice = slice(None)
-    if encoded.itemsize <= 8:
-        # Sensors repeat themselves, and sorting short cells as integers is cheaper than parsing.
-        keys, places = np.unique(encoded.astype("S8").view(np.uint64), return_inverse=True)
-        encoded = keys.view("S8")
-    numbers = np.full(len(encoded), np.nan)
-    is_filled = _grid(encoded)[:, 0] > 0
-    # numpy is laxer than a sensor's decimal: it takes "1_0", and words such as "inf".
-    if b"_" not in encoded.tobytes():
-        with suppress(ValueError), np.errstate(over="ignore"):
-            numbers[is_filled] = encoded[is_filled].astype(float)
-    is_left = is_filled & ~(np.abs(numbers) <= limit)
-    return numbers[places], np.flatnonzero(is_left[places]).tolist()
+    numbers, is_filled = np.full(len(encoded), np.nan), _grid(encoded)[:, 0] > 0
+    with suppress(ValueError, OverflowError), np.errstate(over="ignore"):
+        numbers[is_filled] = _parsed(encoded[is_filled])
+    return numbers, np.flatnonzero(is_filled & ~(np.abs(numbers) <= limit)).tolist()
 
 
 def utc_times(cells: Sequence[str], needs_z: bool) -> Array:
@@ -110,6 +103,18 @@ def utc_times(cells: Sequence[str], needs_z: bool) -> Array:
         is_exact = (microseconds >= 0) & (microseconds < 2**53)
         seconds[is_exact] = microseconds[is_exact] / 1e6
     return seconds
+
+
+def _parsed(cells: Array) -> Array:
+    """Both parsers take more than a sensor's decimals, such as "true" and "1_0"."""
+    if cells.tobytes().translate(None, DECIMAL_BYTES):
+        raise ValueError
+    line = np.full((len(cells), cells.itemsize + 1), ord(","), np.uint8)
+    line[:, :-1] = np.maximum(_grid(cells), ord(" "))
+    try:  # This is five times as fast, but does not take "+1", ".5" or "01".
+        return np.fromiter(from_json(b"[%s]" % line.tobytes()[:-1]), float, len(cells))
+    except ValueError:
+        return cells.astype(float)
 
 
 def _encoded(cells: Sequence[str]) -> Array | None:

@@ -1,6 +1,6 @@
 """How the one memory cap is divided among streams and their devices."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from operator import mul
 
@@ -14,6 +14,8 @@ from agent.units import format_size, parse_size
 
 # Where the number of devices is left open, a model with a label keeps room for its trees to grow.
 GROWTH = 1.5
+# Beside the cap, as measured on 64 bits: Python with the code, and a full model's objects.
+PROCESS_BYTES, OBJECT_BYTES, LABEL_OBJECT_BYTES = 60 * 2**20, 96 * 2**10, 48 * 2**10
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,14 @@ def memory_in_full(settings: Settings, rules: Rules) -> int:
     """Return what a stream without a label takes with `max_devices` and the longest history."""
     each = _least(settings, rules) + allowance_for(Chain(settings, rules).model, MOST_BINS)
     return each * (rules.max_devices or 1)
+
+
+def process_bytes(models: Iterable[tuple[Settings, int, int]]) -> int:
+    """Return about what the daemon takes, given each stream's room and the bytes of each model."""
+    return PROCESS_BYTES + sum(
+        room * (size + OBJECT_BYTES + LABEL_OBJECT_BYTES * settings.labelled)
+        for settings, room, size in models
+    )
 
 
 def _complete(

@@ -47,6 +47,7 @@ def _write_and_exit(file: BinaryIO, make_state: Callable[[], dict[str, Any]]) ->
         # Else it would hold the directory's lock and the broker's connection after a crash.
         os.closerange(3, file.fileno())
         os.closerange(file.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+        os.nice(10)  # On a single core, the agent comes first.
         gc.freeze()  # Or a collection would touch, and so copy, every object's page.
         checkpoint.write_into(file, make_state())
         file.flush()

@@ -32,6 +32,8 @@ ARRAY_EXTENSION = 1
 
 # Small beside any model, so that saving and checking cost next to no memory.
 CHUNK = 16 * 1024
+# The journal's syncs may have to wait for all that the card has yet to write.
+SYNCED_BYTES = 8 * 2**20
 
 
 class Damaged(InputError):
@@ -48,11 +50,15 @@ def write_into(file: BinaryIO, state: dict[str, Any]) -> None:
 
     It is called twice: for the outline, and for the arrays.
     """
-    checksum = hashlib.sha256()
+    checksum, unsynced = hashlib.sha256(), 0
 
     def put(chunk: bytes) -> None:
+        nonlocal unsynced
         checksum.update(chunk)
         file.write(chunk)
+        if (unsynced := unsynced + len(chunk)) >= SYNCED_BYTES:
+            os.fsync(file.fileno())
+            unsynced = 0
 
     def put_array(array: NDArray[Any]) -> None:
         for piece in _pieces(array) if array.size > CHUNK else (array,):
@@ -60,7 +66,8 @@ def write_into(file: BinaryIO, state: dict[str, Any]) -> None:
 
     outline = _outline(state, lambda _: None)
     put(HEADER.pack(MAGIC, VERSION, len(outline)))
-    put(outline)
+    for start in range(0, len(outline), CHUNK):
+        put(outline[start : start + CHUNK])
     del outline
     _outline(state, put_array)
     file.write(checksum.digest())

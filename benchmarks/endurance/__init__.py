@@ -1,5 +1,5 @@
-"""Long runs that show what the agent survives. Their tables are in docs/endurance.md."""
+"""Long runs that show what the agent survives. Their tables are in docs/speed.md."""
 
 from benchmarks.report import DOCS, Page
 
-PAGE = Page(DOCS / "endurance.md")
+PAGE = Page(DOCS / "speed.md")

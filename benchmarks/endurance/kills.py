@@ -17,6 +17,8 @@ from benchmarks.rig import write_config
 from tests.conftest import Broker, Daemon, wait_until
 
 CONCEPT_READINGS = 300
+# More than the pool holds, so that new concepts keep coming.
+LEVELS = 23
 BURST, BURST_SECONDS = 10, 0.02
 LONGEST_LIFE_SECONDS = 0.6
 # One kill in so many comes before the daemon is online: as it loads, recovers or compacts.
@@ -24,7 +26,7 @@ EARLY_KILLS = 4
 
 STREAM = """
 time = "t"
-features = ["a", "b"]
+features = ["a", { name = "b", alert_above = 3 }]
 label = "grade"
 window = 50
 """
@@ -38,27 +40,70 @@ class Outcome:
     stored: int
     alarms_raised: int
     alarms_heard: int
+    incidents_opened: int
+    incidents_heard: int
+    # The marks and merges that were confirmed, and those of them that a kill took back.
+    commands: int
+    commands_lost: int
     # Ids that came with two different payloads, and concept numbers that were new twice.
     ambiguous: int
 
     @property
     def is_flawless(self) -> bool:
         all_heard = self.alarms_raised == self.alarms_heard > 0
-        return self.sent == self.stored and all_heard and not self.ambiguous
+        all_heard &= self.incidents_opened == self.incidents_heard
+        return self.sent == self.stored and all_heard and not self.ambiguous + self.commands_lost
+
+
+class Owner:
+    """Marks each incident, merges every other new concept, and sees that those last."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._client = broker.client("ecd/kills/incident/#", "ecd/kills/alarm/#", "ecd/kills/reply")
+        self._read = self.confirmed = self.lost = 0
+        self._unchecked: list[dict] = []
+
+    def answer(self) -> None:
+        for message in self._client.messages[self._read :]:
+            self._read += 1
+            match json.loads(message.payload):
+                case {"event_type": "opened", "id": incident, "seq": seq}:
+                    self._send("mark", {"incident": incident, "as": ("normal", "fault")[seq % 2]})
+                case {"event_type": "new_concept", "concept": new, "previous": old} if new % 2:
+                    self._send("merge", {"concept": old, "into": new})
+                case {"ok": True, "id": request}:
+                    self._unchecked.append(json.loads(request))
+
+    def check(self, state: Path) -> None:
+        """Called while no daemon runs."""
+        requests, self._unchecked = self._unchecked, []
+        if requests:
+            engine = recover(state).pipeline.engine("plant")
+            marks = {case.event.incident_id: case.mark for case in engine.incidents.casebook.cases}
+            self.confirmed += len(requests)
+            self.lost += sum(
+                marks.get(each["incident"]) != each["as"]
+                if "incident" in each
+                else each["concept"] not in engine.pool.merged
+                for each in requests
+            )
+
+    def _send(self, command: str, request: dict) -> None:
+        self._client.publish(f"ecd/kills/command/{command}", request | {"id": json.dumps(request)})
 
 
 def reading(number: int) -> str:
     noise = random.Random(number)
-    level = 10 * (number // CONCEPT_READINGS % 7)
+    level = 10 * (number // CONCEPT_READINGS % LEVELS)
     a, b = noise.gauss(0, 1), noise.gauss(0, 1)
-    return json.dumps({"t": 1.7e9 + number, "a": level + a, "b": b, "grade": a > b})
+    return json.dumps({"t": 1e9 + 600 * number, "a": level + a, "b": b, "grade": a > b})
 
 
 def kill_repeatedly(kills: int, directory: Path) -> Outcome:
     broker, chance = Broker(directory), random.Random(0)
     broker.start()
     config, log = write_config(directory, "kills", STREAM, broker.port), directory / "log"
-    client = broker.client("ecd/kills/alarm/plant")
+    client, owner = broker.client("ecd/kills/alarm/plant", "ecd/kills/incident/+"), Owner(broker)
     sent, enough = 0, threading.Event()
 
     def load() -> None:
@@ -66,6 +111,7 @@ def kill_repeatedly(kills: int, directory: Path) -> Outcome:
         while not enough.wait(BURST_SECONDS):
             client.publish("plant", *map(reading, range(sent, sent + BURST)))
             sent += BURST
+            owner.answer()
 
     began, daemon = time.monotonic(), Daemon(config, log)
     try:
@@ -80,6 +126,7 @@ def kill_repeatedly(kills: int, directory: Path) -> Outcome:
                 time.sleep(chance.uniform(0, LONGEST_LIFE_SECONDS))
             daemon.process.kill()
             daemon.process.wait()
+            owner.check(directory / "state")
             daemon = Daemon(config, log)
         enough.set()
         sender.join()
@@ -90,6 +137,7 @@ def kill_repeatedly(kills: int, directory: Path) -> Outcome:
         client.paho.subscribe("ecd/kills/status")
         wait_until(lambda: client.on("ecd/kills/status"), "the alarms before the status")
         alarms = client.payloads("ecd/kills/alarm/plant")
+        incidents = client.payloads("ecd/kills/incident/plant")
     finally:
         enough.set()
         daemon.process.kill()
@@ -97,7 +145,7 @@ def kill_repeatedly(kills: int, directory: Path) -> Outcome:
         broker.stop()
     engine = recover(directory / "state").pipeline.engine("plant")
     meanings = defaultdict(set)
-    for alarm in alarms:
+    for alarm in alarms + incidents:
         meanings[alarm["id"]].add(json.dumps(alarm))
         if alarm["event_type"] == "new_concept":
             meanings[alarm["concept"]].add(alarm["id"])
@@ -106,17 +154,22 @@ def kill_repeatedly(kills: int, directory: Path) -> Outcome:
         engine.readings,
         alarms_raised=sum(engine.alarm_counts.values()),
         alarms_heard=len({alarm["id"] for alarm in alarms}),
+        incidents_opened=engine.incidents.casebook.state()["count"],
+        incidents_heard=len({each["id"] for each in incidents if each["event_type"] == "opened"}),
+        commands=owner.confirmed,
+        commands_lost=owner.lost,
         ambiguous=sum(len(meaning) > 1 for meaning in meanings.values()),
     )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__)
-    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--kills", type=int, default=1000)
     kills = parser.parse_args().kills
     with tempfile.TemporaryDirectory() as directory:
         outcome = kill_repeatedly(kills, Path(directory))
-    header = ["Kills", "Readings sent", "Stored", "Alarms raised", "Heard", "Ids used twice"]
+    header = ["Kills", "Readings sent", "Stored", "Alarms raised", "Heard", "Incidents opened"]
+    header += ["Heard", "Marks and merges confirmed", "Lost", "Ids used twice"]
     PAGE.table("kills", header, [[kills, *vars(outcome).values()]])
     return 0 if outcome.is_flawless else 1
 

@@ -1,4 +1,4 @@
-"""The bytes that a day of one reading a second writes, and the time that a recovery takes.
+"""The bytes that one reading a second writes in a day, and the time that a recovery takes.
 
 The daemon's own keeper and store do the writing, one reading at a time, with a simulated clock.
 The count is the kernel's: whole pages of files, without the file system's own bookkeeping.
@@ -23,7 +23,8 @@ from agent.store.recovery import CHECKPOINT, recover
 from agent.units import DEFAULT_MEMORY, parse_size
 from benchmarks.endurance import PAGE
 
-DAY = 86_400
+# Long enough for several checkpoints.
+DAY, DAYS = 86_400, 5
 ALLOWED_BYTES = 55e6
 # The size of the Intel Lab's network.
 DEVICES, FEATURES = 54, ("temperature", "humidity", "light", "voltage")
@@ -78,13 +79,20 @@ def main() -> int:
     argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__).parse_args()
     # Not in /tmp, which may be held in memory, where the kernel counts no writes.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
-        day = run_for(DAY, Path(directory))
+        run = run_for(DAYS * DAY, Path(directory))
+    daily = run.written / DAYS
     PAGE.table(
         "writes",
-        ["MB a day", "Checkpoints", "MB in each", "Live, µs a reading", "Recovery, µs a reading"],
-        [[day.written / 1e6, day.checkpoints, day.checkpoint_bytes / 1e6, day.live, day.recovery]],
+        [
+            "MB a day",
+            f"Checkpoints in {DAYS} days",
+            "MB in each",
+            "Live, µs a reading",
+            "Recovery, µs a reading",
+        ],
+        [[daily / 1e6, run.checkpoints, run.checkpoint_bytes / 1e6, run.live, run.recovery]],
     )
-    return 0 if 0 < day.written < ALLOWED_BYTES else 1
+    return 0 if 0 < daily < ALLOWED_BYTES else 1
 
 
 if __name__ == "__main__":

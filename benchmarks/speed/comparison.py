@@ -28,7 +28,7 @@ class Comparison:
 
     @property
     def is_miss(self) -> bool:
-        return not (self.at_least or 0) <= self.ratio <= (self.at_most or np.inf)
+        return not (self.at_least or -np.inf) <= self.ratio <= (self.at_most or np.inf)
 
     def row(self) -> list[str]:
         figures = map(spell, (self.ours, self.theirs, self.ratio))

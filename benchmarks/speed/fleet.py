@@ -1,6 +1,5 @@
 """What many devices cost the daemon: memory for each, and the longest pause of its loop."""
 
-import json
 import sys
 import tempfile
 import time
@@ -20,7 +19,13 @@ from benchmarks.speed.workload import Workload
 from tests.conftest import Broker, wait_until
 
 NAME, WINDOW, POOL = "fleet", 32, 15
-STREAM = f'features = ["a", "b"]\ndevice = "id"\nwindow = {WINDOW}\nmax_devices = {{devices}}\n'
+STREAM = f"""
+columns = ["id", "a", "b", "y"]
+features = ["a", "b"]
+device = "id"
+window = {WINDOW}
+max_devices = {{devices}}
+"""
 READINGS_A_PING, PING_SECONDS = 25, 0.05
 
 
@@ -28,7 +33,7 @@ def device_memory(work: Workload) -> Iterator[Comparison]:
     """Two sizes of fleet, so that what does not grow with it cancels out."""
     kinds = ("one concept", 1, ""), ("a full pool", POOL, ""), ("a label", 1, 'label = "y"')
     for what, concepts, keys in kinds:
-        few, many = work.sizes.devices // 100, work.sizes.devices // 10
+        few, many = work.sizes.devices // 200, work.sizes.devices // 40
         beyond = [_beyond_the_models(work, count, concepts, keys) for count in (few, many)]
         each = (beyond[1] - beyond[0]) / (many - few) / 1024
         what = f"Memory beyond `model_bytes` for each device with {what}"
@@ -46,8 +51,7 @@ def pause(work: Workload) -> Iterator[Comparison]:
             if first <= devices < first + READINGS_A_PING:
                 client.publish(f"ecd/{NAME}/command/checkpoint", "")
             for number in range(first, first + READINGS_A_PING):
-                reading = {"id": number % devices, "a": chance.normal(), "b": chance.normal()}
-                sensors.paho.publish("plant", json.dumps(reading))
+                sensors.paho.publish("plant", _lines(number % devices, chance.normal(size=(1, 2))))
             waits.append(_round_trip(client))
             time.sleep(PING_SECONDS)
         if not any(reply["ok"] for reply in client.payloads("#")):
@@ -67,14 +71,14 @@ def _round_trip(client) -> float:
 def _beyond_the_models(work: Workload, devices: int, concepts: int, keys: str) -> int:
     """The daemon makes these models itself: loading would leave the file's arrays in the heap."""
     with _fleet(work, devices, 0, keys) as (broker, pid):
-        sensors, rows = broker.client(), _readings(concepts).round(2).tolist()
-        for device in range(devices):
-            records = [{"id": device, "a": a, "b": b, "y": int(a > b)} for a, b in rows]
-            sensors.publish("plant", records)
-        health, topic = broker.client(f"ecd/{NAME}/health"), f"ecd/{NAME}/health"
-        while (said := health.payloads(topic, 1)[-1])["readings"] < devices * len(rows):
-            time.sleep(1)
-        return resident_bytes(pid) - said["model_bytes"]
+        client, values = broker.client(f"ecd/{NAME}/health"), _readings(concepts)
+        client.publish("plant", *(_lines(device, values) for device in range(devices)))
+        wait_until(lambda: client.payloads("#", 1)[-1]["readings"] == devices * len(values), "all")
+        return resident_bytes(pid) - client.payloads("#")[-1]["model_bytes"]
+
+
+def _lines(device: int, values: np.ndarray) -> str:
+    return "\n".join(f"{device},{a:.2f},{b:.2f},{a > b:d}" for a, b in values.tolist())
 
 
 @contextmanager

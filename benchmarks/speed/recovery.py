@@ -68,7 +68,8 @@ def _run_until_a_checkpoint_is_due(path: Path, site: Site) -> int:
         is_second_journal = False
         for second in count():
             row, is_between = divmod(second, site.seconds_a_row)
-            recorder.tick("plant", start + second - 1)
+            if pipeline.streams["plant"].rules.every:  # Elsewhere it would bring nothing about.
+                recorder.tick("plant", start + second - 1)
             if not is_between:
                 values = chance.normal(size=(1, site.features))
                 is_labelled = site.rows_a_label and row % site.rows_a_label == 0

@@ -3,7 +3,7 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from agent.logs.bulk import cut_columns
+from agent.logs.bulk import cut_columns, decimals
 from agent.logs.times import joined
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
@@ -20,6 +20,20 @@ def test_only_whole_rows_that_are_not_blank_are_cut(rows, delimiter, width):
         assert list(map(list, zip(*columns, strict=True))) == rows
     else:
         assert columns is None
+
+
+@seeded
+@given(st.lists(st.floats(-1e30, 1e30) | st.integers(-(10**25), 10**25), min_size=1))
+def test_decimals_are_read_to_the_last_bit(numbers):
+    cells = list(map(repr, numbers))
+    for others in ([], ["+1", ".5", "007"]):
+        values, left = decimals(cells + others, 1e30)
+        assert (values.tolist(), left) == (list(map(float, cells + others)), [])
+
+
+def test_what_only_json_takes_for_a_number_is_left_over():
+    for cell in ("true", "null", "NaN", "1,2", "[1]", '"1"', "1_0", " "):
+        assert 1 in decimals(["1", cell], 1e30)[1]
 
 
 def test_a_long_row_does_not_make_up_for_a_short_one():

@@ -53,7 +53,9 @@ def find_moves(
     if not len(moved):
         is_labelling = suspects.max() >= len(size)
         kind = "labelling" if is_labelling else "joint" if len(suspects) == 2 else None
-        moved = order[np.isin(order, suspects) & (size[order] >= 0)][: 2 if kind else 1]
+        moved = order[(order[:, None] == suspects).any(axis=1) & (size[order] >= 0)][
+            : 2 if kind else 1
+        ]
     before_at, after_at = absolute(level_0, origin), absolute(level_1, origin)
     return [
         Move(

@@ -76,9 +76,7 @@ def bayes_predict(
         for label in range(classes):
             gap = value - mean[label]
             scores[label] += offset[label] - precision[label] * gap * gap
-    best = -INFINITY
-    for label in range(classes):
-        best = max(best, scores[label])
+    best = _highest(scores, classes)
     # The last lanes may reach into the table's row of counts, but their belief is 0 by then.
     for index in range(vector_count(classes)):
         vectors(belief)[index] = narrowed(scores + index * LANES, best)
@@ -86,6 +84,20 @@ def bayes_predict(
     for index in range(vector_count(classes)):
         vectors(belief)[index] *= narrowed(table + index * LANES, 0)
     normalise(belief, classes)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _highest(scores: Doubles, count: Index) -> float:
+    """Four at a time, since each comparison would otherwise wait for the last."""
+    a = b = c = d = -INFINITY
+    for index in range(0, count & ~3, 4):
+        a, b = max(a, scores[index]), max(b, scores[index + 1])
+        c, d = max(c, scores[index + 2]), max(d, scores[index + 3])
+    for index in range(count & ~3, count):
+        a = max(a, scores[index])
+    return max(max(a, b), max(c, d))
 
 
 def bayes_learn(

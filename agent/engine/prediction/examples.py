@@ -94,7 +94,7 @@ class Examples:
         concepts = self.field("concepts")
         concepts[concepts == IN_DOUBT] = current
         concepts[:] = pool.present_ids(concepts)
-        concepts[~np.isin(concepts, [*pool.ids, IN_DOUBT])] = NO_CONCEPT
+        concepts[(concepts[:, None] != [*pool.ids, IN_DOUBT]).all(axis=1)] = NO_CONCEPT
 
     def standardise(self, reading: Doubles, point: Floats) -> None:
         """A missing value counts as the mean."""
@@ -115,7 +115,8 @@ class Examples:
         for row in range(self.held):
             self.standardise(self.readings + row * columns, self.points + row * self.width)
         points, seqs, concepts = self.field("points"), self.field("seqs"), self.field("concepts")
-        ids = np.unique(concepts[concepts != NO_CONCEPT])
+        # np.unique and np.isin would load numpy.ma, which takes a megabyte.
+        ids = np.array(sorted({*concepts.tolist()} - {NO_CONCEPT}), np.int32)
         points[:, self.age_at] = seqs.max() - seqs
         places = np.where(concepts == NO_CONCEPT, -1, ids.searchsorted(concepts))
         points[:, self.concept_at] = places

@@ -19,6 +19,11 @@ cdef extern from *:
         return (Lanes)((a > limit) & (LaneBits)b);
     }
     static inline float lane_sum(Lanes a) { return (a[0] + a[2]) + (a[1] + a[3]); }
+    static inline Lanes lane_sums(Lanes a, Lanes b, Lanes c, Lanes d) {
+        Lanes ab = (Lanes){a[0], b[0], a[1], b[1]} + (Lanes){a[2], b[2], a[3], b[3]};
+        Lanes cd = (Lanes){c[0], d[0], c[1], d[1]} + (Lanes){c[2], d[2], c[3], d[3]};
+        return (Lanes){ab[0], ab[1], cd[0], cd[1]} + (Lanes){ab[2], ab[3], cd[2], cd[3]};
+    }
     static inline float least_lane(Lanes a) {
         a = lesser(a, (Lanes){a[2], a[3], a[0], a[1]});
         return a[0] < a[1] ? a[0] : a[1];
@@ -44,6 +49,7 @@ cdef extern from *:
     Lanes greater(Lanes a, Lanes b)
     Lanes if_above(Lanes a, float limit, Lanes b)  # b where a is above the limit, else 0
     float lane_sum(Lanes a)
+    Lanes lane_sums(Lanes a, Lanes b, Lanes c, Lanes d)  # the lane_sum of each
     float least_lane(Lanes a)
     Lanes lane_numbers()
     Lanes narrowed(Doubles a, double less)  # four doubles, each less the same amount
@@ -56,6 +62,7 @@ cdef enum:
     LANES = 4
     # So many vectors fit in the registers of x86-64, with room to work.
     TILE = 10
+    HALF_TILE = 5
     # The units of a hidden layer, which are summed in one tile.
     HIDDEN = 24
 
@@ -101,6 +108,25 @@ cdef inline float dot(Floats left, Floats right, Index count) noexcept:
     for index in range(vector_count(count)):
         total += vectors(left)[index] * vectors(right)[index]
     return lane_sum(total)
+
+
+cdef inline void dots(Floats results, Floats rows, Index count, Floats right, Index width) noexcept:
+    """Take the `dot` of so many rows, four side by side."""
+    cdef Index stride = vector_count(width), row, index
+    cdef Vectors four
+    cdef Lanes a, b, c, d, factor
+    for row in range(count >> 2):
+        four = vectors(rows) + LANES * row * stride
+        a = b = c = d = spread(0)
+        for index in range(stride):
+            factor = vectors(right)[index]
+            a += four[index] * factor
+            b += four[stride + index] * factor
+            c += four[2 * stride + index] * factor
+            d += four[3 * stride + index] * factor
+        vectors(results)[row] = lane_sums(a, b, c, d)
+    for row in range(count & ~3, count):
+        results[row] = dot(rows + row * width, right, width)
 
 
 cdef inline void normalise(Floats weights, Index count) noexcept:

@@ -8,6 +8,7 @@ import cython
 import numpy as np
 from cython.cimports.agent.engine.native import Doubles, Floats, Index, Ints, doubles, floats, ints
 from cython.cimports.agent.engine.prediction.lanes import (
+    HALF_TILE,
     LANES,
     TILE,
     Lanes,
@@ -188,10 +189,13 @@ class Neighbours(Learner):
     @cython.inline
     @cython.exceptval(check=False)
     def _note_least(self, group: Index, distances: Vectors) -> cython.void:
+        # Two halves, here and below, so that no minimum waits for all before it.
         least: Lanes = spread(FARTHEST)
-        for index in range(TILE):
+        other: Lanes = least
+        for index in range(HALF_TILE):
             least = lesser(distances[index], least)  # which passes over NaN
-        self.group_least[group] = tagged(least + CLOSEST, group)
+            other = lesser(distances[HALF_TILE + index], other)
+        self.group_least[group] = tagged(lesser(least, other) + CLOSEST, group)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -199,8 +203,11 @@ class Neighbours(Learner):
         least: Lanes = self.group_least[0]
         for group in range(1, self.groups):
             least = lesser(least, self.group_least[group])
-        first = tag_of(least_lane(least)) // LANES * GROUP
+        first: Index = tag_of(least_lane(least)) // LANES * (TILE * LANES)
+        distances = vectors(self.distances + first)
         least = tagged(spread(FARTHEST), 0)
-        for index in range(TILE):
-            least = lesser(tagged(vectors(self.distances + first)[index], index), least)
-        return first + tag_of(least_lane(least))
+        other: Lanes = least
+        for index in range(HALF_TILE):
+            least = lesser(tagged(distances[index], index), least)
+            other = lesser(tagged(distances[HALF_TILE + index], HALF_TILE + index), other)
+        return first + tag_of(least_lane(lesser(least, other)))

@@ -12,6 +12,7 @@ from cython.cimports.agent.engine.prediction.lanes import (
     Vectors,
     add_scaled,
     dot,
+    dots,
     greater,
     if_above,
     padded,
@@ -104,8 +105,7 @@ class Network(Learner):
             sources[1 + column] = 0 if isnan(value) else max(-FARTHEST, min(FARTHEST, value))
         if hidden:
             self._feed_forward()
-        for label in range(self.inputs.classes):
-            self.belief[label] = dot(self.second_layer + label * units, activity, units)
+        dots(self.belief, self.second_layer, self.inputs.classes, activity, units)
         softmax(self.belief, self.inputs.classes)
 
     @cython.cfunc

@@ -88,7 +88,7 @@ class ScarceVote:
         self.width = padded(inputs.class_limit)
         self.belief_array = np.zeros((len(VOTERS) + 1, self.width), np.float32)
         self.beliefs = floats(self.belief_array)
-        members = np.array([np.isin(VOTERS, name.split()) for name in RECIPES])
+        members = np.array([[voter in name.split() for voter in VOTERS] for name in RECIPES])
         shares = members / members.sum(axis=1, keepdims=True)
         self.arrays = {
             "mixes": np.kron(shares, np.array(SHARPNESS)[:, None]),
