@@ -7,8 +7,9 @@ export PATH := $(PATH):/usr/sbin
 
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 COMPILED_SOURCES := setup.py $(shell grep -rl --include='*.py' cython.cimports agent; find agent -name '*.pxd' -o -name '*.h')
+BUILD_TOOLS := 'Cython>=3.2,<4' 'setuptools>=77.0.1'
 
-.PHONY: demo test test-lowest lint bench bench-incidents bench-alarms bench-labels bench-init bench-endurance bench-speed mosquitto chromium system-tools firmware-tools clean
+.PHONY: demo test test-lowest wheels test-wheels lint bench bench-incidents bench-alarms bench-labels bench-init bench-endurance bench-speed mosquitto chromium system-tools firmware-tools cross-tools emulator clean
 
 demo: $(VENV)/installed-demo $(VENV)/compiled
 	$(BIN)/ecd-agent demo
@@ -23,6 +24,17 @@ test-lowest: mosquitto chromium system-tools firmware-tools
 	PIP_CONSTRAINT=$(abspath build/lowest/pins.txt) \
 		build/lowest/bin/pip install --quiet --disable-pip-version-check --editable '.[dev,bench]'
 	build/lowest/bin/pytest --numprocesses=2 --dist=loadfile
+
+# The source package, and wheels for 64- and 32-bit Pi OS, in dist/.
+wheels: cross-tools | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check $(BUILD_TOOLS) build 'wheel>=0.42'
+	$(BIN)/python packaging/wheels.py
+
+# Installs and runs what `make wheels` has left in dist/. CI leaves this out.
+# The engine's own tests are slow under emulation, so ask for them: WHEEL_TESTS=trixie-armhf.
+WHEEL_TESTS ?= not own_tests
+test-wheels: $(VENV)/installed-dev $(VENV)/compiled mosquitto cross-tools emulator
+	$(BIN)/pytest --verbose packaging/test_wheels.py -k '$(WHEEL_TESTS)'
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -87,6 +99,21 @@ firmware-tools: | $(BIN)/pip
 			micromamba create -qy -p $(abspath $(VENV))/micropython -c conda-forge micropython; \
 		fi || echo "MicroPython could not be installed, so its tests will be skipped."
 
+cross-tools:
+	@{ command -v aarch64-linux-gnu-gcc && command -v arm-linux-gnueabihf-gcc && \
+		command -v mmdebstrap && ls /usr/share/keyrings/debian-archive-keyring.gpg; } >/dev/null 2>&1 || { \
+		echo "The wheels need cross compilers and mmdebstrap: installing them with apt-get."; \
+		$(AS_ROOT) apt-get update && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+			gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf mmdebstrap debian-archive-keyring; }
+
+emulator:
+	@command -v qemu-arm-static >/dev/null || { \
+		echo "The wheels are tested under QEMU: installing it with apt-get."; \
+		$(AS_ROOT) apt-get update && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+			qemu-user-static; }
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 	find agent -name '*.so' -delete
@@ -108,6 +135,6 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	touch $@ $(VENV)/compiled
 
 $(VENV)/compiled: $(COMPILED_SOURCES)
-	$(BIN)/pip install --quiet --disable-pip-version-check 'Cython>=3.2,<4' 'setuptools>=77.0.1'
+	$(BIN)/pip install --quiet --disable-pip-version-check $(BUILD_TOOLS)
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
