@@ -18,7 +18,8 @@ Install or upgrade the ecd-agent service, and start it.
   --web          do so for the agent and its web page, which later upgrades keep
   --config FILE  the configuration, needed the first time. If its state_dir is a
                  relative path, the service starts from a copy of that state
-  --wheel FILE   install this wheel instead of compiling the checkout
+  --wheel FILE   install this wheel. Otherwise one in dist/ is used that "make wheels"
+                 built from the same code, or else the checkout is compiled
   --remove       stop and remove the services, but keep their configuration and state.
                  With --web, remove only the page
   --root DIR     put the files under DIR instead of /, and leave systemd alone, or call
@@ -125,10 +126,29 @@ print(f"http://{host}:{port}/")' "$bind" "$port" "$username" "$page_password" 2>
         refuse "$address"
 }
 
+# Takes a wheel from dist/ if it was built from this very code and pip, the arguments, accepts it.
+# The version would not tell, as it stays the same over many changes.
+choose_wheel() {
+    dist=$(dirname "$here")/dist
+    ls "$dist"/ecd_agent-*.whl >/dev/null 2>&1 || return 0
+    fingerprint=$(sh "$here/../packaging/fingerprint.sh")
+    objection="were built from other code than this checkout's"
+    for file in "$dist"/ecd_agent-*-"$fingerprint"-*.whl; do
+        [ -f "$file" ] || continue
+        if "$@" --dry-run --no-deps --no-index "$file" >/dev/null 2>&1; then
+            wheel=$file
+            return
+        fi
+        objection="are for another Python or machine, or damaged"
+    done
+    echo "The wheels in $dist $objection."
+}
+
 build_release() {
     "$python" -m venv "$release" ||
         fail "cannot make a virtual environment. Run: apt-get install python3-venv"
     set -- "$release/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check
+    [ -n "$wheel" ] || choose_wheel "$@"
     if [ -n "$wheel" ]; then
         echo "Installing $wheel"
         set -- "$@" --find-links "$(dirname "$wheel")" "$wheel$extra"

@@ -68,6 +68,7 @@ def make_quick_python(directory):
 class Machine:
     def __init__(self, root, python=None):
         self.root = root
+        self.checkout = CHECKOUT
         self.python = python or make_quick_python(root.parent)
         self.home = root / "opt/ecd-agent"
         self.config = root / "etc/ecd-agent/config.toml"
@@ -77,7 +78,7 @@ class Machine:
 
     def install(self, *args, **env):
         return subprocess.run(
-            [CHECKOUT / "systemd/install.sh", "--root", self.root, *args],
+            [self.checkout / "systemd/install.sh", "--root", self.root, *args],
             env=os.environ | {"PYTHON": self.python, "PIP_NO_INDEX": "1", **env},
             umask=0o077,
             capture_output=True,
@@ -157,6 +158,72 @@ def test_release_that_refuses_the_configuration_is_not_put_to_use(machine, tmp_p
     assert refusal.returncode == 2
     assert '"pol"' in refusal.stderr
     assert (machine.version(), machine.releases()) == ("1", 1)
+
+
+SOURCES = ["agent/engine.py", "agent/native.pxd", "firmware_bridge/cli.py"]
+SOURCES += ["MANIFEST.in", "README.md", "pyproject.toml", "setup.py"]
+FOREIGN = "cp27-cp27mu-linux_s390x"
+
+
+@pytest.fixture
+def checkout(machine, tmp_path):
+    """The machine's checkout, whose sources are empty. Compiling it fails at once."""
+    machine.checkout = tmp_path / "a checkout"
+    for part in ("packaging", "systemd"):
+        shutil.copytree(CHECKOUT / part, machine.checkout / part)
+    for name in SOURCES:
+        (machine.checkout / name).parent.mkdir(exist_ok=True)
+        (machine.checkout / name).touch()
+    (machine.checkout / "dist").mkdir()
+    return machine.checkout
+
+
+def fingerprint(checkout):
+    return subprocess.check_output([checkout / "packaging/fingerprint.sh"], text=True).strip()
+
+
+def put_in_dist(checkout, tags="py3-none-any"):
+    wheel = make_wheel(checkout / "dist", 2)
+    return wheel.rename(wheel.with_name(f"ecd_agent-2-{fingerprint(checkout)}-{tags}.whl"))
+
+
+def test_wheel_in_dist_that_fits_is_installed_and_named(machine, checkout):
+    put_in_dist(checkout, FOREIGN)
+    wheel = put_in_dist(checkout)
+    done = machine.install("--web")
+    assert done.stdout.startswith(f"Installing {wheel}\n"), done.stderr
+    assert (machine.version(), machine.has_web_extra()) == ("2", True)
+
+
+def test_wheel_of_older_code_is_passed_over(machine, checkout):
+    put_in_dist(checkout)
+    (checkout / "agent/engine.py").write_text("pulled = True")
+    assert "other code than this checkout's.\nCompiling" in machine.install().stdout
+    assert machine.version() == "1"
+
+
+def test_wheel_for_another_machine_is_passed_over(machine, checkout):
+    put_in_dist(checkout, FOREIGN)
+    assert "another Python or machine, or damaged.\nCompiling" in machine.install().stdout
+
+
+def test_checkout_without_wheels_is_compiled(machine, checkout):
+    assert machine.install().stdout.startswith("Compiling")
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        *((name, name != "README.md") for name in SOURCES),
+        ("agent/new.css", True),
+        ("agent/engine.cpython-311-aarch64-linux-gnu.so", False),
+        ("agent/engine.cpython-311.pyc", False),
+    ],
+)
+def test_fingerprint_follows_what_goes_into_a_wheel(checkout, name, counts):
+    before = fingerprint(checkout)
+    (checkout / name).write_text("changed")
+    assert (fingerprint(checkout) != before) == counts
 
 
 def fail_to_upgrade(machine, directory, before_failing):
