@@ -14,6 +14,7 @@ from agent.daemon.status import Vitals
 from agent.pipeline import Pipeline, Rows, Rules
 from agent.store import directory
 from agent.store.directory import StateDirectory
+from agent.store.entries import Recorder
 from tests.daemon.test_steering import ask
 from tests.store.test_recovery import PLAIN, files, learn, plain, readings_in, restart
 
@@ -123,3 +124,13 @@ def test_ticks_that_fill_a_grid_bring_a_checkpoint_though_they_take_few_bytes(tm
             checkpoints += keeper.tend(hour)
             assert not store.needs_checkpoint
     assert 1 <= checkpoints <= 4
+
+
+def test_readings_that_keep_changing_count_as_more_work_than_steady_ones():
+    def work(levels):
+        values = np.repeat(levels, 1000)[:, None] + np.random.default_rng(0).normal(size=(8000, 1))
+        recorder = Recorder(Pipeline({"s": PLAIN}, 2**22))
+        recorder.step("s", Rows(values, None, np.full(8000, np.nan)), 0.0)
+        return recorder.work.total
+
+    assert work([0, 20] * 4) > work([0] * 8)
