@@ -169,6 +169,8 @@ def test_watch_outlives_a_restart_of_the_broker(broker, watch, lines, wait_until
 
 
 def test_ctrl_c_ends_it_quietly(watch):
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     program = watch()
     program.process.send_signal(signal.SIGINT)
     assert (program.process.wait(30), len(program.err.splitlines())) == (0, 1)
