@@ -1,0 +1,73 @@
+"""Whether install.sh takes a wheel from dist/, or compiles."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.service.machine import CHECKOUT, make_wheel
+
+SOURCES = ["agent/engine.py", "agent/native.pxd", "firmware_bridge/cli.py"]
+SOURCES += ["MANIFEST.in", "README.md", "pyproject.toml", "setup.py"]
+FOREIGN = "cp27-cp27mu-linux_s390x"
+
+
+@pytest.fixture
+def checkout(machine, tmp_path):
+    """The machine's checkout, whose sources are empty. Compiling it fails at once."""
+    machine.checkout = tmp_path / "a checkout"
+    for part in ("packaging", "systemd"):
+        shutil.copytree(CHECKOUT / part, machine.checkout / part)
+    for name in SOURCES:
+        (machine.checkout / name).parent.mkdir(exist_ok=True)
+        (machine.checkout / name).touch()
+    (machine.checkout / "dist").mkdir()
+    return machine.checkout
+
+
+def fingerprint(checkout):
+    return subprocess.check_output([checkout / "packaging/fingerprint.sh"], text=True).strip()
+
+
+def put_in_dist(checkout, tags="py3-none-any"):
+    wheel = make_wheel(checkout / "dist", 2)
+    return wheel.rename(wheel.with_name(f"ecd_agent-2-{fingerprint(checkout)}-{tags}.whl"))
+
+
+def test_wheel_in_dist_that_fits_is_installed_and_named(machine, checkout):
+    put_in_dist(checkout, FOREIGN)
+    wheel = put_in_dist(checkout)
+    done = machine.install("--web")
+    assert done.stdout.startswith(f"Installing {wheel}\n"), done.stderr
+    assert (machine.version(), machine.has_web_extra()) == ("2", True)
+
+
+def test_wheel_of_older_code_is_passed_over(machine, checkout):
+    put_in_dist(checkout)
+    (checkout / "agent/engine.py").write_text("pulled = True")
+    assert "other code than this checkout's.\nCompiling" in machine.install().stdout
+    assert machine.version() == "1"
+
+
+def test_wheel_for_another_machine_is_passed_over(machine, checkout):
+    put_in_dist(checkout, FOREIGN)
+    assert "another Python or machine, or damaged.\nCompiling" in machine.install().stdout
+
+
+def test_checkout_without_wheels_is_compiled(machine, checkout):
+    assert machine.install().stdout.startswith("Compiling")
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        *((name, name != "README.md") for name in SOURCES),
+        ("agent/new.css", True),
+        ("agent/engine.cpython-311-aarch64-linux-gnu.so", False),
+        ("agent/engine.cpython-311.pyc", False),
+    ],
+)
+def test_fingerprint_follows_what_goes_into_a_wheel(checkout, name, counts):
+    before = fingerprint(checkout)
+    (checkout / name).write_text("changed")
+    assert (fingerprint(checkout) != before) == counts
