@@ -28,14 +28,14 @@ _read_reply = TypeAdapter(Reply).validate_json
 def add_actions(app: Flask, remote: Remote) -> None:
     @app.post(f"/command/<any({','.join(FIELDS)}):word>")
     def command(word: str) -> ResponseReturnValue:
-        fields, health = _fields(word), remote.mirror.health
+        fields = _fields(word)
 
         def answer(outcome: str, status: int, reply: Reply | None = None) -> ResponseReturnValue:
             told = {"word": word, "fields": fields, "outcome": outcome, "reply": reply}
             return render_template("answer.html", **told), status
 
         # One that waited at the broker would be carried out when nobody expects it any more.
-        if remote.mirror.condition not in ("live", "late") or not (health and health.commands):
+        if not remote.mirror.takes_commands:
             return answer("unsent", 503)
         if word in IRREVERSIBLE and "sure" not in request.form:
             return answer("question", 200)

@@ -87,6 +87,11 @@ class Mirror:
             return "loading" if is_new else "unheard"
         return "late" if time.time() - self.reported > LATE_SECONDS else "live"
 
+    @property
+    def takes_commands(self) -> bool:
+        health = self.health
+        return self.condition in ("live", "late") and health is not None and health.commands
+
     def models(self) -> list[Entry]:
         return list(self._models.values())
 

@@ -53,14 +53,13 @@ class Snapshots:
 
     def get(self, fields: dict[str, Any], news: object) -> Asked:
         """`news` is whatever, when it changes, makes the last reply out of date."""
-        mirror, key = self._remote.mirror, repr(fields)
-        can_ask = mirror.condition in ("live", "late") and mirror.health and mirror.health.commands
+        key = repr(fields)
         with self._lock:
             self._kept[key] = asked = self._kept.pop(key, None) or Asked()
             if len(self._kept) > MOST_KEPT:
                 del self._kept[next(iter(self._kept))]
             asked.collect()
-            if can_ask and asked.is_due(news):
+            if self._remote.mirror.takes_commands and asked.is_due(news):
                 asked.pending = self._remote.ask("history", fields)
                 asked.asked_at, asked.news = time.monotonic(), news
             pending = asked.pending
