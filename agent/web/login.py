@@ -32,8 +32,8 @@ class Attempts:
     def seconds_to_wait(self, address: str | None, now: float) -> float:
         everyone = [at for at, _ in self._failures]
         own = [at for at, who in self._failures if who == address]
-        firsts = everyone[-FOR_ALL:][:1] * (len(everyone) >= FOR_ALL)
-        firsts += own[-FOR_ONE:][:1] * (len(own) >= FOR_ONE)
+        limits = (everyone, FOR_ALL), (own, FOR_ONE)
+        firsts = [times[-most] for times, most in limits if len(times) >= most]
         return max([0, *(first + WITHIN_SECONDS - now for first in firsts)])
 
     def fail(self, address: str | None, now: float) -> None:
