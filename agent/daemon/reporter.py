@@ -50,23 +50,24 @@ class Reporter:
         elif self._round:
             self._go_on(TURN_SECONDS)
         elif now - self._reported_at >= pause and not self._sender.congested:
-            self._round, self._is_thorough = self._report_all(), False
-            self._go_on(TURN_SECONDS)
+            self._begin(TURN_SECONDS, is_thorough=False)
 
     def report(self, *, everything: bool = False) -> None:
         """Begin at once, and also find what has changed without a reading, as by a command."""
         if self._sender.online:
             if everything:
                 self._reported, self._connection = {}, self._sender.connections
-            self._round, self._is_thorough = self._report_all(), True
-            self._go_on(TURN_SECONDS)
+            self._begin(TURN_SECONDS, is_thorough=True)
 
     def finish(self) -> None:
-        self._round, self._is_thorough = self._report_all(), True
-        self._go_on(math.inf)
+        self._begin(math.inf, is_thorough=True)
 
     def report_model(self, stream: str, device: Device) -> None:
         self._report(self._pipeline.streams[stream], device, unless_known=False)
+
+    def _begin(self, seconds: float, *, is_thorough: bool) -> None:
+        self._round, self._is_thorough = self._report_all(), is_thorough
+        self._go_on(seconds)
 
     def _go_on(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
