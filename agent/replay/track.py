@@ -62,8 +62,10 @@ class Track:
         return self._spent.get(concept, 0) / (self._total or 1)
 
     def runs(self, axis: Axis) -> Iterable[tuple[float, float, int]]:
-        """Return the left and right end of each visit, and its concept."""
-        return axis.runs(self.bins.spans(), self.bins["concept"]) if self.bins else ()
+        """Return the ends of each visit, and its concept or the one that that was merged into."""
+        if not self.bins:
+            return ()
+        return axis.runs(self.bins.spans(), self.engine.pool.present_ids(self.bins["concept"]))
 
     def concepts(self) -> list[ConceptSummary]:
         """Return the pool, with the concepts that took up most time first."""

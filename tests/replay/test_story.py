@@ -9,7 +9,11 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
+from agent.engine.settings import Settings
+from agent.pipeline import Pipeline
+from agent.replay.axis import Axis
 from agent.replay.bins import Bins
+from agent.replay.track import Track
 
 FLAGS = ["--label", "room", "--window", 100]
 
@@ -19,6 +23,18 @@ def test_strip_shows_night_day_and_night(command, write_log, rows, monkeypatch):
     text = command("replay", write_log(rows), *FLAGS)
     assert re.search(r"Concepts over time\n0{30,33}1{27,31}0{27,30}\n", text)
     assert "Window    100 readings, about 100 min of this log" in text
+
+
+def test_visit_of_a_merged_concept_goes_to_the_one_that_took_it_in():
+    engine = Pipeline({"s": Settings(("heat",), window=100)}, 2**24).engine("s")
+    heat = np.random.default_rng(1).normal(np.repeat([0, 10, 20], 1000))
+    track = Track(engine, interval=None)
+    track.add(engine.step_many(heat[:, None], None, None), times=None)
+    engine.merge(1, 2)
+    assert list(track.runs(Axis([track.bins.spans()]))) == [
+        (0, pytest.approx(0.35, abs=0.02), 0),
+        (pytest.approx(0.35, abs=0.02), 1, 2),
+    ]
 
 
 def test_next_step_names_a_concept_as_printed(command, write_log, rows, tmp_path):

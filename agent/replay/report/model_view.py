@@ -51,9 +51,7 @@ class ModelView:
         self.stories = [story for story in stories if self.device in story.devices]
         self.detects = track.engine.settings.detects
         self.pool = track.concepts()
-        runs = track.runs(axis) if self.detects else ()
-        merged = track.engine.pool.merged
-        self._runs = [(left, right, merged.get(concept, concept)) for left, right, concept in runs]
+        self._runs = list(track.runs(axis)) if self.detects else []
         # The commonest get plain colours, by id, so that devices look alike. Others get stripes.
         ids = [concept.id for concept in self.pool]
         self.styles = {
