@@ -71,6 +71,10 @@ class LabelConfig(FieldConfig):
     seq: Text | None = None
     time: Text | None = None
 
+    @property
+    def is_late(self) -> bool:
+        return bool(self.seq or self.time)
+
     @model_validator(mode="before")
     @classmethod
     def _name_defaults_to_label(cls, field: Any) -> Any:
@@ -85,7 +89,7 @@ class LabelConfig(FieldConfig):
             raise InputError(
                 f"{' and '.join(given)} each say which readings a label is for. Give only one."
             )
-        if (self.seq or self.time) and self.topic is None:
+        if self.is_late and self.topic is None:
             raise InputError(f"{given[0]} is for labels that come late. Add their topic.")
         return self
 

@@ -9,20 +9,17 @@ from pydantic import Field, field_validator, model_validator
 
 from agent.config.fields import DeviceConfig, FeatureConfig, FieldConfig, LabelConfig
 from agent.config.rules import Rules
-from agent.config.values import (
-    Duration,
-    Name,
-    Table,
-    Text,
-    TopicFilter,
-    with_settings,
-)
+from agent.config.values import Duration, Name, Table, Text, TopicFilter, with_settings
 from agent.engine.settings import MAX_WINDOW, MIN_WINDOW, Settings, check_features
 from agent.errors import InputError, did_you_mean
 from agent.setting import declared
 from agent.units import parse_duration, zone
 
 Scalar = str | bool | int | float
+
+
+def _has_wildcard(topic: str) -> bool:
+    return bool({"+", "#"} & set(topic.split("/")))
 
 
 @with_settings(Rules, Settings)
@@ -66,7 +63,7 @@ class StreamConfig(Table):
     def is_shared(self, topic: str) -> bool:
         """Return whether a field's own topic has no place for a device, and so is for them all."""
         by_level = self.device is not None and self.device.level is not None
-        return by_level and topic != self.topic and not {"+", "#"} & set(topic.split("/"))
+        return by_level and topic != self.topic and not _has_wildcard(topic)
 
     def settings(self) -> Settings:
         """Return what the engine needs to know, which never includes a path or a topic."""
@@ -82,7 +79,7 @@ class StreamConfig(Table):
 
     def rules(self) -> Rules:
         features, label = self.features, self.label
-        is_late = bool(label and (label.seq or label.time))
+        is_late = label is not None and label.is_late
         is_state = label and label.topic and not is_late
         return Rules(
             by_device=self.device is not None,
@@ -163,9 +160,10 @@ class StreamConfig(Table):
         self._check_label()
         self._check_grid()
         self._check_device()
+        self._check_device_level()
         self._check_suffixes()
         self._check_columns()
-        if wild := next((p for p in self.ignore if {"+", "#"} & set(p.split("/"))), None):
+        if wild := next(filter(_has_wildcard, self.ignore), None):
             raise InputError(
                 f'ignore: "{wild}" is a pattern, not a filter. Write "*" for any text.'
             )
@@ -194,10 +192,11 @@ class StreamConfig(Table):
             raise InputError(f'"{held.name}" has a hold, which needs {remedy}')
 
     def _check_device(self) -> None:
+        rules = self.rules()
         for key in ("retire_after", "needs"):
-            if self.device is None and getattr(self.rules(), key):
+            if self.device is None and getattr(rules, key):
                 raise InputError(f"{key} is for a stream with devices. Add device, or remove it.")
-        check_features("needs", self.rules().needs, [feature.name for feature in self.features])
+        check_features("needs", rules.needs, [feature.name for feature in self.features])
         if self.device and self.device.rest and (len(self.topics) > 1 or self.topic[-1] != "#"):
             raise InputError('device: rest needs one topic, which ends in "#".')
         if self.device and self.device.topic and len(self.topics) > 1:
@@ -205,12 +204,14 @@ class StreamConfig(Table):
                 "device: the whole topic cannot join what comes on several topics. "
                 "Give a level, as in { level = 1 }."
             )
+
+    def _check_device_level(self) -> None:
         if self.device is None or self.device.level is None:
             return
-        is_late = self.label and (self.label.seq or self.label.time)
+        # A late label is for one device's reading, so its topic cannot be shared.
+        late_topic = self.label.topic if self.label and self.label.is_late else None
         for topic in self.topics:
-            # A late label is for one device's reading.
-            if self.is_shared(topic) and not (is_late and self.label and topic == self.label.topic):
+            if self.is_shared(topic) and topic != late_topic:
                 continue
             found = self.device.level_in(topic)
             if found is None or (topic == self.topic and found != self.device.level):
