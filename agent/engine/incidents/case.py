@@ -48,10 +48,8 @@ class Case:
         """Make `event` the next one, and return it."""
         event = self.event
         if kind == "closed":
-            self.trouble, event = (
-                replace(event, reason=None),
-                replace(event, excess=None, features=()),
-            )
+            self.trouble = replace(event, reason=None)
+            event = replace(event, excess=None, features=())
         self.event = replace(
             event,
             id=event.id if kind == "opened" else event_id(f"{event.id} {kind} {seq}"),

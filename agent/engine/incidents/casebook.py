@@ -237,7 +237,7 @@ class Casebook:
     def _enrol(self, case: ModelCase, told: list[Trouble]) -> None:
         for trouble in told:
             if trouble.key not in self._active:
-                case.members[trouble.key] = self._watch.member(trouble)
+                case.members[trouble.key] = {"name": trouble.name, "side": trouble.side}
         self._active = [trouble.key for trouble in told]
 
     def _open(self, told: list[Trouble], seq: int) -> Incident:
@@ -273,7 +273,6 @@ class Casebook:
         causes = {trouble.cause for trouble in told}
         cause = next(each for each in GRAVEST_FIRST if each in causes)
         excess = self._watch.excess(told) if cause == "unusual" else None
-        is_fresh = self._timeline.elapsed == case.began
         case.event = replace(
             case.event,
             cause=cause,
@@ -281,18 +280,17 @@ class Casebook:
             excess=None if excess is None else round(max(excess, 0), 2),
             features=tuple(deviation for deviation, _ in described if deviation),
         )
-        return self._stamp(
-            case, kind, seq, phrases + f", for {self._age(case, seq)}" * (not is_fresh)
-        )
+        if self._timeline.elapsed != case.began:
+            phrases += f", for {self._age(case, seq)}"
+        return self._stamp(case, kind, seq, phrases)
 
     def _close(self, case: ModelCase, seq: int, reason: Reason) -> Incident:
         for key in self._active:
             self._watch.measure(key, case.members[key])
         self._active = []
         if case.event.cause == "unusual" and case.mark != "fault":
-            self.weight += case.pages * weigh(
-                max((m.get("peak", 0) for m in case.members.values()), default=0)
-            )
+            peak = max((member.get("peak", 0) for member in case.members.values()), default=0)
+            self.weight += case.pages * weigh(peak)
         members = list(case.members.values())
         if reason == "accepted":
             members = [member for member in members if "accepted" in member]

@@ -9,7 +9,7 @@ import numpy as np
 from agent.engine.columns import Columns
 from agent.engine.incidents.expectation import Expectation
 from agent.engine.incidents.limits import Limits
-from agent.engine.incidents.views import views_of
+from agent.engine.incidents.views import View, views_of
 from agent.engine.pool import Concept
 from agent.events import Cause, Deviation, concept_title
 from agent.text import HOUR, MINUTE, format_duration
@@ -42,10 +42,8 @@ def unusual_key(columns: Columns, column: int) -> str:
 
 def of_limits(limits: Limits, columns: Columns) -> Iterator[Trouble]:
     for column in np.flatnonzero(limits.array("side")).tolist():
-        name, side, began = (
-            columns.name(column),
-            *(limits.get(f, column) for f in ("side", "began")),
-        )
+        name = columns.name(column)
+        side, began = limits.get("side", column), limits.get("began", column)
         yield Trouble("limit", f"limit {side:+.0f} {name}", name, column, int(side), began, began)
 
 
@@ -83,26 +81,27 @@ def tell_unusual(
     view = min(
         views, key=lambda v: (v.excess <= 1, v.low <= v.value <= v.high, max(v.seconds, HOUR))
     )
-    usually = "usually {} to {}" + " at this hour" * view.is_by_hour
     span = f" over {format_duration(view.seconds)}" * (SHORTEST_MEAN <= view.seconds != HOUR)
     if columns.is_nominal[trouble.column]:
         text = columns.nominal_value(trouble.column)
         share, least, most = (f"{min(max(v, 0), 1):.0%}" for v in (view.value, view.low, view.high))
-        usually = f"usually {least}" if least == most else usually.format(least, most)
+        usually = _usually(least, most, view)
         deviation = Deviation(name, text) if trouble.side > 0 else Deviation(name, None, text)
         return deviation, f"{name} is {text} in {share} of readings{span}, {usually}"
-    step = min(max(view.high - view.low, 0), abs(view.value - view.expected)) or abs(
-        view.value - view.expected
-    )
-    digits = _places(step)
+    distance = abs(view.value - view.expected)
+    digits = _places(min(max(view.high - view.low, 0), distance) or distance)
     expected, low, high = (_rounded(v, digits) for v in (view.expected, view.low, view.high))
     # A dim light is not off, so a value far below the range gets up to two more places.
     value = _rounded(view.value, min(max(digits, _places(view.value)), digits + 2))
-    usually = (
-        f"usually {low:.12g}" if low == high else usually.format(f"{low:.12g}", f"{high:.12g}")
-    )
+    usually = _usually(f"{low:.12g}", f"{high:.12g}", view)
     said = f"{'averaged ' * bool(span)}{value:.12g}{columns.unit_after(name)}{span}"
     return Deviation(name, value, expected, low, high), f"{name} {said}, {usually}"
+
+
+def _usually(low: str, high: str, view: View) -> str:
+    if low == high:
+        return f"usually {low}"
+    return f"usually {low} to {high}" + " at this hour" * view.is_by_hour
 
 
 def _places(number: float) -> int:

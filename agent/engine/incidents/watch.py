@@ -85,8 +85,8 @@ class Watch:
         self.scanner = Scanner(self.timeline, self.limits, self.expectation, self.latest)
         # That of the reading in hand. The detector may be further on.
         self.concept = self._pool.current
-        # The features that are stuck. Unless one was in an incident by then, which is what this
-        # says, it is in one of its own as a sensor.
+        # The features that are stuck. True for one that was in the model's incident when it stuck,
+        # and False for one that has an incident of its own as a sensor.
         self.stuck: dict[str, bool] = {}
         # Of those in an incident of their own that move again: until when that still covers them.
         self.covered_until: dict[str, float] = {}
@@ -119,9 +119,8 @@ class Watch:
         """Return the elapsed time from which a trouble is to be told, as things stand."""
         if trouble.cause != "unusual":
             return -math.inf
-        if trouble.side in _sides(self.settings, trouble.name) and self.stuck.get(
-            trouble.name, True
-        ):
+        is_ours = self.stuck.get(trouble.name, True)
+        if is_ours and trouble.side in _sides(self.settings, trouble.name):
             return self.covered_until.get(trouble.name, -math.inf)
         return math.inf
 
@@ -163,9 +162,6 @@ class Watch:
         if self.expectation is None or (other := self._columns_by_key.get(key)) is None:
             return 0
         return self.expectation.outlook.peers.kinship(trouble.column, other)
-
-    def member(self, trouble: Trouble) -> State:
-        return {"name": trouble.name, "side": trouble.side}
 
     def measure(self, key: str, member: State) -> None:
         if self.expectation and (column := self._columns_by_key.get(key)) is not None:
@@ -210,12 +206,10 @@ class Watch:
             amounts = np.zeros((self.settings.columns, 2))
             for case, column, member in self._unusual_members(latest_mark_last(cases)):
                 place, extent = (column, int(member["side"] > 0)), member.get("extent", 0)
-                is_new = (
-                    self.timeline.elapsed - member.get("accepted", -math.inf) < LEARNING_SECONDS
-                )
+                since_accepted = self.timeline.elapsed - member.get("accepted", -math.inf)
                 if case.mark == "fault" and extent:
                     amounts[place] = min(amounts[place], extent / LIKENESS)
-                elif case.mark == "normal" or is_new:
+                elif case.mark == "normal" or since_accepted < LEARNING_SECONDS:
                     amounts[place] = max(amounts[place], LIKENESS * extent)
             self.expectation.tolerate(amounts)
 
