@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from inspect import Parameter, Signature, signature
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -131,15 +130,15 @@ class Model:
         engine = self._engine
         whose = {"settings": asdict(engine.settings), "source": asdict(engine.source)}
         memory = engine.memory + engine.allowance
-        checkpoint.write(Path(path), {"model": engine.state(), "memory": memory, **whose})
+        checkpoint.write(path, {"model": engine.state(), "memory": memory, **whose})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        state = checkpoint.read(Path(path))
+        state = checkpoint.read(path)
         if "model" not in state:
             raise InputError(f"{path}: this is an agent's checkpoint, not a saved Model.")
         model = cls.__new__(cls)
-        with checkpoint.expecting_shape(Path(path)):
+        with checkpoint.expecting_shape(path):
             settings = Settings(**state["settings"])
             # A later release may need more for the same model.
             memory = max(state["memory"], least_bytes(settings))
@@ -152,7 +151,7 @@ class Model:
 
     def _result(self, prediction: str | None, confidence: float, events: list[Event]) -> Result:
         known = None if prediction is None else confidence
-        result = Result(prediction, known, self._engine.concept, [], [])
+        result = Result(prediction, known, self._engine.concept, alarms=[])
         for event in events:
             if isinstance(event, Alarm):
                 result.alarms.append(event)

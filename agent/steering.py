@@ -21,6 +21,7 @@ from agent.events import concept_title, format_time
 from agent.ingest.rejects import Reason, Reject
 from agent.ingest.values import to_text
 from agent.pipeline import Pipeline
+from agent.pipeline.device import Device
 from agent.pipeline.stages.labels import Labelled
 from agent.pipeline.stream import Stream
 
@@ -90,10 +91,13 @@ class StreamCommand(Command):
 class ModelCommand(StreamCommand):
     device: str | None = Field(None, description="Needed if the stream has devices")
 
+    def device_in(self, pipeline: Pipeline) -> Device:
+        return self.stream_in(pipeline, self.device).devices[self.device]
+
     @contextmanager
     def engine_in(self, pipeline: Pipeline) -> Iterator[Engine]:
         """An error in the block gains the name of the model."""
-        engine = self.stream_in(pipeline, self.device).devices[self.device].engine
+        engine = self.device_in(pipeline).engine
         try:
             yield engine
         except InputError as error:
@@ -198,10 +202,8 @@ class Mark(ConceptCommand):
     def _mark_incident(self, pipeline: Pipeline, incident_id: str) -> str:
         for stream in pipeline.streams.values():
             if event := stream.mark(incident_id, self.mark):
-                stays = ". The limit still holds" * (
-                    event.cause == "limit" and self.mark == "normal"
-                )
-                return f"{event.summary}{stays}"
+                limit_stays = event.cause == "limit" and self.mark == "normal"
+                return f"{event.summary}. The limit still holds" if limit_stays else event.summary
         raise no_incident(incident_id)
 
 
@@ -219,7 +221,7 @@ class Label(ModelCommand):
         with self.engine_in(pipeline) as engine:
             known = list(engine.classes.texts)
             predicted, time = engine.label(self.label)
-        self.stream_in(pipeline, self.device).devices[self.device].hear(Labelled(engine.readings))
+        self.device_in(pipeline).hear(Labelled(engine.readings))
         at = "" if math.isnan(time) else f" at {format_time(time)}"
         said = f'Labelled reading {engine.readings} of {_model(engine)}{at} as "{self.label}"'
         if predicted is not None:

@@ -40,7 +40,7 @@ class Damaged(InputError):
     """The file is not as it was written."""
 
 
-def write(path: str | Path, state: dict[str, Any]) -> None:
+def write(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     with replacing(Path(path)) as file:
         write_into(file, state)
 
@@ -88,7 +88,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     sync_directory(path.parent)
 
 
-def read(path: str | Path) -> dict[str, Any]:
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return the state in today's format. Nothing is decoded until the checksum holds."""
     try:
         with Path(path).open("rb") as file, expecting_shape(path):
@@ -112,7 +112,7 @@ def version_of(path: Path) -> int:
 
 
 @contextmanager
-def expecting_shape(path: str | Path) -> Iterator[None]:
+def expecting_shape(path: str | os.PathLike[str]) -> Iterator[None]:
     """Surround the use of stored state. A checksum shows that it is whole, not that it is ours."""
     try:
         yield

@@ -92,6 +92,7 @@ class Recorder:
         self._entries.append(["subscriptions", filters])
 
     def _set_apart(self, stream: Stream, events: Events) -> None:
+        """Keep playback from joining the calls before this point with those after it."""
         if events.stands_apart:
             self._note("apart", stream.name)
             self.work.interrupt(stream)

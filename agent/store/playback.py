@@ -59,9 +59,11 @@ class Playback:
                     self._runs[entry[1]].tick(entry[2])
                 elif entry[0] == "apart":
                     self._runs[entry[1]].finish()
-                elif not _note(entry, self._pipeline) or (self._is_foreign and entry[0] == "alarm"):
-                    self._finish_runs()
-                    self._call(entry)
+                else:
+                    is_bookkeeping = _apply_bookkeeping(entry, self._pipeline)
+                    if not is_bookkeeping or (self._is_foreign and entry[0] == "alarm"):
+                        self._finish_runs()
+                        self._call(entry)
         self._finish_runs()
         for stream in streams:
             stream.prepare_devices(None)
@@ -198,7 +200,7 @@ def _extend(columns: list[Any], more: tuple[Any, ...]) -> None:
                 column[name] += texts
 
 
-def _note(entry: Entry, pipeline: Pipeline) -> bool:
+def _apply_bookkeeping(entry: Entry, pipeline: Pipeline) -> bool:
     """Apply an entry and return True, if it touches no model."""
     daemon = pipeline.daemon_state
     match entry:

@@ -5,7 +5,7 @@ that has changed: `checkpoint`, `model` for a file of `Model.save`, and a journa
 `record`. It uses nothing of the engine, which will change under it.
 """
 
-from pathlib import Path
+from os import PathLike
 from typing import Any, Literal
 
 from agent.errors import InputError
@@ -24,7 +24,7 @@ def upgrade(
     return stored
 
 
-def check_version(path: str | Path, version: int) -> None:
+def check_version(path: str | PathLike[str], version: int) -> None:
     if version > VERSION:
         raise InputError(
             f"{path}: written in format {version}, and this release reads up to {VERSION}. "
