@@ -12,7 +12,6 @@ float: TypeAlias = builtins.float
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int
 p_char: TypeAlias = Any
-p_uchar: TypeAlias = bytes
 p_void: TypeAlias = Any
 ushort: TypeAlias = builtins.int
 void: TypeAlias = None
