@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from agent.cli.console import say
 from agent.errors import InputError
-from agent.text import printable
 
 JOBS = {
     "init": "Write a configuration for the devices on a broker",
@@ -81,15 +81,12 @@ def exit_status(program: str, run: Callable[[], int]) -> int:
         status = run()
         sys.stdout.flush()
         return status
-    except InputError as error:
-        print(f"{program}: {printable(str(error))}", file=sys.stderr)
-        return 2
     except BrokenPipeError:
         # The reader, such as `head`, has left. Keep the interpreter's last flush quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
-        print(f"{program}: {printable(str(error))}", file=sys.stderr)
-        return 1
+    except (InputError, OSError) as error:
+        say(f"{program}: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 1

@@ -6,9 +6,10 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from agent.cli.console import say
 from agent.cli.listen import listen
 from agent.config.agent import Config, load_config
-from agent.config.fields import FeatureConfig, FieldConfig, LabelConfig
+from agent.config.fields import DeviceConfig, FeatureConfig, FieldConfig, LabelConfig
 from agent.config.mqtt import MqttConfig
 from agent.config.rules import Rules
 from agent.config.stream import StreamConfig
@@ -26,7 +27,7 @@ from agent.pipeline.streams import describe_lack
 from agent.pipeline.takeover import Cost
 from agent.store.migrations import VERSION
 from agent.store.recovery import recover
-from agent.text import format_duration, printable
+from agent.text import format_duration
 from agent.units import format_size
 
 Lines = Iterator[tuple[str, str]]
@@ -47,10 +48,6 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.config}: {error}") from None
     topics, state_path = Topics(config.name), config.state_path(args.config)
     sections = {f'Agent "{config.name}"': [*_agent(config, state_path, pipeline)]}
-    if state_path:
-        sections[f'Agent "{config.name}"'] += _stored(state_path, pipeline)
-    if warning := describe_lack(pipeline):
-        sections[f'Agent "{config.name}"'].append(("warning", warning))
     for stream in config.stream:
         planned = pipeline.streams[stream.name]
         sections[f'Stream "{stream.name}"'] = [
@@ -58,11 +55,9 @@ def run(args: argparse.Namespace) -> int:
             *_incidents(stream, topics, planned),
             *_model(stream, topics, planned),
         ]
-    print(printable(f"{args.config} is valid."))
+    say(f"{args.config} is valid.")
     for title, rows in sections.items():
-        print(f"\n{title}")
-        for key, text in rows:
-            print(printable(f"  {key:<12} {text}"))
+        say("", title, *(f"  {key:<12} {text}" for key, text in rows))
     if args.listen:
         listen(config)
     return 0
@@ -91,6 +86,10 @@ def _agent(config: Config, state_path: Path | None, pipeline: Pipeline) -> Lines
         yield "commands", f"taken from {Topics(config.name).command('+')}"
     if config.discovery_prefix:
         yield "discovery", f"for Home Assistant, under {config.discovery_prefix}/"
+    if state_path:
+        yield from _stored(state_path, pipeline)
+    if lack := describe_lack(pipeline):
+        yield "warning", lack
 
 
 def _stored(state_path: Path, pipeline: Pipeline) -> Lines:
@@ -131,10 +130,8 @@ def _inputs(stream: StreamConfig, room: int) -> Lines:
     for path, values in stream.where.items():
         wanted = " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
         yield "where", f"{path} is {wanted}"
-    if device := stream.device:
-        levels = f"the topic from level {device.level} on" if device.rest else ""
-        key = device.path or ("the topic" if device.topic else f"level {device.level} of the topic")
-        yield "devices", f"a model for each value of {levels or key}, up to {room:,}"
+    if stream.device:
+        yield "devices", f"a model for each value of {_device_key(stream.device)}, up to {room:,}"
         if rules.needs:
             yield "needs", f"{' or '.join(rules.needs)}, before a device gets a model"
         if after := rules.retire_after:
@@ -198,6 +195,12 @@ def _few_labels(settings: Settings, share: int) -> str:
     if kept := examples_within(settings, share - least_bytes(settings)):
         return f"it keeps up to {kept} to fit to"
     return "it has no room to keep them, and so learns slowly from them. Raise memory"
+
+
+def _device_key(device: DeviceConfig) -> str:
+    if device.rest:
+        return f"the topic from level {device.level} on"
+    return device.path or ("the topic" if device.topic else f"level {device.level} of the topic")
 
 
 def _field(field: FieldConfig) -> str:

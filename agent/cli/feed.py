@@ -4,20 +4,14 @@ import argparse
 import sys
 
 from agent.cli.broker_options import add_broker_arguments, chosen_broker
-from agent.cli.log_options import (
-    add_log_arguments,
-    configured_stream,
-    describe_order,
-    describe_reading,
-    open_log,
-)
+from agent.cli.console import say
+from agent.cli.log_options import add_log_arguments, configured_stream, open_log
 from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
 from agent.replay.messages import Messages, concrete_topic
 from agent.replay.progress import progress_bar
 from agent.replay.publisher import Publisher
-from agent.replay.text import describe_rejects, describe_roles
-from agent.text import printable
+from agent.replay.text import describe_order, describe_rejects, describe_roles
 
 # A broker drops what a subscriber cannot keep up with, so the default is a gentle one.
 DEFAULT_RATE = 500
@@ -50,8 +44,7 @@ def run(args: argparse.Namespace) -> int:
     if "+" in topic or "#" in topic or not topic.isprintable() or len(topic) > 1024:
         raise InputError(f'--topic: "{topic[:80]}" is not a topic. Write it like lab/1/reading.')
     log = open_log(args, config, stream)
-    for line in (*describe_roles(log.roles), *describe_reading(log), *describe_order(log)):
-        print(printable(line), file=sys.stderr)
+    say(*describe_roles(log.roles), *describe_order(log), file=sys.stderr)
     readings, is_one_topic = 0, True
     with Publisher(broker, args.rate) as publisher, progress_bar(log) as show:
         for readings, messages in enumerate(Messages(log, stream, topic_filter), 1):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agent import wording
+from agent.cli.console import say, warn
 from agent.cli.init_options import (
     add_init_arguments,
     ask_for_commands,
@@ -17,12 +18,10 @@ from agent.cli.init_options import (
     chosen_login,
     in_flags,
 )
-from agent.cli.log_options import warn
 from agent.config.agent import Config, load_config
 from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
 from agent.init import display, writing
-from agent.init.display import say
 from agent.init.groups import unused
 from agent.init.history import History, Series
 from agent.init.listening import Listener
@@ -60,13 +59,11 @@ def run(args: argparse.Namespace) -> int:
         if is_supposed:
             suppose_topics(series, survey)
             planned = plan(survey, timezone, existing)
+        display.show_plan(planned, survey.omissions)
         if not planned.devices:
-            raise _nothing_found(broker, survey, args)
-        display.show_plan(planned)
-        display.show_table(["Left out, as", "What"], survey.omissions)
+            raise _nothing_found(broker, args)
         if existing:
-            for note in writing.append(path, existing, planned):
-                warn(note)
+            writing.append(path, existing, planned, warn)
         else:
             head = _head(args, survey, planned, commands) | {"mqtt": beside(login, path)}
             writing.create(path, planned, head)
@@ -138,8 +135,7 @@ def _listen(listener: Listener, survey: Survey, seconds: float) -> None:
         warn(f"{error} Going by what was heard until then.")
 
 
-def _nothing_found(broker: MqttConfig, survey: Survey, args: argparse.Namespace) -> InputError:
-    display.show_table(["Left out, as", "What"], survey.omissions)
+def _nothing_found(broker: MqttConfig, args: argparse.Namespace) -> InputError:
     return InputError(
         f"found no sensor on {broker.address} in {format_duration(args.listen)}. Check that they "
         "publish there and that this login may read them, or pass a longer --listen."

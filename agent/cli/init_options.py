@@ -8,10 +8,11 @@ from typing import Any
 from pydantic import ValidationError
 from tzlocal import get_localzone_name
 
+from agent.cli.console import say
 from agent.config.mqtt import MqttConfig
 from agent.config.values import check_name
 from agent.errors import InputError
-from agent.init.display import say
+from agent.logs.files import errors_in
 from agent.setting import Zone
 from agent.units import parse_duration
 
@@ -50,14 +51,11 @@ def add_init_arguments(parser: argparse.ArgumentParser) -> None:
 
 def check_flags(args: argparse.Namespace) -> None:
     """Leave `listen` in seconds."""
-    try:
-        flag = "--listen"
+    with errors_in("--listen"):
         args.listen = parse_duration(args.listen)
-        flag = "--name"
-        if args.name is not None:
+    if args.name is not None:
+        with errors_in("--name"):
             check_name(args.name)
-    except InputError as error:
-        raise InputError(f"{flag}: {error}") from None
 
 
 def chosen_login(args: argparse.Namespace, configured: MqttConfig | None) -> dict[str, Any]:

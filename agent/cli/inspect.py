@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from agent.cli.console import say
 from agent.daemon.status import model_state
 from agent.engine.detection.part import describe_typical
 from agent.errors import InputError, did_you_mean
@@ -41,8 +42,7 @@ def run(args: argparse.Namespace) -> int:
         streams = _of_device(streams, args.device)
     set_aside = sorted(path.name for path in args.path.glob(f"{SET_ASIDE}*"))
     unsent = len(pipeline.daemon_state.get("alarms", []))
-    for problem in found.problems:
-        print(printable(problem), file=sys.stderr)
+    say(*found.problems, file=sys.stderr)
     if args.json:
         summary = {"streams": streams, "unconfirmed_alarms": unsent, "set_aside": set_aside}
         print(json.dumps(summary, allow_nan=False))

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
+from agent.cli.console import say
 from agent.config.agent import Config
 from agent.config.fields import FeatureConfig
 from agent.config.mqtt import MqttConfig
@@ -14,7 +15,6 @@ from agent.mqtt.message import Message
 from agent.mqtt.session import Session
 from agent.mqtt.topics import Topics, matches
 from agent.pipeline.stages.ranges import Limits
-from agent.text import printable
 
 LIVE_MESSAGES = 10
 # A broker may hold thousands, and all are rejected alike.
@@ -34,14 +34,14 @@ def listen(config: Config) -> None:
             retained += message.retained
             live += not message.retained
             if not message.retained or retained <= RETAINED_MESSAGES:
-                print("", *map(printable, _describe(message, readers)), sep="\n", flush=True)
+                say("", *_describe(message, readers))
             if live == LIVE_MESSAGES:
                 break
 
 
 def _messages(broker: MqttConfig, filters: list[str]) -> Generator[Message, None, None]:
     with Session(broker, *filters, see="[mqtt]") as session:
-        print(f"\nListening for {LIVE_MESSAGES} messages. Ctrl-C ends it sooner.", flush=True)
+        say("", f"Listening for {LIVE_MESSAGES} messages. Ctrl-C ends it sooner.")
         while True:
             yield from session.exchange()
 

@@ -5,11 +5,11 @@ The configuration takes long to import, so only the flags that need it do so.
 
 import argparse
 import io
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from agent.cli.console import warn
 from agent.cli.flags import flag_type, given_settings, with_flags
 from agent.engine.labels import label_text
 from agent.errors import InputError, did_you_mean
@@ -18,9 +18,7 @@ from agent.logs.log import Log
 from agent.logs.names import TOPIC
 from agent.logs.tables import FORMATS
 from agent.replay.progress import progress_bar
-from agent.replay.text import MOST_NAMES
 from agent.setting import Names, Zone
-from agent.text import listed, printable
 from agent.units import zone
 
 if TYPE_CHECKING:
@@ -28,7 +26,7 @@ if TYPE_CHECKING:
     from agent.config.stream import StreamConfig
 
 
-names = flag_type(Names())
+_names = flag_type(Names())
 
 
 def _sentinels(text: str) -> tuple[float, ...]:
@@ -45,16 +43,12 @@ def _encoding(name: str) -> str:
         raise argparse.ArgumentTypeError("name one such as cp1252, latin-1 or utf-16") from None
 
 
-def warn(text: str) -> None:
-    print(f"ecd-agent: {printable(text)}", file=sys.stderr, flush=True)
-
-
 def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="+", metavar="LOG", help="a file, a .gz file, or - for stdin")
     add = parser.add_argument_group("reading the log").add_argument
-    add("--features", type=names, metavar="A,B", help="inputs (default: the measurement columns)")
+    add("--features", type=_names, metavar="A,B", help="inputs (default: the measurement columns)")
     add("--label", metavar="C", help="the column to predict")
-    add("--time", type=names, metavar="C", help="the column of the time, or DATE,TIME")
+    add("--time", type=_names, metavar="C", help="the column of the time, or DATE,TIME")
     add("--device", metavar="C", help="the column of the device, for one model for each")
     add("--time-format", metavar="F", help="a strptime pattern, where times are ambiguous")
     add(
@@ -66,7 +60,7 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--missing", type=_sentinels, metavar="N,M", help="numbers that stand for no value, or none"
     )
-    add("--columns", type=names, metavar="A,B", help="names for a file with no header")
+    add("--columns", type=_names, metavar="A,B", help="names for a file with no header")
     add("--format", choices=FORMATS, help="the layout, where the file cannot tell")
     add(
         "--encoding",
@@ -106,9 +100,7 @@ def open_log(
 ) -> Log:
     """Open the logs, and put them in time order. `learned` has a stored state's features."""
     format_hints = FormatHints(args.format, args.columns or (), args.encoding)
-    naming = (
-        value for value in given_settings(args).values() if isinstance(value, dict | tuple | list)
-    )
+    named = (v for v in given_settings(args).values() if isinstance(v, dict | tuple | list))
     hints = RoleHints(
         features={name: name for name in args.features or ()},
         label=args.label,
@@ -117,7 +109,7 @@ def open_log(
         time_format=args.time_format,
         zone=zone(args.timezone or "UTC"),
         sentinels=args.missing,
-        in_settings=frozenset().union(*naming),
+        in_settings=frozenset().union(*named),
         learned=learned or {},
     )
     if stream:
@@ -151,23 +143,3 @@ def _configured(hints: RoleHints, stream: "StreamConfig", is_known: bool) -> Rol
         on_grid=rules.every is not None,
         label_holds=rules.label_hold is not None,
     )
-
-
-def describe_reading(log: Log) -> Iterator[str]:
-    """Say what was done to the log besides choosing columns, and what may need a flag."""
-    roles = log.roles
-    if roles.device:
-        yield f"Device    {roles.device}"
-    if roles.entity:
-        yield f"Long form one feature for each {' and '.join(roles.entity)}"
-    if roles.units:
-        units = (f"{name} in {unit}" for name, unit in roles.units.items())
-        yield f"Units     {listed(units, MOST_NAMES)}"
-    if sentinels := sorted({number for each in roles.sentinels.values() for number in each}):
-        numbers = ", ".join(f"{number:g}" for number in sentinels)
-        yield f"Missing   {numbers}, taken for no value (see --missing)"
-
-
-def describe_order(log: Log) -> Iterator[str]:
-    if log.out_of_order:
-        yield f"Order     sorted by time, as {log.out_of_order:,} rows were out of time order"

@@ -5,20 +5,13 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from agent.cli.console import say
 from agent.cli.flags import with_flags
-from agent.cli.log_options import (
-    add_log_arguments,
-    configured_stream,
-    describe_order,
-    describe_reading,
-    open_log,
-)
+from agent.cli.log_options import add_log_arguments, configured_stream, open_log
 from agent.cli.model_options import add_model_arguments, build_pipeline
 from agent.cli.output_options import OUTPUTS, add_output_arguments, check_outputs, create_output
 from agent.encoding import prediction_json, to_json
@@ -28,7 +21,6 @@ from agent.replay.progress import progress_bar
 from agent.replay.run import replay
 from agent.replay.summary import Tally
 from agent.replay.text import describe_roles, describe_run, wrap
-from agent.text import printable
 from agent.units import zone
 
 if TYPE_CHECKING:
@@ -51,18 +43,19 @@ def run(args: argparse.Namespace) -> int:
     check_outputs(args)
     config, stream = configured_stream(args)
     name = stream.name if stream else args.stream or DEFAULT_STREAM
-    is_open = args.state_dir and not stream and not args.features
-    log = open_log(args, config, stream, _learned(args.state_dir, name) if is_open else None)
+    has_features = stream or args.features
+    learned = _learned(args.state_dir, name) if args.state_dir and not has_features else {}
+    log = open_log(args, config, stream, learned)
     stream = stream and with_flags(args, stream)
     pipeline = build_pipeline(args, log, name, config, stream)
 
     with ExitStack() as stack:
         directory = _resume(args.state_dir, pipeline, stack) if args.state_dir else None
         *files, page = (create_output(getattr(args, key), stack) for key in OUTPUTS)
-        notes = [*describe_roles(log.roles), *describe_reading(log)]
-        _show(chain.from_iterable(map(wrap, notes)), sys.stderr if args.json else sys.stdout)
+        for line in describe_roles(log.roles):
+            say(*wrap(line), file=sys.stderr if args.json else sys.stdout)
         shown = zone(args.timezone) if args.timezone else log.roles.zone
-        tally = Tally(log, pipeline, name, shown, bool(directory), bool(page) or not args.json)
+        tally = Tally(log, pipeline, name, shown, tracked=bool(page) or not args.json)
         report = _report(args, tally, config, stream) if page else None
         _follow(args, tally, report, *files)
         if directory:
@@ -74,8 +67,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(summary, allow_nan=False))
     else:
-        lines = describe_run(summary, tally, args.state_dir, args.report)
-        _show([*describe_order(log), *lines], sys.stdout)
+        say(*describe_run(summary, tally, args.state_dir, args.report))
     return 0
 
 
@@ -125,8 +117,8 @@ def _resume(path: str, pipeline: Pipeline, stack: ExitStack) -> "StateDirectory"
     directory = stack.enter_context(StateDirectory(path))
     if not os.access(directory.path, os.W_OK):
         raise InputError(f"{directory.path}: cannot write here. Choose another directory.")
-    if notes := directory.load(pipeline, refuse_losses=True) + directory.news:
-        _show(notes, sys.stderr)
+    warnings = directory.load(pipeline, refuse_losses=True)
+    say(*warnings, *directory.news, file=sys.stderr)
     return directory
 
 
@@ -135,9 +127,5 @@ def _report(
 ) -> "Report":
     from agent.replay.report import Report, Setup
 
-    is_held = (args.label_every, args.label_delay) != (1, 0)
-    return Report(tally, Setup(args.logs, config, stream, args.state_dir, is_held))
-
-
-def _show(lines: Iterable[str], file: TextIO) -> None:
-    print(*map(printable, lines), sep="\n", file=file, flush=True)
+    holds_labels_back = (args.label_every, args.label_delay) != (1, 0)
+    return Report(tally, Setup(args.logs, config, stream, args.state_dir, holds_labels_back))

@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from agent.cli.console import say
 from agent.errors import InputError
 from agent.steering import COMMANDS, Command, make_command
 from agent.store.directory import StateDirectory
-from agent.text import printable
 
 JOBS = {word: kind.job for word, kind in COMMANDS.items()}
 
@@ -16,21 +16,22 @@ def add_arguments(parser: argparse.ArgumentParser, word: str) -> None:
     kind = COMMANDS[word]
     parser.set_defaults(word=word)
     parser.add_argument("path", metavar="STATE_DIR", type=Path, help="a state directory")
-    positional = {spelling.rstrip("+?"): spelling for spelling in kind.positional}
-    for key in positional | _fields(kind):
+    # A positional key may end in its `nargs`, as in "name+".
+    nargs = {each.rstrip("+?"): each[-1] if each[-1] in "+?" else None for each in kind.positional}
+    for key in dict.fromkeys([*nargs, *_own_keys(kind)]):
         field = kind.by_key()[key]
         text = field.description or ""
         parser.add_argument(
-            key if key in positional else f"--{key}",
+            key if key in nargs else f"--{key}",
             metavar=key.upper(),
             type=int if field.annotation in (int, int | None) else str,
             help=text[:1].lower() + text[1:],
-            nargs=positional.get(key, key).removeprefix(key) or None,
+            nargs=nargs.get(key),
         )
 
 
 def run(args: argparse.Namespace) -> int:
-    given = {key: getattr(args, key) for key in _fields(COMMANDS[args.word])}
+    given = {key: getattr(args, key) for key in _own_keys(COMMANDS[args.word])}
     joined = {key: " ".join(words) for key, words in given.items() if isinstance(words, list)}
     command = make_command(args.word, given | joined)
     if not args.path.is_dir():
@@ -42,11 +43,10 @@ def run(args: argparse.Namespace) -> int:
         pipeline, warnings = directory.load_as_stored()
         summary = command.apply(pipeline)
         directory.save(pipeline)
-    for note in warnings + directory.news:
-        print(printable(note), file=sys.stderr)
-    print(printable(summary))
+    say(*warnings, *directory.news, file=sys.stderr)
+    say(summary)
     return 0
 
 
-def _fields(kind: type[Command]) -> dict[str, str]:
-    return {key: key for key in kind.by_key() if key not in Command.model_fields}
+def _own_keys(kind: type[Command]) -> list[str]:
+    return [key for key in kind.by_key() if key not in Command.model_fields]

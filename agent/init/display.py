@@ -10,7 +10,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from agent.init.omissions import some_of
+from agent.init.devices import Device
+from agent.init.omissions import Omissions, some_of
 from agent.init.plan import Plan
 from agent.init.warming import Lesson
 from agent.text import printable
@@ -19,11 +20,27 @@ from agent.wording import count, when
 MOST_NAMED, MOST_PAGES = 25, 30
 
 
-def say(*lines: str) -> None:
-    print(*map(printable, lines), sep="\n", flush=True)
+def show_plan(plan: Plan, omissions: Omissions) -> None:
+    def names(devices: list[Device]) -> str:
+        return some_of([each.name for each in devices], MOST_NAMED)
+
+    rows = [(name, names(devices), "as configured") for name, devices in plan.covered.items()]
+    for group, table in plan.tables.items():
+        rows.append((group.name, names(group.devices), ", ".join(map(_feature, table["features"]))))
+    _show_table(["Stream", "Devices", "Features"], rows)
+    _show_table(["Left out, as", "What"], omissions)
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def show_lesson(lesson: Lesson, zone: tzinfo) -> None:
+    _show_table(["Not learned, as", "What"], lesson.unlearned)
+    pages = [(when(page, zone), page.summary) for page in lesson.pages]
+    _show_table(["It would have paged at", "For"], pages[-MOST_PAGES:])
+    latest = f", of which the last {MOST_PAGES} are shown" * (len(pages) > MOST_PAGES)
+    devices, paged = count(lesson.devices, "device"), count(len(pages), "page")
+    print(f"\n{devices} learned from the history, with {paged}{latest}.", flush=True)
+
+
+def _show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     columns = (Column(title, overflow="fold") for title in header)
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
@@ -33,26 +50,6 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         with console.capture() as captured:
             console.print(table)
         print("", *map(str.rstrip, captured.get().splitlines()), sep="\n", flush=True)
-
-
-def show_plan(plan: Plan) -> None:
-    def rows() -> Iterator[tuple[str, str, str]]:
-        for name, devices in plan.covered.items():
-            yield name, some_of([each.name for each in devices], MOST_NAMED), "as configured"
-        for group, table in plan.tables.items():
-            names = some_of([each.name for each in group.devices], MOST_NAMED)
-            yield group.name, names, ", ".join(map(_feature, table["features"]))
-
-    show_table(["Stream", "Devices", "Features"], rows())
-
-
-def show_lesson(lesson: Lesson, zone: tzinfo) -> None:
-    show_table(["Not learned, as", "What"], lesson.unlearned)
-    pages = [(when(page, zone), page.summary) for page in lesson.pages]
-    show_table(["It would have paged at", "For"], pages[-MOST_PAGES:])
-    latest = f", of which the last {MOST_PAGES} are shown" * (len(pages) > MOST_PAGES)
-    devices, paged = count(lesson.devices, "device"), count(len(pages), "page")
-    say("", f"{devices} learned from the history, with {paged}{latest}.")
 
 
 def _feature(feature: dict[str, str]) -> str:

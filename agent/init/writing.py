@@ -16,6 +16,7 @@ from agent.errors import InputError
 from agent.init.omissions import some_of
 from agent.init.plan import Plan
 from agent.init.streams import Table
+from agent.logs.files import Warn
 from agent.pipeline import Pipeline
 from agent.text import printable
 
@@ -44,13 +45,13 @@ def create(path: Path, planned: Plan, head: Table) -> None:
         print(*lines, sep="\n", file=file)
 
 
-def append(path: Path, existing: Config, planned: Plan) -> Iterator[str]:
-    """Change nothing that is there, but too small a `memory`. Yield what its owner must know."""
+def append(path: Path, existing: Config, planned: Plan, warn: Warn) -> None:
+    """Change nothing that is there, but too small a `memory`."""
     before = _pipeline(existing)
     streams = before.streams
     for name, devices in planned.covered.items():
         if streams[name].rules.by_device and len(devices) > (room := streams[name].room):
-            yield f'"{name}" has room for {room} of its {len(devices)} devices. Raise max_devices.'
+            warn(f'"{name}" has room for {room} of its {len(devices)} devices. Raise max_devices.')
     if not planned.tables:
         return
     old = path.read_bytes().decode("utf-8-sig")
@@ -65,7 +66,7 @@ def append(path: Path, existing: Config, planned: Plan) -> Iterator[str]:
         line = f'memory = "{mebibytes(existing.memory + planned.memory)}"'
         text, found = MEMORY.subn(line, text, count=1)
         text = text if found else f"{line}\n{text}"
-        yield f"the new streams need more memory, so {path} now has {line}."
+        warn(f"the new streams need more memory, so {path} now has {line}.")
     real = path.resolve()
     partial = real.with_name(f"{real.name}.partial")
     partial.write_bytes(text.encode())

@@ -23,20 +23,13 @@ class Tally:
     """Follows a replay in constant memory."""
 
     def __init__(
-        self,
-        log: Log,
-        pipeline: Pipeline,
-        stream: str,
-        zone: tzinfo,
-        is_stored: bool,
-        tracked: bool,
+        self, log: Log, pipeline: Pipeline, stream: str, zone: tzinfo, tracked: bool
     ) -> None:
-        """Times are to be shown in `zone`. `is_stored` says that there is a state directory.
+        """Times are to be shown in `zone`.
 
         Only a summary for people needs the models to be `tracked` along the log.
         """
-        self.log, self.zone, self.is_stored = log, zone, is_stored
-        self.pipeline = pipeline
+        self.log, self.pipeline, self.zone = log, pipeline, zone
         self.stream = pipeline.streams[stream]
         self.interval = (self.stream.rules.every or log.interval()) if tracked else None
         self._tracked = tracked

@@ -8,12 +8,13 @@ from typing import Any
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from agent import wording
+from agent.logs.log import Log
 from agent.logs.roles import Roles
 from agent.replay.advice import advise, naming_command
 from agent.replay.axis import Axis
 from agent.replay.summary import LAST_ALARMS, Tally
 from agent.replay.track import Track
-from agent.text import format_duration, printable, tallied
+from agent.text import format_duration, listed, printable, tallied
 from agent.units import format_size
 
 MOST_NAMES = 12
@@ -26,6 +27,7 @@ LETTERS, UNLISTED = "abcdefghijkmnpqrstuv", "."
 
 
 def describe_roles(roles: Roles) -> Iterator[str]:
+    """Say what was made of the log's columns, and what may need a flag."""
     kinds = dict.fromkeys(roles.nominal, " (nominal)")
     kinds |= dict.fromkeys(roles.counters, " (a counter, read as its rate)")
     features = [name + kinds.get(name, "") for name in roles.features]
@@ -34,6 +36,23 @@ def describe_roles(roles: Roles) -> Iterator[str]:
     yield _entry("Time", " + ".join(roles.time) or "none")
     if roles.left_out:
         yield _entry("Left out", _some([f"{name} ({why})" for name, why in roles.left_out.items()]))
+    if roles.device:
+        yield _entry("Device", roles.device)
+    if roles.entity:
+        yield _entry("Long form", f"one feature for each {' and '.join(roles.entity)}")
+    if roles.units:
+        units = (f"{name} in {unit}" for name, unit in roles.units.items())
+        yield _entry("Units", listed(units, MOST_NAMES))
+    if sentinels := sorted({number for each in roles.sentinels.values() for number in each}):
+        numbers = ", ".join(f"{number:g}" for number in sentinels)
+        yield _entry("Missing", f"{numbers}, taken for no value (see --missing)")
+
+
+def describe_order(log: Log) -> Iterator[str]:
+    if log.out_of_order:
+        yield _entry(
+            "Order", f"sorted by time, as {log.out_of_order:,} rows were out of time order"
+        )
 
 
 def describe_rejects(rejected: Mapping[str, int]) -> str:
@@ -48,13 +67,15 @@ def describe_baselines(baselines: Mapping[str, float]) -> str:
 
 def describe_window(tally: Tally) -> str:
     window = tally.stream.settings.window
-    about = f", about {format_duration(window * tally.interval)}" if tally.interval else ""
-    return f"{window:,} readings{about}{' of this log' if about else ''}"
+    if not tally.interval:
+        return f"{window:,} readings"
+    return f"{window:,} readings, about {format_duration(window * tally.interval)} of this log"
 
 
 def describe_run(
     summary: dict[str, Any], tally: Tally, state_dir: str | None, report: str | None
 ) -> Iterator[str]:
+    yield from describe_order(tally.log)
     yield ""
     for line in _totals(summary, tally):
         yield from wrap(line)
@@ -146,7 +167,7 @@ def _ends(summary: dict[str, Any], tally: Tally) -> list[str]:
 def _concepts(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     track, width = tally.tracks[None], _width()
     pool, marks = track.concepts(), _marks(track)
-    listed = sorted(pool[:MOST_CONCEPTS], key=lambda concept: concept.id)
+    shown = [concept for concept in track.engine.concepts() if concept.id in marks]
     strip, (first, last) = _strip(track, tally.axis(), width), _ends(summary, tally)
     yield "Concepts over time" + (f" ({UNLISTED} is one not listed)" if UNLISTED in strip else "")
     yield strip
@@ -155,7 +176,7 @@ def _concepts(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     features = [name for name in track.features() if name in pool[0].typical]
     titles = (name + track.engine.settings.unit_after(name) for name in features)
     rows = [["Mark", "Concept", "Visits", "Share", *titles]]
-    for concept in listed:
+    for concept in shown:
         rows.append(
             [
                 f"{'now ' if concept.id == track.engine.concept else ''}{marks[concept.id]}",
@@ -167,15 +188,15 @@ def _concepts(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
         )
     lines, columns = _table(rows, left=1)
     yield from lines
-    hidden = {"smaller concept": len(pool) - len(listed), "more feature": len(rows[0]) - columns}
+    hidden = {"smaller concept": len(pool) - len(shown), "more feature": len(rows[0]) - columns}
     if more := [wording.count(number, noun) for noun, number in hidden.items() if number]:
         yield f"and {' and '.join(more)}, which --json lists"
 
 
 def _marks(track: Track) -> dict[int, str]:
-    letters = iter(LETTERS)
-    listed = sorted(sorted(track.pool), key=track.share, reverse=True)[:MOST_CONCEPTS]
-    return {concept: str(concept) if concept < 10 else next(letters) for concept in sorted(listed)}
+    """Return the character of each concept that is large enough to get a row."""
+    letters, ids = iter(LETTERS), sorted(each.id for each in track.concepts()[:MOST_CONCEPTS])
+    return {concept: str(concept) if concept < 10 else next(letters) for concept in ids}
 
 
 def _strip(track: Track, axis: Axis, width: int) -> str:
