@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 import agent
-from benchmarks.datasets import Array
+from benchmarks.datasets import Array, feature_names
+from benchmarks.report import DOCS, print_table
 
-FIGURE = Path(__file__).parent.parent / "docs" / "figures" / "dacc-deletion-size.svg"
+FIGURE = DOCS / "figures" / "dacc-deletion-size.svg"
 # The paper's number of streams for STAGGER and FLORA, and enough to tell a gap from chance.
 INSTANCES, MANY_INSTANCES = 10, 200
 
@@ -25,6 +26,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
     # A lone member that is never replaced.
     "One tree": {"method": "cdc", "deletion_threshold": 0, "members": 1},
 }
+SAMPLED_COLUMNS = ("DACC", "One tree")
 TABLE_1 = {
     "Circle": (6.92, 35.66, 8.09, 8.73, 12.56),
     "Line": (3.72, 8.12, 4.64, 7.01, 10.52),
@@ -98,39 +100,34 @@ def mean_error(streams: list[Stream], **settings: Any) -> float:
     """Return the test-then-train error in percent. The first example counts as an error."""
     errors = []
     for stream in streams:
-        features = [f"x{number}" for number in range(stream.values.shape[1])]
+        features = feature_names(stream.values)
         model = agent.Model(features, nominal=features if stream.is_nominal else (), **settings)
         labels = np.unique(stream.labels, return_inverse=True)[1].astype(str)
         errors.append(np.mean(model.step_many(stream.values, labels).prediction != labels))
     return 100 * float(np.mean(errors))
 
 
-def table(data: Path) -> Iterator[str]:
-    yield f"| Problem | {' | '.join(COLUMNS)} |"
-    yield "|---" * (len(COLUMNS) + 1) + "|"
+def table_rows(data: Path) -> Iterator[list[str]]:
     for name, published in TABLE_1.items():
         streams, size = problem(data, name)
         shared = {"members": size, "maturity": size}
         ours = [mean_error(streams, **shared | settings) for settings in COLUMNS.values()]
         cells = [f"{error:.2f} ({paper:.2f})" for error, paper in zip(ours, published, strict=True)]
-        yield f"| {name} | {' | '.join(cells)} |"
+        yield [name, *cells]
 
 
-def sampling_table(data: Path) -> Iterator[str]:
+def sampling_rows(data: Path) -> Iterator[list[str]]:
     """Yield the mean over many streams, and how far a mean of the paper's few strays by chance."""
-    columns = ("DACC", "One tree")
-    yield f"| Problem | {' | '.join(columns)} |"
-    yield "|---" * (len(columns) + 1) + "|"
     for name in GENERATED:
         streams, size = problem(data, name, MANY_INSTANCES)
         published = dict(zip(COLUMNS, TABLE_1[name], strict=True))
         cells = []
-        for column in columns:
+        for column in SAMPLED_COLUMNS:
             settings = {"members": size, "maturity": size} | COLUMNS[column]
             errors = [mean_error([stream], **settings) for stream in streams]
             standard_error = np.std(errors, ddof=1) / np.sqrt(INSTANCES)
             cells.append(f"{np.mean(errors):.2f} ({published[column]:.2f} ± {standard_error:.2f})")
-        yield f"| {name} | {' | '.join(cells)} |"
+        yield [name, *cells]
 
 
 def draw(data: Path, path: Path) -> None:
@@ -167,11 +164,9 @@ def main() -> None:
     if not (data / "minku").is_dir():
         parser.error("set ECD_DATA to the directory that holds minku/. See docs/papers.md.")
     print("Mean error in %, with the paper's in brackets.\n")
-    for line in table(data):
-        print(line, flush=True)
+    print_table(["Problem", *COLUMNS], table_rows(data))
     print(f"\nOver {MANY_INSTANCES} streams. ± is the standard error of a mean of {INSTANCES}.\n")
-    for line in sampling_table(data):
-        print(line, flush=True)
+    print_table(["Problem", *SAMPLED_COLUMNS], sampling_rows(data))
     print("\nThe paper's CAR, IRIS and COLD streams are not available.")
     draw(data, args.figure)
     print(f"Figure 1 is in {args.figure}.")

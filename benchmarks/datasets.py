@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 HOUR, DAY = 3600, 86400
+WEEK, MONTH = 7 * DAY, 30 * DAY
 INTEL_FEATURES = ("temperature", "humidity", "light", "voltage")
 SKAB_RUNS = 16
 
@@ -37,6 +38,14 @@ class Recording:
     def columns(self, features: Sequence[str]) -> Self:
         chosen = [self.features.index(name) for name in features]
         return replace(self, features=tuple(features), values=self.values[:, chosen])
+
+    def without_empty_rows(self) -> Self:
+        return self.rows(~np.isnan(self.values).all(axis=1))
+
+
+def feature_names(values: Array) -> tuple[str, ...]:
+    """Return names for the columns of a table that has none."""
+    return tuple(f"x{column}" for column in range(values.shape[1]))
 
 
 def unix_times(texts: Sequence[str]) -> Array:
@@ -76,6 +85,14 @@ def table(path: Path, label: str | None = None, delimiter: str = ",") -> Recordi
     labels = numbers[:, width] if label else np.zeros(len(rows))
     times = unix_times([row[0] for row in rows])
     return Recording(tuple(header[1 : width + 1]), numbers[:, :width], labels, times)
+
+
+def site(data: Path, name: str, label: str | None = None) -> Recording:
+    return table(data / "sites" / f"{name}.csv.gz", label)
+
+
+def batadal(data: Path) -> Recording:
+    return table(data / "batadal.csv.gz", "fault")
 
 
 def skab(data: Path, run: int | None) -> Recording:

@@ -22,7 +22,7 @@ class Page:
     def table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Print a table, and replace the one under the page's `<!-- name -->`."""
         print(f"\n{name}\n")
-        lines = [_print_row(header), _print_row(["---"] * len(header)), *map(_print_row, rows)]
+        lines = print_table(header, rows)
         if self.is_rewritten:
             place = re.compile(rf"(<!-- {re.escape(name)} -->\n)(\n(\|.*\n)+)?")
             text, found = place.subn(rf"\1\n{''.join(lines)}", self.path.read_text("utf-8"))
@@ -79,6 +79,11 @@ def data_directory(parser: argparse.ArgumentParser) -> Path | None:
     elif not Path(data).is_dir():
         parser.error(f"ECD_DATA is {data}, which is not a directory.")
     return Path(data) if data else None
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """Print each row as Markdown as soon as it comes, and return the lines."""
+    return [_print_row(header), _print_row(["---"] * len(header)), *map(_print_row, rows)]
 
 
 def _print_row(cells: Sequence[object]) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from benchmarks.alarms import machines, parts, recorded, synthetic
 from benchmarks.alarms.detectors import adwin, ecd, ecd_paper
-from benchmarks.alarms.scoring import Figure, Row, conclude, spell
+from benchmarks.alarms.scoring import Row
 from benchmarks.report import DOCS, Page, with_a_seed
+from benchmarks.targets import Figure, conclude, spell
 
 COLUMNS = ("Stream", "Figure", "Target", "ecd", "", "ecd-paper", "ADWIN")
 FAULT_DAYS = 4

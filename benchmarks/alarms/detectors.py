@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import agent
-from benchmarks.datasets import Array
+from benchmarks.datasets import Array, feature_names
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ Detector = Callable[..., Run]
 
 
 def ecd(values: Array, labels: Array | None = None, **settings: Any) -> Run:
-    settings.setdefault("features", [f"x{column}" for column in range(values.shape[1])])
+    settings.setdefault("features", feature_names(values))
     model = agent.Model(**settings)
     results = model.step_many(values, labels)
     changes = [alarm.seq for alarm in results.alarms if alarm.event_type == "change"]

@@ -9,9 +9,10 @@ import numpy as np
 from benchmarks import datasets
 from benchmarks import generators as make
 from benchmarks.alarms.detectors import Detector
-from benchmarks.alarms.scoring import Figure, Row
+from benchmarks.alarms.scoring import Row
 from benchmarks.datasets import Array
 from benchmarks.generators import Noise
+from benchmarks.targets import Figure
 
 WINDOWS = (120, 240, 500)
 DISHWASHER_WINDOWS = (24, 28, 30, 32, 36, 40)
@@ -41,7 +42,7 @@ def rows(data: Path | None, seed: int) -> list[Row]:
     ]
     if data is None:
         return generated
-    fridge = datasets.table(data / "sites" / "fridge.csv.gz").values
+    fridge = datasets.site(data, "fridge").values
     return [
         *generated,
         changed("A real fridge dies", partial(stretch_of, fridge), stopped, WINDOWS, 1),
@@ -98,7 +99,7 @@ def unchanged(values_for: Callable[[int], Array], detect: Detector) -> list[Figu
 
 
 def dishwasher(data: Path, detect: Detector) -> list[Figure]:
-    values = datasets.table(data / "sites" / "dishwasher.csv.gz").values
+    values = datasets.site(data, "dishwasher").values
     counts = [len(detect(values, window=window).changes) for window in DISHWASHER_WINDOWS]
     return [
         Figure("fewest changes, windows 24 to 40", min(counts)),

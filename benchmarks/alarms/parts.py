@@ -6,7 +6,8 @@ from functools import cache
 from unittest.mock import patch
 
 from benchmarks.alarms.detectors import ecd
-from benchmarks.alarms.scoring import Figure, Row, spell
+from benchmarks.alarms.scoring import Row
+from benchmarks.targets import Figure, spell
 
 COLUMNS = ("Part", "Stream", "Figure", "With", "Without")
 

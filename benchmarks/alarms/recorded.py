@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.alarms.detectors import Detector
-from benchmarks.alarms.scoring import Figure, Row, agreement
-from benchmarks.datasets import DAY, HOUR, SKAB_RUNS, Recording
+from benchmarks.alarms.scoring import Row, agreement
+from benchmarks.datasets import DAY, HOUR, SKAB_RUNS, WEEK, Recording
+from benchmarks.targets import Figure
 
-WEEK = 7 * DAY
 # From this date on, failing batteries make most motes report nonsense.
 INTEL_END = "2004-03-20"
 FAULT_DEADLINE = 2500
@@ -56,7 +56,7 @@ def rows(data: Path, seed: int, fault_days: int) -> list[Row]:
 
 def lab(data: Path) -> Recording:
     log = datasets.intel(data, INTEL_END).columns(["temperature", "humidity", "light"])
-    return log.rows(np.flatnonzero(~np.isnan(log.values).all(axis=1)))
+    return log.without_empty_rows()
 
 
 def whole_lab(log: Recording, detect: Detector) -> list[Figure]:
@@ -135,7 +135,7 @@ def step_in_the_office(data: Path, detect: Detector) -> list[Figure]:
 
 def rooms(data: Path, numbers: range, detect: Detector) -> list[Figure]:
     """The first columns are each room's temperature and humidity."""
-    house = datasets.table(data / "sites" / "house.csv.gz")
+    house = datasets.site(data, "house")
     runs = [detect(house.values[:, 2 * room : 2 * room + 2], window=32) for room in numbers]
     return [
         Figure("changes, mean room", float(np.mean([len(run.changes) for run in runs]))),

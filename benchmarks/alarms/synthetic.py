@@ -8,9 +8,10 @@ import numpy as np
 
 from benchmarks import generators as make
 from benchmarks.alarms.detectors import Detector
-from benchmarks.alarms.scoring import Figure, Row, agreement
+from benchmarks.alarms.scoring import Row, agreement
 from benchmarks.datasets import Array
 from benchmarks.generators import Change, Noise
+from benchmarks.targets import Figure
 
 VISIT = 5000
 # SEA's two thresholds that lie furthest apart.

@@ -213,9 +213,7 @@ def _watch(rig: Rig, seconds: float, work: Callable[[float], None]) -> list[int]
 
 
 def main() -> int:
-    argparse.ArgumentParser(
-        "python -m benchmarks.endurance.network", description=__doc__
-    ).parse_args()
+    argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__).parse_args()
     runs: list[tuple[str, str, Callable[[Rig], Outcome]]] = [
         ("20 restarts", "3.1.1", lambda rig: restarts(rig, 20)),
         ("20 restarts", "5", lambda rig: restarts(rig, 20)),

@@ -20,11 +20,12 @@ from agent.engine.settings import Settings
 from agent.pipeline import Pipeline, Rows, Rules
 from agent.store.directory import StateDirectory
 from agent.store.recovery import CHECKPOINT, recover
+from agent.text import DAY
 from agent.units import DEFAULT_MEMORY, parse_size
 from benchmarks.endurance import PAGE
 
 # Long enough for several checkpoints.
-DAY, DAYS = 86_400, 5
+DAYS = 5
 ALLOWED_BYTES = 55e6
 # The size of the Intel Lab's network.
 DEVICES, FEATURES = 54, ("temperature", "humidity", "light", "voltage")

@@ -10,16 +10,17 @@ from statistics import mean
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.alarms.scoring import Figure, conclude, spell
 from benchmarks.datasets import SKAB_RUNS
 from benchmarks.incidents import labelled, sites
 from benchmarks.incidents.pagers import HalfSpaceTrees, Incidents, Make, NewConcepts, PlainLimit
 from benchmarks.incidents.sites import ROOMS, Figures, Score
 from benchmarks.report import with_a_seed
+from benchmarks.targets import Figure, conclude, spell
 
 Measured = dict[str, list[Figure]]
 
-COLUMNS = ("Data", "Figure", "Target", "Incidents", "", "Plain limit", "HalfSpaceTrees")
+PEERS = {"Plain limit": PlainLimit, "HalfSpaceTrees": HalfSpaceTrees, "new_concept": NewConcepts}
+COLUMNS = ("Data", "Figure", "Target", "Incidents", "", *PEERS)
 # The least share of the faults, and the most hours to a page.
 TARGETS = {
     "House, each room": (90, 3),
@@ -42,9 +43,9 @@ def main() -> int:
     own = measure(data, seed, Incidents, scores)
     peers = [
         measure(data, seed, make, score_sites(data, seed, make)) if report.with_peers else {}
-        for make in (PlainLimit, HalfSpaceTrees, NewConcepts)
+        for make in PEERS.values()
     ]
-    report.table("Incidents", (*COLUMNS, "new_concept"), lines(own, peers))
+    report.table("Incidents", COLUMNS, lines(own, peers))
     report.table("Set aside", ("Data", "Figure", "Tuned on", "Set aside"), set_aside(data, scores))
     return conclude((figure for figures in own.values() for figure in figures), seed)
 
@@ -64,14 +65,14 @@ def measure(data: Path, seed: int, make: Make, scores: dict[str, Score]) -> Meas
         measured[title] = _site_figures([scores[name] for name in names], 2, least, hours)
     pages = mean(figures[0].value for figures in measured.values())
     measured["Mean of these five"] = [Figure("pages in 30 days", pages, most=1)]
-    found, false = labelled.batadal(datasets.table(data / "batadal.csv.gz", "fault"), make)
+    found, false = labelled.batadal(datasets.batadal(data), make)
     measured["BATADAL"] = [
         Figure("attacks found of 14", sum(found), least=12),
         Figure("false pages", len(false), most=6),
     ]
     if not issubclass(make, Incidents):
         return measured
-    house, rng = datasets.table(data / "sites" / "house.csv.gz"), np.random.default_rng(seed)
+    house, rng = datasets.site(data, "house"), np.random.default_rng(seed)
     shared = [sites.shared_budget(house, make, rng) for _ in range(SHARED_BUDGET_DRAWS)]
     series = labelled.nab_series(data)
     runs = [labelled.skab(datasets.skab(data, run), make) for run in range(SKAB_RUNS)]
@@ -95,14 +96,8 @@ def lines(own: Measured, peers: list[Measured]) -> Iterator[list[str]]:
     for title, figures in own.items():
         for index, figure in enumerate(figures):
             others = (spell(peer[title][index]) if title in peer else "" for peer in peers)
-            yield [
-                "" if index else title,
-                figure.name,
-                figure.target,
-                spell(figure),
-                figure.verdict,
-                *others,
-            ]
+            name = "" if index else title
+            yield [name, figure.name, figure.target, spell(figure), figure.verdict, *others]
 
 
 def set_aside(data: Path, scores: dict[str, Score]) -> Iterator[list[str]]:
@@ -113,13 +108,9 @@ def set_aside(data: Path, scores: dict[str, Score]) -> Iterator[list[str]]:
     for title, halves in parts.items():
         for index, pair in enumerate(zip(*map(_site_figures, halves), strict=True)):
             yield ["" if index else title, pair[0].name, *map(spell, pair)]
-    series = labelled.nab_series(data)
-    yield [
-        "NAB",
-        "score at `7d`",
-        *(labelled.nab(series[n::2], _weekly(Incidents)) for n in (0, 1)),
-    ]
-    attacks, _ = labelled.batadal(datasets.table(data / "batadal.csv.gz", "fault"), Incidents)
+    series, weekly = labelled.nab_series(data), _weekly(Incidents)
+    yield ["NAB", "score at `7d`", *(labelled.nab(series[n::2], weekly) for n in (0, 1))]
+    attacks, _ = labelled.batadal(datasets.batadal(data), Incidents)
     yield ["BATADAL", "attacks found of 7", sum(attacks[:7]), sum(attacks[7:])]
     found = [labelled.skab(datasets.skab(data, run), Incidents)[0] for run in range(SKAB_RUNS)]
     yield ["SKAB valve1", "faults found of 8", sum(found[::2]), sum(found[1::2])]

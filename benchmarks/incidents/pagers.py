@@ -12,9 +12,9 @@ from agent.config.rules import Rules
 from agent.engine.settings import Settings
 from agent.events import is_page
 from agent.pipeline import Events, Pipeline, Rows
+from agent.units import DEFAULT_MEMORY, parse_size
 from benchmarks.datasets import DAY, HOUR, Array, Recording, unix_times
 
-MEMORY = 16 * 2**20
 # A notification has room for so many features.
 NAMED = 3
 
@@ -27,10 +27,7 @@ class Page:
 
 
 class Pager:
-    """It takes a recording in stretches. That of several devices has their names as its labels."""
-
-    def __init__(self, features: tuple[str, ...], window: int, by_device: bool = False) -> None:
-        raise NotImplementedError
+    """It takes a recording in stretches."""
 
     def pages(self, log: Recording) -> list[Page]:
         raise NotImplementedError
@@ -39,19 +36,25 @@ class Pager:
         return deepcopy(self)
 
 
+# Takes the features and the window.
 Make = Callable[..., Pager]
 
 
 class Incidents(Pager):
-    """A whole stream with its defaults, so that silent and stuck sensors page too."""
+    """A whole stream with its defaults, so that silent and stuck sensors page too.
+
+    `by_device`, a recording's labels are the names of its devices.
+    """
 
     def __init__(self, features, window, by_device=False, **settings: Any) -> None:
         stream = Settings(features, window=window, **settings)
-        self.pipeline = Pipeline({"": stream}, MEMORY, {"": Rules(by_device=by_device)})
+        self.pipeline = Pipeline(
+            {"": stream}, parse_size(DEFAULT_MEMORY), {"": Rules(by_device=by_device)}
+        )
         self.by_device = by_device
 
     def pages(self, log: Recording) -> list[Page]:
-        log = log.rows(~np.isnan(log.values).all(axis=1))
+        log = log.without_empty_rows()
         devices = log.labels.tolist() if self.by_device else None
         rows = Rows(np.ascontiguousarray(log.values), times=log.times, devices=devices)
         return self.told(self.pipeline.step("", rows)) if len(rows) else []
@@ -80,7 +83,7 @@ def _page(event: Any, features: Any) -> Page:
 class Hourly(Pager):
     """A peer that judges hourly means. It pages as it goes off, at most once in 12 hours."""
 
-    def __init__(self, features, window, by_device=False) -> None:
+    def __init__(self, features, window) -> None:
         self.features, self.hour, self.last_off = features, math.nan, -math.inf
         self.rows: list[Array] = []
 
@@ -105,7 +108,7 @@ class Hourly(Pager):
 class PlainLimit(Hourly):
     """An hour's mean leaves the range of the 30 days up to yesterday by a quarter of that."""
 
-    def __init__(self, features, window, by_device=False) -> None:
+    def __init__(self, features, window) -> None:
         super().__init__(features, window)
         self.days: dict[float, tuple[Array, Array]] = {}
 
@@ -127,7 +130,7 @@ class HalfSpaceTrees(Hourly):
     It names no feature, so those that are furthest from their means are blamed for it.
     """
 
-    def __init__(self, features, window, by_device=False) -> None:
+    def __init__(self, features, window) -> None:
         from river import anomaly, preprocessing
 
         super().__init__(features, window)

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.datasets import DAY, HOUR, Recording
+from benchmarks.datasets import DAY, HOUR, MONTH, WEEK, Recording
 from benchmarks.incidents.pagers import Make, Page
 
 ROOMS = ("kitchen", "living", "laundry", "office", "bathroom", "ironing", "teen", "parents")
 WINDOWS = {"house": 32, "ETTh1": 24, "meter": 24, "fridge": 240}
-SETTLING, MONTH, WEEK = 21 * DAY, 30 * DAY, 7 * DAY
+SETTLING = 3 * WEEK
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def listed_sites(data: Path) -> dict[str, Site]:
     """Return each room of the house, and each recording as a whole."""
     with (data / "sites" / "faults.csv").open() as file:
         rows = list(csv.DictReader(file))
-    logs = {name: datasets.table(data / "sites" / f"{name}.csv.gz") for name in WINDOWS}
+    logs = {name: datasets.site(data, name) for name in WINDOWS}
     sites = {name: Site(logs[name], window, []) for name, window in WINDOWS.items()}
     for room in ROOMS:
         own = logs["house"].columns([f"{room}_temperature", f"{room}_humidity"])

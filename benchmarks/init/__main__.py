@@ -17,7 +17,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from agent.events import parse_time
-from benchmarks.alarms.scoring import Figure, spell
 from benchmarks.datasets import DAY, HOUR, Recording
 from benchmarks.incidents.sites import Fault
 from benchmarks.init import definitions, life, recordings
@@ -26,6 +25,7 @@ from benchmarks.init.recordings import HANDOVER, part
 from benchmarks.init.visit import run_init
 from benchmarks.report import DOCS, Page, data_directory
 from benchmarks.rig import running_broker
+from benchmarks.targets import Figure, spell
 
 LISTEN_SECONDS = 3
 # Where each run begins in the recordings.
@@ -44,32 +44,33 @@ def main() -> int:
     parser.parse_args()
     page, figures = Page(DOCS / "benchmarks.md"), []
     if data := data_directory(parser):
-        logs = recordings.load(data)
-        runs = [measure(logs, weeks) for weeks in WEEKS_IN]
-        header = ["", "Target", *(f"From week {weeks}" for weeks in WEEKS_IN)]
-        rows = ([own[0].name, own[0].target, *map(spell, own)] for own in zip(*runs, strict=True))
-        page.table("House", header, rows)
-        figures += [figure for run in runs for figure in run]
-    if not shutil.which("npm"):
+        figures += house_table(page, data)
+    if shutil.which("npm"):
+        figures += definitions_table(page)
+    else:
         print("Skipping Zigbee2MQTT's definitions: they need Node.js and npm.", file=sys.stderr)
-        return int(not all(figure.is_met for figure in figures))
+    return int(not all(figure.is_met for figure in figures))
+
+
+def house_table(page: Page, data: Path) -> list[Figure]:
+    logs = recordings.load(data)
+    runs = [measure(logs, weeks) for weeks in WEEKS_IN]
+    header = ["", "Target", *(f"From week {weeks}" for weeks in WEEKS_IN)]
+    rows = ([own[0].name, own[0].target, *map(spell, own)] for own in zip(*runs, strict=True))
+    page.table("House", header, rows)
+    return [figure for run in runs for figure in run]
+
+
+def definitions_table(page: Page) -> list[Figure]:
     with TemporaryDirectory() as directory:
         counts = definitions.outcomes(Path(directory))
-    outcomes = ("a model", "a reason", "lost")
-    header = [
-        "Definitions",
-        "Get a model",
-        "Left out, with a reason",
-        "Neither",
-        "Share with a model",
-    ]
+    titles = {"a model": "Get a model", "a reason": "Left out, with a reason", "lost": "Neither"}
     rows = []
     for has_sensor, title in ((True, "With a sensor"), (False, "Without")):
-        own = [counts[has_sensor, outcome] for outcome in outcomes]
+        own = [counts[has_sensor, outcome] for outcome in titles]
         rows.append([title, *own, f"{own[0] / sum(own):.1%}"])
-        figures.append(Figure("lost", own[-1], most=0))
-    page.table("Definitions", header, rows)
-    return int(not all(figure.is_met for figure in figures))
+    page.table("Definitions", ["Definitions", *titles.values(), "Share with a model"], rows)
+    return [Figure("lost", counts[True, "lost"] + counts[False, "lost"], most=0)]
 
 
 def measure(logs: dict[str, Recording], weeks_in: int) -> list[Figure]:

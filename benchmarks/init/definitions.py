@@ -15,7 +15,7 @@ from agent.init.plan import plan
 from agent.init.survey import Survey
 from agent.mqtt.message import Message
 from agent.pipeline import Pipeline
-from benchmarks.prediction.peers import CACHE
+from benchmarks.cache import CACHE
 
 PACKAGE = "zigbee-herdsman-converters@26.139.0"
 # Some definitions do not mark these as diagnostic.
@@ -33,13 +33,7 @@ def listed_devices() -> list[dict[str, Any]]:
 
 def outcomes(directory: Path) -> Counter[tuple[bool, str]]:
     """Count the devices by whether they have a sensor, and by what comes of them."""
-    return Counter(
-        (
-            any(map(_is_a_sensor, _flat(device["definition"]["exposes"]))),
-            _outcome(device, directory),
-        )
-        for device in listed_devices()
-    )
+    return Counter((_has_a_sensor(each), _outcome(each, directory)) for each in listed_devices())
 
 
 def _outcome(device: dict[str, Any], directory: Path) -> str:
@@ -55,6 +49,10 @@ def _outcome(device: dict[str, Any], directory: Path) -> str:
     path.unlink()
     is_whole = not Pipeline(config.settings(), config.memory, config.rules()).memory_lacking
     return "a model" if is_whole else "lost"
+
+
+def _has_a_sensor(device: dict[str, Any]) -> bool:
+    return any(map(_is_a_sensor, _flat(device["definition"]["exposes"])))
 
 
 def _flat(exposes: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.datasets import DAY, Recording
+from benchmarks.datasets import MONTH, WEEK, Recording
 from benchmarks.init.house import GADGETS, Course, Gadget, made_up
 
-MONTH, WEEK = 30 * DAY, 7 * DAY
 # A Monday, 2026-01-05, at midnight in UTC: the end of the history.
 HANDOVER = 1_767_571_200
 ROOMS = {
@@ -33,7 +32,7 @@ PLUGS = {
 
 def load(data: Path) -> dict[str, Recording]:
     sites = {"house", *(site for site, _, _ in PLUGS.values())}
-    logs = {site: datasets.table(data / "sites" / f"{site}.csv.gz") for site in sites}
+    logs = {site: datasets.site(data, site) for site in sites}
     return logs | {"dishwasher": _idle_between(logs["dishwasher"])}
 
 

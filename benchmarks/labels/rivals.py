@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.cache import cached
 from benchmarks.datasets import Array
 from benchmarks.labels.tasks import Task
-from benchmarks.prediction.peers import MEMBERS, cached
+from benchmarks.prediction.peers import MEMBERS
 
 Rival = Callable[[Task, Array], float]
 

@@ -10,7 +10,7 @@ from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from agent.text import DAY
 from agent.units import DEFAULT_MEMORY, parse_size
-from benchmarks.datasets import Array
+from benchmarks.datasets import Array, feature_names
 from benchmarks.labels.tasks import Task
 
 CALIBRATION_BINS = 10
@@ -41,18 +41,15 @@ class Run:
 
 
 def new_engine(task: Task, without: tuple[str, ...] = ()) -> Engine:
-    features = tuple(f"x{n}" for n in range(task.values.shape[1]))
-    settings = Settings(features, window=task.window, without=without)
+    settings = Settings(feature_names(task.values), window=task.window, without=without)
     return Engine(settings, parse_size(DEFAULT_MEMORY))
 
 
 def run(task: Task, given: Array, without: tuple[str, ...] = ()) -> Run:
     truth, labels = task.classes.astype(str), np.full(len(task), None)
     labels[given] = truth[given].tolist()
-    answers, scored = (
-        new_engine(task, without).step_many(task.values, labels),
-        slice(given[0] + 1, None),
-    )
+    answers = new_engine(task, without).step_many(task.values, labels)
+    scored = slice(given[0] + 1, None)
     return Run((answers.prediction == truth)[scored], answers.confidence[scored])
 
 

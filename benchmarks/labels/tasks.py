@@ -60,7 +60,7 @@ def load(data: Path) -> list[Task]:
             rows = slice(first, first + INTEL_READINGS)
             return streams.numbered(intel.values[rows], intel.classes[rows])
         if name == "House lights":
-            house = datasets.table(data / "sites" / "house.csv.gz", "lights_wh")
+            house = datasets.site(data, "house", "lights_wh")
             return streams.numbered(house.values, house.labels > 0)
         return streams.recorded(data, name)
 

@@ -11,7 +11,7 @@ import numpy as np
 from agent.engine.engine import Engine
 from agent.engine.settings import Settings
 from agent.units import DEFAULT_MEMORY, parse_size
-from benchmarks.datasets import Array
+from benchmarks.datasets import Array, feature_names
 from benchmarks.prediction.streams import Stream
 
 
@@ -37,7 +37,7 @@ def scored(stream: Stream, predictions: Any, seconds: float = 0.0) -> Run:
 
 def method(name: str = Settings.method, **settings: Any) -> Contestant:
     def run(stream: Stream) -> Run:
-        features = tuple(f"x{n}" for n in range(stream.values.shape[1]))
+        features = feature_names(stream.values)
         labels, started = stream.labels(), time.process_time()
         engine = Engine(Settings(features, method=name, **settings), parse_size(DEFAULT_MEMORY))
         texts = engine.step_many(stream.values, labels).prediction

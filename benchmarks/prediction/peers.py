@@ -1,15 +1,13 @@
 """Adaptive Random Forest from River and MOA, and RCD from MOA. Slow, so their runs are cached."""
 
-import hashlib
 import math
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -18,12 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import Array
+from benchmarks.cache import CACHE, cached
 from benchmarks.prediction.contestants import Contestant, Run, scored
 from benchmarks.prediction.streams import Stream
 from benchmarks.processes import children_seconds
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ecd-agent"
 CAPYMOA = "0.15.1"
 MEMBERS = 15
 ONE_CORE = ["-XX:ActiveProcessorCount=1", "-XX:+UseSerialGC"]
@@ -49,19 +46,6 @@ def moa_rcd(stream: Stream) -> Run:
 
 def _cached_moa(learner: str, stream: Stream) -> Run:
     return _cached(f"MOA {CAPYMOA} {learner}", lambda stream: _moa(learner, stream), stream)
-
-
-def cached(key: Iterable[str | Array], measure: Callable[[], dict[str, Any]]) -> dict[str, Array]:
-    """Return what was measured under this key, now or in an earlier run."""
-    parts = (part.encode() if isinstance(part, str) else part.tobytes() for part in key)
-    path = CACHE / f"{hashlib.sha256(b''.join(parts)).hexdigest()[:24]}.npz"
-    if not path.exists():
-        result = measure()
-        CACHE.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(partial := path.with_suffix(".partial.npz"), **result)
-        partial.replace(path)
-    with np.load(path) as stored:
-        return dict(stored)
 
 
 def _cached(peer: str, contestant: Contestant, stream: Stream) -> Run:

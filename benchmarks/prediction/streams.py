@@ -59,8 +59,7 @@ def numbered(values: Array, labels: Array, labels_stop: int | None = None) -> St
 
 def recorded(data: Path, name: str) -> Stream:
     if name == "Intel":
-        log = datasets.intel(data)
-        log = log.rows(np.flatnonzero(~np.isnan(log.values).all(axis=1)))
+        log = datasets.intel(data).without_empty_rows()
     else:
         log = datasets.elist(data) if name == "Elist" else datasets.stream(data, FILES[name])
     return numbered(log.values, log.labels)
