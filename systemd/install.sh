@@ -19,7 +19,8 @@ Install or upgrade the ecd-agent service, and start it.
   --config FILE  the configuration, needed the first time. If its state_dir is a
                  relative path, the service starts from a copy of that state
   --wheel FILE   install this wheel. Otherwise one in dist/ is used that "make wheels"
-                 built from the same code, or else the checkout is compiled
+                 built from the same code, or else the checkout is compiled, unless an
+                 earlier run has compiled the same code
   --remove       stop and remove the services, but keep their configuration and state.
                  With --web, remove only the page
   --root DIR     put the files under DIR instead of /, and leave systemd alone, or call
@@ -126,16 +127,23 @@ print(f"http://{host}:{port}/")' "$bind" "$port" "$username" "$page_password" 2>
         refuse "$address"
 }
 
-# Takes a wheel from dist/ if it was built from this very code and pip, the arguments, accepts it.
+pip() {
+    "$release/bin/python" -m pip --quiet --no-cache-dir --disable-pip-version-check "$@"
+}
+
+accepts() {
+    pip install --dry-run --no-deps --no-index "$1" >/dev/null 2>&1
+}
+
+# Takes a wheel from dist/ if it was built from this very code and pip accepts it.
 # The version would not tell, as it stays the same over many changes.
 choose_wheel() {
     dist=$(dirname "$here")/dist
     ls "$dist"/ecd_agent-*.whl >/dev/null 2>&1 || return 0
-    fingerprint=$(sh "$here/../packaging/fingerprint.sh")
     objection="were built from other code than this checkout's"
     for file in "$dist"/ecd_agent-*-"$fingerprint"-*.whl; do
         [ -f "$file" ] || continue
-        if "$@" --dry-run --no-deps --no-index "$file" >/dev/null 2>&1; then
+        if accepts "$file"; then
             wheel=$file
             return
         fi
@@ -144,17 +152,12 @@ choose_wheel() {
     echo "The wheels in $dist $objection."
 }
 
-build_release() {
-    "$python" -m venv "$release" ||
-        fail "cannot make a virtual environment. Run: apt-get install python3-venv"
-    set -- "$release/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check
-    [ -n "$wheel" ] || choose_wheel "$@"
-    if [ -n "$wheel" ]; then
-        echo "Installing $wheel"
-        set -- "$@" --find-links "$(dirname "$wheel")" "$wheel$extra"
-        # With every dependency beside the wheel, no network is needed.
-        "$@" --no-index 2>/dev/null || "$@" ||
-            fail "pip cannot install $wheel$extra. Nothing has changed."
+# A release keeps the wheel that it compiled, so that a run that only changes options is quick.
+compile_wheel() {
+    compiled=compiled/$fingerprint
+    mkdir -p "$release/$compiled"
+    if accepts "$home/current/$compiled"/ecd_agent-*.whl; then
+        cp "$home/current/$compiled"/ecd_agent-*.whl "$release/$compiled"
     else
         echo "Compiling the engine, which takes some minutes"
         # A copy, so that root leaves no files in the checkout.
@@ -162,10 +165,26 @@ build_release() {
         for part in agent firmware_bridge MANIFEST.in README.md pyproject.toml setup.py; do
             cp -R "$here/../$part" "$release/source"
         done
-        "$@" "$release/source$extra" ||
+        pip wheel --no-deps --wheel-dir "$release/$compiled" "$release/source" ||
             fail "the build failed, and nothing has changed. It needs gcc and python3-dev."
         rm -rf "$release/source"
     fi
+    wheel=$(realpath "$release/$compiled"/ecd_agent-*.whl)
+}
+
+build_release() {
+    "$python" -m venv "$release" ||
+        fail "cannot make a virtual environment. Run: apt-get install python3-venv"
+    if [ -z "$wheel" ]; then
+        fingerprint=$(sh "$here/../packaging/fingerprint.sh")
+        choose_wheel
+        [ -n "$wheel" ] || compile_wheel
+    fi
+    echo "Installing $wheel"
+    set -- --find-links "$(dirname "$wheel")" "$wheel$extra"
+    # With every dependency beside the wheel, no network is needed.
+    pip install --no-index "$@" 2>/dev/null || pip install "$@" ||
+        fail "pip cannot install $wheel$extra. Nothing has changed."
     [ -z "$extra" ] || "$release/bin/ecd-agent" web --help >/dev/null ||
         refuse "the new release has no web page. Nothing has changed."
 }

@@ -58,6 +58,32 @@ def test_checkout_without_wheels_is_compiled(machine, checkout):
     assert machine.install().stdout.startswith("Compiling")
 
 
+def as_if_compiled(machine, checkout):
+    directory = machine.home / "current/compiled" / fingerprint(checkout)
+    directory.mkdir(parents=True)
+    return make_wheel(directory, 2)
+
+
+def test_same_code_is_not_compiled_again(machine, checkout):
+    as_if_compiled(machine, checkout)
+    for _ in range(2):
+        done = machine.install()
+        assert (done.returncode, "Compiling" in done.stdout) == (0, False), done.stderr
+    assert (machine.version(), machine.releases()) == ("2", 1)
+
+
+def test_changed_code_is_compiled_again(machine, checkout):
+    as_if_compiled(machine, checkout)
+    (checkout / "agent/engine.py").write_text("pulled = True")
+    assert machine.install().stdout.startswith("Compiling")
+
+
+def test_same_code_is_compiled_again_for_another_python(machine, checkout):
+    wheel = as_if_compiled(machine, checkout)
+    wheel.rename(wheel.with_name(f"ecd_agent-2-{FOREIGN}.whl"))
+    assert machine.install().stdout.startswith("Compiling")
+
+
 @pytest.mark.parametrize(
     ("name", "counts"),
     [
