@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from agent.errors import InputError
 from agent.ingest.rejects import Reason
 from agent.logs.files import LogFile
-from agent.logs.table import Columns
+from agent.logs.table import Columns, blocks_of
 
 SUFFIXES = (".arff", ".arff.gz")
 PLAIN_TYPES = ("numeric", "real", "integer", "string", "date")
@@ -46,9 +46,7 @@ class ArffTable:
         self._zeros = [self.declared.get(name, ["0"])[0] for name in self.names]
 
     def __iter__(self) -> Iterator[Columns]:
-        rows = self._rows()
-        while block := list(islice(rows, 1 + BLOCK_CELLS // len(self.names))):
-            yield dict(zip(self.names, zip(*block, strict=True), strict=True))
+        return blocks_of(self._rows(), self.names, BLOCK_CELLS)
 
     def _read_header(self) -> None:
         for number, line in enumerate(self._lines, 1):

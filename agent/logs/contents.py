@@ -25,9 +25,8 @@ def has_commas(column: Sequence[str]) -> bool:
 
 def is_dated(column: Sequence[str]) -> bool:
     filled = present(column[:50])
-    return 2 * sum(bool(times.DATE.match(cell)) for cell in filled) > len(filled) and is_text(
-        filled
-    )
+    dated = sum(bool(times.DATE.match(cell)) for cell in filled)
+    return 2 * dated > len(filled) and is_text(filled)
 
 
 def is_clock(column: Sequence[str]) -> bool:

@@ -94,10 +94,10 @@ class Log:
         self._order, like = TimeOrder(), Rows(np.empty(0))
         for keys, like in self._source:
             assert keys is not None
-            self._order.add(keys, _to_rows(like))
+            self._order.add(keys, _to_block(like))
             on_progress()
         self.out_of_order = self._order.late + self._source.late
-        self._batches = (_from_rows(rows, like) for rows in self._order)
+        self._batches = (_from_block(block, like) for block in self._order)
         return self._batches
 
     def __iter__(self) -> Iterator[Rows]:
@@ -107,7 +107,7 @@ class Log:
                 yield batch
 
     def interval(self) -> float | None:
-        """Return the mean seconds from one reading of a model to its next, outages aside."""
+        """Return the `mean_interval` of the first readings, which are still to be given out."""
         if not self.roles.time:
             return None
         batches, head = self.load(), list[Rows]()
@@ -134,14 +134,15 @@ def _plain_columns(batch: Rows) -> list[str]:
     return [name for name in COLUMNS if getattr(batch, name) is not None]
 
 
-def _to_rows(batch: Rows) -> Block:
+def _to_block(batch: Rows) -> Block:
     columns = [*(getattr(batch, name) for name in _plain_columns(batch)), *batch.nominal.values()]
     return [c if isinstance(c, np.ndarray) else np.array(c, object) for c in columns]
 
 
-def _from_rows(rows: Block, like: Rows) -> Rows:
+def _from_block(block: Block, like: Rows) -> Rows:
+    """`like` is any batch of the same log, which tells what the columns are."""
     columns: Iterator[Any] = (
-        column.tolist() if column.dtype == object else column for column in rows
+        column.tolist() if column.dtype == object else column for column in block
     )
     plain: dict[str, Any] = dict(zip(_plain_columns(like), columns, strict=False))
     return Rows(**plain, nominal=dict(zip(like.nominal, columns, strict=True)))

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -20,10 +20,10 @@ from agent.logs.contents import is_text
 from agent.logs.files import MAX_COLUMNS
 from agent.logs.hints import RoleHints
 from agent.logs.logger_clock import LoggerClock
-from agent.logs.names import HISTORY_NAMES, words
+from agent.logs.names import names_a_history, words
 from agent.logs.order import TimeOrder
 from agent.logs.roles import is_measurement
-from agent.logs.table import SAMPLE_ROWS, Columns, length
+from agent.logs.table import SAMPLE_ROWS, Columns, blocks_of, length
 from agent.logs.tables import Tables
 from agent.logs.time_columns import find_time
 
@@ -52,7 +52,7 @@ def find_long_form(sample: Columns, hints: RoleHints) -> LongForm | None:
     """A table is taken as it is once the user names its value, entity or label column."""
     asked = hints.columns - {hints.device, *hints.time, hints.likely_time}
     asked.update(hints.learned_of(sample))
-    if is_history := HISTORY_NAMES.issubset(map(words, sample)):
+    if is_history := names_a_history(sample):
         # A configuration's "temperature" with an entity as its path is not a thermostat's column.
         asked -= {name for name, path in hints.features.items() if "." in path and name != path}
     free = [name for name in sample if name != hints.device]
@@ -81,19 +81,16 @@ class WideTable:
         self._spellings: dict[str, str] = {}
         self._entities: set[str] = set()
         self._firsts: dict[str, list[str]] = defaultdict(list)
-        device = [form.device] if form.device in tables.sample else []
-        tables.needed = [*form.entity, form.value, *form.time, *filter(None, device)]
+        device = [name for name in tables.sample if name == form.device]
+        tables.needed = [*form.entity, form.value, *form.time, *device]
         for columns in tables:
             self._add(columns)
         self.sample: Columns = dict(sorted(self._firsts.items()))
         self._names = list(self.sample)
-        self.sample |= {name: tables.sample[name] for name in filter(None, device)}
+        self.sample |= {name: tables.sample[name] for name in device}
 
     def __iter__(self) -> Iterator[Columns]:
-        names = [*self._names, TIME, self._form.device or ""]
-        rows = self._rows()
-        while block := list(islice(rows, 1 + BLOCK_CELLS // len(names))):
-            yield dict(zip(names, zip(*block, strict=True), strict=True))
+        return blocks_of(self._rows(), [*self._names, TIME, self._form.device or ""], BLOCK_CELLS)
 
     def _add(self, columns: Columns) -> None:
         form, blank = self._form, [""] * length(columns)

@@ -1,10 +1,11 @@
 """What a column's name says about it. The patterns apply to a name's `words`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from agent.errors import InputError, did_you_mean
+from agent.text import listed
 
 DEVICE_NAME = re.compile(
     r"(.* )?((mote|node|sensor|device|station)?id|mac|eui)"
@@ -45,6 +46,9 @@ HISTORY_NAMES = {"entity id", "state", "last changed"}
 # The columns of a message's topic and of its arrival, which is the daemon's time by default too.
 TOPIC, RECEIVED = "topic", "received"
 
+# An error names up to so many columns.
+MOST_LISTED = 20
+
 
 def words(name: str) -> str:
     """Spell "entryId", "Entry-ID" and "entry_id" alike."""
@@ -66,13 +70,12 @@ def names_a_total(name: str) -> bool:
     return bool(TOTAL_NAME.fullmatch(words(name)))
 
 
+def names_a_history(columns: Iterable[str]) -> bool:
+    return HISTORY_NAMES.issubset(map(words, columns))
+
+
 def known(name: str, columns: Collection[str]) -> str:
     if name not in columns:
-        hint = did_you_mean(name, columns) or f" The columns are {listed(columns)}."
+        hint = did_you_mean(name, columns) or f" The columns are {listed(columns, MOST_LISTED)}."
         raise InputError(f'there is no column "{name}".{hint}')
     return name
-
-
-def listed(columns: Collection[str]) -> str:
-    names = list(columns)
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from itertools import pairwise
 
@@ -24,9 +24,9 @@ from agent.logs.names import (
     DEVICE_NAME,
     ID_NAME,
     LABEL_NAME,
+    MOST_LISTED,
     TIME_NAME,
     known,
-    listed,
     names_a_total,
     names_upkeep,
     words,
@@ -34,6 +34,7 @@ from agent.logs.names import (
 from agent.logs.sentinels import find_sentinels
 from agent.logs.table import Columns
 from agent.logs.time_columns import find_time
+from agent.text import listed
 
 COUNTER = "a counter"
 UPKEEP = "upkeep; --features can name it"
@@ -44,6 +45,9 @@ LEAST_ROWS_OF_A_COUNTER = 10
 
 # So many columns of 0 and 1 tell which words a text has.
 LEAST_WORDS = 50
+
+# The values that a column may have, where its file lists them.
+Declared = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Roles:
 def assign_roles(
     sample: Columns,
     hints: RoleHints,
-    declared: Mapping[str, Sequence[str]] | None = None,
+    declared: Declared | None = None,
     has_time: bool = True,
 ) -> Roles:
     """Settle the roles by a log's first rows, and by the values that it declares for a column."""
@@ -108,8 +112,9 @@ def assign_roles(
         features = {name: name for name in chosen}
         left_out = {name: why for name, why in left_out.items() if name not in features}
     if not features:
+        names = listed(sample, MOST_LISTED)
         raise InputError(
-            f"no column looks like a measurement, of {listed(sample)}. Name some with --features."
+            f"no column looks like a measurement, of {names}. Name some with --features."
         )
     for column in features.values():
         if column not in declared and has_commas(sample[column]):
@@ -117,28 +122,39 @@ def assign_roles(
                 f'column "{column}": a comma in a number could mark decimals or thousands. '
                 "Save the log with decimal points, or with semicolons between its fields."
             )
-    nominal = frozenset(n for n in learned if learned[n] == "nominal") if learned else hints.nominal
-    if nominal is None:
-        nominal = frozenset(
-            name
-            for name, column in features.items()
-            if _is_nominal(sample[column], declared.get(column))
-        )
+    nominal = _nominal(features, sample, hints, declared)
     numeric = {name: sample[column] for name, column in features.items() if name not in nominal}
-    if hints.sentinels is None:
-        sentinels = find_sentinels(numeric)
-    else:
-        sentinels = dict.fromkeys(numeric if hints.sentinels else (), hints.sentinels)
     unused = [name for name in sample if name not in (label, *features.values())]
-    likely_device = (
-        None if device else next((n for n in unused if _are_devices(n, sample[n])), None)
+    devices = (name for name in unused if _are_devices(name, sample[name]))
+    is_label_settled = label or hints.features or LIKELY_LABEL in left_out.values()
+    return Roles(
+        features,
+        nominal,
+        label,
+        time,
+        device,
+        left_out,
+        _sentinels(numeric, hints.sentinels),
+        likely_device=None if device else next(devices, None),
+        likely_label=None if is_label_settled else _likely_label(sample, list(features), nominal),
+        counters=tuple(counters),
     )
-    in_order = tuple(name for name in features if name in nominal)
-    roles = Roles(features, in_order, label, time, device, left_out, sentinels, likely_device)
-    roles = replace(roles, counters=tuple(counters))
-    if label or hints.features or LIKELY_LABEL in left_out.values():
-        return roles
-    return replace(roles, likely_label=_likely_label(sample, list(features), nominal))
+
+
+def _nominal(
+    features: dict[str, str], sample: Columns, hints: RoleHints, declared: Declared
+) -> tuple[str, ...]:
+    if learned := hints.learned_of(sample):
+        return tuple(name for name in features if learned[name] == "nominal")
+    if hints.nominal is not None:
+        return tuple(name for name in features if name in hints.nominal)
+    return tuple(n for n, own in features.items() if _is_nominal(sample[own], declared.get(own)))
+
+
+def _sentinels(numeric: Columns, given: tuple[float, ...] | None) -> dict[str, tuple[float, ...]]:
+    if given is None:
+        return find_sentinels(numeric)
+    return dict.fromkeys(numeric, given) if given else {}
 
 
 def _left_out(
@@ -157,7 +173,7 @@ def _left_out(
     }
 
 
-def _likely_label(sample: Columns, features: list[str], nominal: frozenset[str]) -> str | None:
+def _likely_label(sample: Columns, features: list[str], nominal: Collection[str]) -> str | None:
     """By custom a label comes last, and it is the one column of categories among measurements."""
     few = [name for name in features if name in nominal or set(sample[name]) - {""} == {"0", "1"}]
     return few[0] if len(features) > 1 and few == list(sample)[-1:] else None

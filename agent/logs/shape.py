@@ -15,7 +15,7 @@ from agent.errors import InputError
 from agent.ingest.values import WORDS
 from agent.logs.cells import MISSING
 from agent.logs.files import MAX_COLUMNS
-from agent.logs.names import HISTORY_NAMES, words
+from agent.logs.names import HISTORY_NAMES, names_a_history
 from agent.logs.times import CLOCK, DATE
 
 # Of two that fit equally well, the later is the likelier to be part of a name or a number.
@@ -85,7 +85,7 @@ def find_shape(lines: Sequence[str], columns: Sequence[str] = ()) -> Shape:
     # Some writers leave off a row's empty last cells. A row that is short on its own was cut.
     widths = Counter(map(len, body))
     usual = [width for width, count in widths.items() if count >= max(2, len(body) / 20)]
-    if set(map(words, names[: len(HISTORY_NAMES)])) == HISTORY_NAMES:
+    if names_a_history(names[: len(HISTORY_NAMES)]):
         usual.append(len(HISTORY_NAMES))
     names = [name or f"column{n}" for n, name in enumerate(names, 1)]
     return Shape(delimiter, _told_apart(names), header, start, min([len(names), *usual]))

@@ -8,13 +8,14 @@ from itertools import chain
 from agent.errors import InputError
 from agent.logs import times
 from agent.logs.arff import SUFFIXES, ArffTable
+from agent.logs.delimited import DelimitedTable
 from agent.logs.document import holds_rows
 from agent.logs.fields import FieldTable
 from agent.logs.files import LogFile, errors_in
 from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.recorded import message_format, messages
 from agent.logs.shape import check_width
-from agent.logs.table import SAMPLE_ROWS, Columns, DelimitedTable, TextTable, first_rows, length
+from agent.logs.table import SAMPLE_ROWS, Columns, TextTable, first_rows, length
 from agent.logs.time_columns import with_stated_pattern
 
 FORMATS = ("csv", "arff", "intel", "jsonl", "influx", "mqtt")

@@ -1,0 +1,108 @@
+"""Delimited text as named columns. Rows that do not fit the header are counted and skipped."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from agent.ingest.rejects import Reason
+from agent.logs.bulk import cut_columns
+from agent.logs.files import LogFile, errors_in
+from agent.logs.hints import FormatHints
+from agent.logs.notation import Rewrite, find_rewrites, has_marks
+from agent.logs.shape import COMMENT, Shape, find_shape, split
+from agent.logs.table import Columns
+
+INTEL_COLUMNS = ["date", "time", "epoch", "moteid", "temperature", "humidity", "light", "voltage"]
+INTEL = Shape(" ", INTEL_COLUMNS, INTEL_COLUMNS, start=0, fewest_fields=4)
+
+
+class DelimitedTable:
+    """The rows of one file, a few thousand at a time."""
+
+    def __init__(self, file: LogFile, format_hints: FormatHints, rejected: Counter[str]) -> None:
+        self.declared: dict[str, list[str]] = {}
+        self._file = file
+        self._rejected = rejected
+        is_intel = format_hints.format == "intel" and not format_hints.columns
+        lines = file.first_lines
+        with errors_in(file.name):
+            self._shape = INTEL if is_intel else find_shape(lines, format_hints.columns)
+        self.names, self._delimiter = self._shape.names, self._shape.delimiter
+        self._is_aligned = self._delimiter == " " and not is_intel and self._has_runs_of_spaces()
+
+    def __iter__(self) -> Iterator[Columns]:
+        pieces = self._file.pieces()
+        first = next(pieces).split("\n", self._shape.start)[-1]
+        rewrites: dict[str, Rewrite] | None = None
+        for piece in chain([first], pieces):
+            cut = self._split(piece) or list(zip(*self._rows(piece), strict=True))
+            if not cut:
+                continue
+            columns: Columns = dict(zip(self.names, cut, strict=True))
+            if has_marks(piece, self._delimiter):
+                rewrites = rewrites or find_rewrites(columns, self._delimiter)
+                columns |= {name: rewrite(columns[name]) for name, rewrite in rewrites.items()}
+            yield columns
+
+    def _has_runs_of_spaces(self) -> bool:
+        """Tell columns that are lined up from single spaces, between which a cell may be empty."""
+        lines = self._file.first_lines[self._shape.start :]
+        return 2 * sum(line.count(" ") + 1 == len(self.names) for line in lines) <= len(lines)
+
+    def _split(self, piece: str) -> Sequence[Sequence[str]] | None:
+        """Cut a piece that holds nothing but plain, whole rows."""
+        header = self._shape.header
+        # One character is found, or not, many times faster than a word.
+        may_hold_header = all(part in piece for part in (*header[0], header[0], header[-1]))
+        may_hold_comment = "#" in piece or ("/" in piece and "//" in piece)
+        if '"' in piece or may_hold_comment or may_hold_header or self._is_aligned:
+            return None
+        return cut_columns(piece, self._delimiter, len(self.names))
+
+    def _rows(self, piece: str) -> Iterator[list[str]]:
+        width = len(self.names)
+        for row in self._records(piece):
+            if not "".join(row).strip() or self._is_header(row) or self._is_comment(row):
+                continue
+            if len(row) > width and self._delimiter == " ":
+                row = list(filter(None, row)) if "".join(row[width:]) else row
+            if len(row) == width:
+                yield row
+            elif len(row) >= self._shape.fewest_fields and not "".join(row[width:]).strip():
+                yield (row + [""] * width)[:width]
+            else:
+                self._rejected[Reason.MALFORMED] += 1
+
+    def _is_header(self, row: list[str]) -> bool:
+        """Loggers write the header again at each restart, and joined files keep their BOM."""
+        header = self._shape.header
+        return (
+            row[0].strip(' \ufeff"') == header[0]
+            and [cell.strip() for cell in row[1:]] == header[1:]
+        )
+
+    def _is_comment(self, row: list[str]) -> bool:
+        return row[0].startswith(("#", "//")) and bool(COMMENT.match(row[0]))
+
+    def _records(self, piece: str) -> Iterator[list[str]]:
+        """Yield each record's cells. A stray quote costs its own line, not those that follow."""
+        lines = piece.split("\n")[:-1]
+        if self._is_aligned:
+            yield from (split(line, " ") for line in lines)
+            return
+        if '"' not in piece:
+            yield from (line.split(self._delimiter) for line in lines)
+            return
+        start = 0
+        while start < len(lines):
+            rest = (lines[n] + "\n" for n in range(start, len(lines)))
+            reader = csv.reader(rest, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+            whole_lines = 0
+            try:
+                for record in reader:
+                    whole_lines = reader.line_num
+                    yield record
+            except csv.Error:
+                self._rejected[Reason.MALFORMED] += 1
+            start += whole_lines + 1
