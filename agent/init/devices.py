@@ -74,7 +74,7 @@ class Device:
     def titles(self) -> list[str]:
         """Return all that it goes by."""
         titles = [self.name, *(title for source in self.sources for title in source.titles)]
-        titles += [f"{source.sender[2]} {self.name}" for source in self.sources if source.sender]
+        titles += [f"{source.sender.model} {self.name}" for source in self.sources if source.sender]
         return list(dict.fromkeys(titles))
 
 

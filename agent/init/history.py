@@ -21,7 +21,7 @@ from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
 from agent.logs.logger_clock import LoggerClock
 from agent.logs.long_form import LongForm, find_long_form
-from agent.logs.names import HISTORY_NAMES, words
+from agent.logs.names import names_a_history
 from agent.logs.recorded import Recorded, messages
 from agent.logs.table import SAMPLE_ROWS
 from agent.logs.tables import MESSAGE_FORMATS, Tables, format_of
@@ -68,6 +68,8 @@ class History:
         self._pairs: dict[Column | Field, array[float]] = defaultdict(lambda: array("d"))
         self._stems: dict[Column | Field, str] = {}
         self._values = 0
+        # The file that is being read, and whether it has given a number.
+        self._path, self._has_numbers = "", False
 
     def read(self, path: str) -> None:
         rejected: Counter[str] = Counter()
@@ -122,7 +124,7 @@ class History:
         if not form.time:
             return
         clock = LoggerClock(tables.spelling(form.time))
-        is_entity = HISTORY_NAMES.issubset(map(words, tables.sample))
+        is_entity = names_a_history(tables.sample)
         for columns in tables:
             names = [name.strip() for name in times.joined([columns[n] for n in form.entity])]
             seconds, faults = clock.seconds(times.joined([columns[n] for n in form.time]), names)
@@ -134,8 +136,8 @@ class History:
 
     def _read_wide(self, path: str) -> Counter[str]:
         log = Log([path], FormatHints(), self._hints)
-        if device := log.roles.likely_device:
-            log = Log([path], FormatHints(), replace(self._hints, device=device))
+        if column := log.roles.likely_device:
+            log = Log([path], FormatHints(), replace(self._hints, device=column))
         for rows in log if log.roles.time else ():
             assert rows.times is not None
             devices = [name or "" for name in rows.devices or [""] * len(rows)]

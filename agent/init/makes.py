@@ -119,7 +119,7 @@ def _are_devices(senders: list[Source]) -> bool:
     """An "id" that never comes twice may be that of the message."""
     if _is_radio(senders[0]):
         return True
-    is_named = all(each.sender and not each.sender[0].lower().endswith("id") for each in senders)
+    is_named = all(each.sender and not each.sender.key.lower().endswith("id") for each in senders)
     is_repeated = any(each.messages > 1 for each in senders)
     return len(senders) > 1 and (is_named or is_repeated)
 
@@ -136,7 +136,7 @@ def _of_a_make(source: Source, survey: Survey, has_events: bool) -> Place | str 
         if is_bare or topic.startswith(f"{base}/bridge/"):
             return "upkeep" if "/bridge/" in topic else "a copy of another topic's values"
         return Place(Family(ZIGBEE, base, base.count("/") + 1), topic[len(base) + 1 :], f"{base}/#")
-    if source.make == "TPMS":
+    if source.is_tyre:
         return "a passing car's tyres"
     if has_events and re.match(r".*rtl_433/.*(devices|states)(/|$)", topic):
         return "a copy of another topic's values"

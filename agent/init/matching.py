@@ -27,7 +27,6 @@ GADGET = re.compile(r" (sensor|climate|plug|socket|thermometer|monitor|node|mete
 MOST_TERMS = 16
 # No room is so warm in °C, and few are so cold in °F.
 LEAST_FAHRENHEIT = 50
-HISTORY = "a history"
 
 
 def match(
@@ -78,7 +77,7 @@ def suppose_topics(series: list[Series], survey: Survey) -> None:
             topic = f"sensors/{as_level(device or each.stem)}"
         source = survey.source(topic)
         supposed = survey.field(source, path)
-        supposed.described_by = HISTORY
+        supposed.described_by = "a history"
         supposed.on = 1 if domain == "binary_sensor" else None
         for value in each.values[:: len(each.values) // 1000 + 1].tolist():
             supposed.see(value)

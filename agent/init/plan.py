@@ -8,7 +8,7 @@ from agent.config.agent import Config
 from agent.config.stream import StreamConfig
 from agent.init.devices import Device, find_devices
 from agent.init.groups import Group, group
-from agent.init.streams import Table, features_read, fence, paging_devices, stream_table
+from agent.init.streams import Table, features_read, keep_others_out, paging_devices, stream_table
 from agent.init.survey import Survey
 from agent.pipeline.memory import memory_in_full
 
@@ -33,13 +33,13 @@ class Plan:
 
 def plan(survey: Survey, timezone: str, existing: Config | None = None) -> Plan:
     streams = existing.stream if existing else []
-    unfenced = [stream.model_copy(update={"ignore": []}) for stream in streams]
+    ignoring_nothing = [stream.model_copy(update={"ignore": []}) for stream in streams]
     covered: dict[str, list[Device]] = {}
     new = []
     for device in find_devices(survey):
         if reader := next((s for s in streams if _reads(s, device)), None):
             covered.setdefault(reader.name, []).append(device)
-        elif any(_reads(stream, device) for stream in unfenced):
+        elif any(_reads(stream, device) for stream in ignoring_nothing):
             survey.omissions.add("ignored by the configuration", device.name)
         else:
             new.append(device)
@@ -48,9 +48,8 @@ def plan(survey: Survey, timezone: str, existing: Config | None = None) -> Plan:
     tables = {}
     for each in groups:
         try:
-            tables[each] = fence(
-                stream_table(each, timezone, paging), each, survey.sources.values()
-            )
+            table = stream_table(each, timezone, paging)
+            tables[each] = keep_others_out(table, each, survey.sources.values())
         except ValidationError:
             for device in each.devices:
                 survey.omissions.add("a topic that cannot be subscribed to", device.name)

@@ -56,9 +56,7 @@ def stream_table(group: Group, timezone: str, paging: int) -> Table:
     for path, values in (pair for each in group.measurements for pair in each.place.where.items()):
         where[path] = sorted({*where.get(path, ()), *values})
     names = group.feature_names()
-    own = [
-        names[a] for a, (first, *_) in group.features.items() if first.quantity.kind == group.kind
-    ]
+    needs = [names[a] for a, own in group.features.items() if own[0].quantity.kind == group.kind]
     days = round(HOUSE_PAGES_EVERY * paging / count / DAY)
     is_restful = group.kind in ("safety", "activity")
     table = {
@@ -68,7 +66,7 @@ def stream_table(group: Group, timezone: str, paging: int) -> Table:
         "ignore": family.ignore,
         "device": family.device,
         "max_devices": family.device and count + max(4, count // 2),
-        "needs": family.device and len(own) < len(names) and own,
+        "needs": family.device and len(needs) < len(names) and needs,
         # A radio sensor's id changes with its battery.
         "retire_after": "7d" if "model" in where else None,
         "time": _time(group.sources, zone(timezone)),
@@ -87,7 +85,7 @@ def stream_table(group: Group, timezone: str, paging: int) -> Table:
     return {key: value for key, value in table.items() if value}
 
 
-def fence(table: Table, group: Group, sources: Iterable[Source]) -> Table:
+def keep_others_out(table: Table, group: Group, sources: Iterable[Source]) -> Table:
     """Keep a stream from the topics of other devices that have fields of the same name."""
     stream = StreamConfig.model_validate(table)
     taken = group.sources | {source for device in group.surplus for source in device.sources}

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent.ingest.payloads import decode
 from agent.ingest.records import Record
@@ -31,8 +31,15 @@ ARRIVALS_KEPT = 9
 BURST_SECONDS = 0.5
 COMMAND = re.compile(r"(^|/)(set|get|cmd|cmnd|command|commands|down)(/|$)|^[^/]+/rpc$|/\$")
 
-# The field that names a device on a shared topic, its value, and a radio sensor's model.
-Sender = tuple[str, str, str]
+
+class Sender(NamedTuple):
+    """One of the devices that share a topic."""
+
+    # The field that names it.
+    key: str
+    device: str
+    # That of a radio sensor.
+    model: str
 
 
 @dataclass(eq=False, slots=True)
@@ -75,7 +82,7 @@ class Source:
     fields: dict[str, Field] = field(default_factory=dict)
     # What descriptions call its device.
     titles: tuple[str, ...] = ()
-    make: str = ""
+    is_tyre: bool = False
     messages: int = 0
     arrivals: deque[float] = field(default_factory=lambda: deque(maxlen=ARRIVALS_KEPT))
     # The fields of the last live message that may be its time.
@@ -154,8 +161,7 @@ class Survey:
         for sender in dict.fromkeys([None, _sender(leaves)]) if numbers else ():
             source = self.source(message.topic, sender)
             source.messages += 1
-            if leaves.get("type") == "TPMS":
-                source.make = "TPMS"
+            source.is_tyre |= leaves.get("type") == "TPMS"
             for path, value in numbers.items():
                 found = self.field(source, path)
                 heard.append((found, found.see(value)))
@@ -184,9 +190,8 @@ def _leaves(document: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str
     if isinstance(document, Measurements):
         base = document["bn"]
         short = {name for name in document if not base or base + name in document}
-        yield from (
-            (n, v) for n, v in document.items() if n in (short - {*document.names}) | {"bn"}
-        )
+        paths = short.difference(document.names) | {"bn"}
+        yield from ((name, value) for name, value in document.items() if name in paths)
     elif not isinstance(document, dict | list):
         yield path, document
     elif depth < DEEPEST_PATH and (isinstance(document, dict) or len(document) <= LONGEST_ARRAY):
@@ -200,7 +205,7 @@ def _sender(leaves: dict[str, Any]) -> Sender | None:
     for path, value in leaves.items():
         if "." not in path and path != "topic" and DEVICE_NAME.fullmatch(words(path[:100])):
             try:
-                return path, to_device(value), to_device(leaves.get("model", "-"))
+                return Sender(path, to_device(value), to_device(leaves.get("model", "-")))
             except Reject:
                 continue
     return None

@@ -84,20 +84,20 @@ class Past:
         self._end = max((series.times[-1] for series in matched.values()), default=0)
 
     def __iter__(self) -> Iterator[Rows]:
-        every = self._rules.every or 0
         firsts = (series.times[0] for own in self.columns.values() for series in own.values())
         start = max(min(firsts), self._end - LONGEST_HISTORY) // DAY * DAY
         while start <= self._end:
             end = min(start + DAY, self._end + 1)
-            batch = Rows.join([self._rows(name, start, end, every) for name in self.columns])
+            batch = Rows.join([self._rows(name, start, end) for name in self.columns])
             assert batch.times is not None
             if len(batch):
                 yield batch[batch.times.argsort(kind="stable")]
             start += DAY
 
-    def _rows(self, device: str, start: float, end: float, every: float) -> Rows:
+    def _rows(self, device: str, start: float, end: float) -> Rows:
         """A state is sent again at each step, as a device does whose repeats are not recorded."""
         columns, moments = self.columns[device], list[Array]()
+        every = self._rules.every or 0
         repeats = np.arange(start, end, max(every, MINUTE))
         for series in columns.values():
             own = series.times[slice(*series.times.searchsorted([start, end]))]
