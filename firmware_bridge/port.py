@@ -90,17 +90,18 @@ class Port:
         port.port, port.rts = self.config.device, self.config.rts
         try:
             port.open()
+            with contextlib.suppress(OSError):  # not every port has such a line
+                port.dtr = self.config.dtr
+            # With a minimum of one byte, an empty read means a hang-up and nothing else.
+            settings = termios.tcgetattr(port.fileno())
+            settings[6][termios.VMIN] = 1
+            termios.tcsetattr(port.fileno(), termios.TCSANOW, settings)
         except (OSError, ValueError, termios.error) as error:
+            port.close()
             number = getattr(error, "errno", None)
             cause = os.strerror(number) if number else str(error)
             self._fail(now, f"{cause}. {REMEDIES.get(number or 0, 'Check device and baud.')}")
             return
-        with contextlib.suppress(OSError):  # not every port has such a line
-            port.dtr = self.config.dtr
-        # With a minimum of one byte, an empty read means a hang-up and nothing else.
-        settings = termios.tcgetattr(port.fileno())
-        settings[6][termios.VMIN] = 1
-        termios.tcsetattr(port.fileno(), termios.TCSANOW, settings)
         self._serial, self._opened_at, self._heard_at = port, now, now
         self._has_spoken = self._is_listening = False
         self.openings += 1
@@ -143,7 +144,8 @@ class Port:
             self._is_advised = True
             log.warning(
                 "%s: no line is a reading, such as %r. Check baud; bare values need columns.",
-                *(self.config.device, self.receiver.last_noise[:60]),
+                self.config.device,
+                self.receiver.last_noise[:60],
             )
 
     def _fail(self, now: float, error: str) -> None:

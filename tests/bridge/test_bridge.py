@@ -134,6 +134,17 @@ def test_mute_port_is_opened_again(new_board):
     assert (port.openings, port.is_open) == (2, True)
 
 
+def test_board_that_is_unplugged_while_its_port_opens_is_waited_for(new_board, monkeypatch):
+    board, opening = new_board(), serial.Serial.open
+    port = port_on(board)
+    with monkeypatch.context() as patch:
+        patch.setattr(serial.Serial, "open", lambda self: (opening(self), board.unplug()))
+        assert (port.exchange(0), port.is_open) == ([], False)
+    board.plug()
+    port.exchange(1)
+    assert (port.openings, port.is_open) == (1, True)
+
+
 def test_first_line_after_a_silence_is_whole(new_board, wait_until):
     board = new_board()
     port = port_on(board)
