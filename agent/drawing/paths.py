@@ -1,7 +1,8 @@
 """Values as the outlines of SVG paths, in a box that the page stretches to fit. NaN is no value."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -98,6 +99,19 @@ def limit_lines(limits: Iterable[float | None], bottom: float, top: float) -> di
 def boxes(spans: Iterable[tuple[float, float]], least: int = 1) -> str:
     ends = ((round(left * WIDTH), round(right * WIDTH)) for left, right in spans)
     return "".join(f"M{left} 0v{HEIGHT}h{max(right - left, least)}V0z" for left, right in ends)
+
+
+def boxes_by_style(spans: Iterable[tuple[float, float, str]], least: int = 1) -> dict[str, str]:
+    """Return a path for each style, from the left end, the right end and the style of each box."""
+    by_style = defaultdict(list)
+    for left, right, style in spans:
+        by_style[style].append((left, right))
+    return {style: boxes(own, least) for style, own in by_style.items()}
+
+
+def shade_style(severity: str, features: Collection[str], feature: str | None) -> str:
+    """On the chart of a feature, an incident of other features alone is faint."""
+    return f"{severity} faint" if feature and features and feature not in features else severity
 
 
 def heights(values: Iterable[float], bottom: float, top: float) -> list[float]:

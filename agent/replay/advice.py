@@ -52,9 +52,10 @@ def advise(summary: dict[str, Any], tally: Tally) -> Iterator[Advice]:
             f'"{column}" seems to tell several devices apart, which now share one model.',
             _flag("--device", column),
         )
-    if (not settings.labelled and (advice := _on_many_devices(tally))) or (
-        settings.detects and (advice := _on_the_window(summary, tally) or _on_the_pool(tally))
-    ):
+    advice = _on_many_devices(tally)
+    if not advice and settings.detects:
+        advice = _on_the_window(summary, tally) or _on_the_pool(tally)
+    if advice:
         yield advice
     if (column := tally.log.roles.likely_label) and not settings.labelled:
         yield Advice(
@@ -86,8 +87,11 @@ def _flag(flag: str, value: str) -> str:
 
 
 def _on_many_devices(tally: Tally) -> Advice | None:
-    kinds = Counter(kinds_of_devices(tally.stream.settings.features).values())
-    if kinds.total() < MANY_DEVICES or tally.stream.rules.by_device:
+    stream = tally.stream
+    if stream.settings.labelled or stream.rules.by_device:
+        return None
+    kinds = Counter(kinds_of_devices(stream.settings.features).values())
+    if kinds.total() < MANY_DEVICES:
         return None
     each = listed((f"{kind} {kinds[kind]}" for kind in KINDS if kind in kinds), len(KINDS))
     return Advice(
@@ -103,7 +107,7 @@ def _on_the_window(summary: dict[str, Any], tally: Tally) -> Advice | None:
     if readings < 2 * window:
         text = "The log is shorter than two windows, so a change can hardly show."
         shorter = max(MIN_WINDOW, readings // 10)
-        return _try(shorter, text) if shorter < window else Advice(f"{text} Give it more.")
+        return _try_window(shorter, text) if shorter < window else Advice(f"{text} Give it more.")
     if interval and window * interval > BLENDS_THE_DAY:
         shorter = max(LEAST_ADVISED_WINDOW, _round(PART_OF_A_DAY / interval))
         days = summary["readings"] * interval / DAY
@@ -113,27 +117,27 @@ def _on_the_window(summary: dict[str, Any], tally: Tally) -> Advice | None:
                 f"into one concept. A window of {format_duration(shorter * interval)} can tell "
                 "them apart, and raises more alarms."
             )
-            return _try(shorter, text)
+            return _try_window(shorter, text)
     if not summary["changes"] and (shorter := _round(window / 4)) >= LEAST_ADVISED_WINDOW:
         text = "If you expected a change: states much shorter than the window do not show."
-        return _try(shorter, text)
+        return _try_window(shorter, text)
     return None
 
 
-def _try(window: int, text: str) -> Advice:
+def _try_window(window: int, text: str) -> Advice:
     return Advice(text, f"--window {window}")
 
 
 def _on_the_pool(tally: Tally) -> Advice | None:
-    most = max(map(tally.evicted, tally.engines))
-    if not most:
+    evicted = list(map(tally.evicted, tally.engines))
+    if not any(evicted):
         return None
     pool = tally.stream.settings.pool
     text = (
-        f"The pool was full, and {count(sum(map(tally.evicted, tally.engines)), 'concept')} made "
-        "room. One that returns after that counts as new."
+        f"The pool was full, and {count(sum(evicted), 'concept')} made room. "
+        "One that returns after that counts as new."
     )
-    if most > pool or pool == MAX_POOL:
+    if max(evicted) > pool or pool == MAX_POOL:
         return Advice(f"{text} For fewer concepts, see --watch, --min-change and --sensitivity.")
     return Advice(text, f"--pool {min(2 * pool, MAX_POOL)}")
 

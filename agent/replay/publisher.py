@@ -21,16 +21,14 @@ class Publisher:
     """Publishes at QoS 1. It never reconnects, since that could deliver a reading twice."""
 
     def __init__(self, broker: MqttConfig, rate: float) -> None:
-        self.acknowledged = 0
+        self._acknowledged = 0
         self._sent = 0
         self._broker = broker
         self._interval = 1 / rate if rate else 0.0
-        self._place = broker.address
         self._refusal: int | None = None
 
     def __enter__(self) -> Self:
         self._session = Session(self._broker)
-        self._client = self._session.client
         self._session.on_receipt = self._on_receipt
         self._due = time.monotonic()
         return self
@@ -38,7 +36,7 @@ class Publisher:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
             self._wait_for(self._sent)
-        self._client.disconnect()
+        self._session.client.disconnect()
 
     def publish(self, topic: str, payload: str) -> None:
         while (early := self._due - time.monotonic()) > 0:
@@ -46,16 +44,16 @@ class Publisher:
         # After a stall, carry on at the rate rather than catch up in one burst.
         self._due = max(self._due, time.monotonic() - 0.1) + self._interval
         self._wait_for(self._sent - MAX_UNACKNOWLEDGED + 1)
-        self._client.publish(topic, payload, qos=1)
+        self._session.client.publish(topic, payload, qos=1)
         self._sent += 1
 
     def _wait_for(self, acknowledged: int) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while self.acknowledged < acknowledged:
+        while self._acknowledged < acknowledged:
             self._exchange(deadline)
         if self._refusal is not None:
             raise InputError(
-                f"{self._place}: the broker refused a reading: {name_of(self._refusal)}. "
+                f"{self._broker.address}: the broker refused a reading: {name_of(self._refusal)}. "
                 f"{remedy_for(self._refusal)}"
             )
 
@@ -66,10 +64,11 @@ class Publisher:
                 return
         reason = why_ended(ending) if (ending := self._session.ending) else ""
         raise ConnectionError(
-            f"{self._place}: lost the broker after {self.acknowledged:,} readings{reason}."
+            f"{self._broker.address}: lost the broker after {self._acknowledged:,} readings"
+            f"{reason}."
         )
 
     def _on_receipt(self, receipt: Receipt) -> None:
-        self.acknowledged += 1
+        self._acknowledged += 1
         if receipt.code >= FIRST_FAILURE:
             self._refusal = receipt.code

@@ -152,7 +152,7 @@ class Tally:
         device = engine.source.device
         score = engine.score.since(self._earlier_scores.pop(device, NO_SCORE))
         self.retired += 1
-        self._retired_score = total_score([self._retired_score, score])
+        self._retired_score = _total_score([self._retired_score, score])
         if device in self.tracks and self.tracks[device].engine is engine:
             del self.tracks[device]
 
@@ -165,7 +165,7 @@ class Tally:
         ]
         return {
             "readings": sum(self._readings[name] for name in names),
-            **total_score([*scores, retired]).payload(),
+            **_total_score([*scores, retired]).payload(),
             "incidents": sum(self._opened[name] for name in names),
             "changes": alarms["change"],
             "new_concepts": alarms["new_concept"],
@@ -176,5 +176,5 @@ class Tally:
         }
 
 
-def total_score(scores: list[Score]) -> Score:
+def _total_score(scores: list[Score]) -> Score:
     return Score(*map(sum, zip(*map(astuple, [NO_SCORE, *scores]), strict=True)))

@@ -17,9 +17,8 @@ BINS, BINS_OF_A_DEVICE = 1000, 300
 LONGEST_PAUSE = 60
 
 
-def positions_of(answers: Answers, times: Array | None) -> Array:
-    seqs = np.arange(len(answers.concept), dtype=np.float64) + answers.first_seq
-    return seqs if times is None else times
+def positions_of(times: Array | None, first_seq: int, count: int) -> Array:
+    return np.arange(count, dtype=np.float64) + first_seq if times is None else times
 
 
 class Track:
@@ -42,7 +41,8 @@ class Track:
         for alarm in answers.alarms:
             new[alarm.seq - answers.first_seq] += alarm.event_type == "new_concept"
             self._mentions.update(change.feature for change in alarm.changes)
-        self.bins.add(positions_of(answers, times), concept=answers.concept, new=new)
+        positions = positions_of(times, answers.first_seq, len(new))
+        self.bins.add(positions, concept=answers.concept, new=new)
         lengths = np.ones(len(new))
         if times is not None and self._interval:
             pauses = np.nan_to_num(np.diff(times, prepend=self._time), nan=self._interval)

@@ -48,10 +48,10 @@ def add_pages(app: Flask, mirror: Mirror, snapshots: Snapshots) -> None:
             return render_template("missing.html", what="model", **where), 404
         span = span if span in SPANS else "day"
         asked = snapshots.get(where | {"page": _page()}, _news(state))
-        snapshot, period = asked.reply and asked.reply.snapshot, None
-        if snapshot:
+        period = None
+        if snapshot := asked.snapshot:
             period = Period.latest(snapshot, SPANS[span], time.time(), readers_zone())
-        drawn = _drawn(asked, span) | {"snapshot": snapshot, "period": period}
+        drawn = _for_charts(asked, period, span)
         return render_template("model.html", state=state, where=where, span=span, **drawn)
 
     @app.get("/incident/<incident_id>")
@@ -62,12 +62,13 @@ def add_pages(app: Flask, mirror: Mirror, snapshots: Snapshots) -> None:
             event, state = open_event(incident_id, own), own[0].state
             fields |= {"stream": state.stream, "device": state.device}
         asked = snapshots.get(fields, event)
-        snapshot, kept, period = asked.reply and asked.reply.snapshot, None, None
-        for each in snapshot.incidents if snapshot else ():
-            if snapshot and each.event.incident_id == incident_id:
-                kept, event = each, event or each.event
+        kept = period = None
+        if snapshot := asked.snapshot:
+            kept = next((k for k in snapshot.incidents if k.event.incident_id == incident_id), None)
+            if kept:
+                event = event or kept.event
                 period = Period.around(snapshot, event, time.time(), readers_zone())
-        drawn = _drawn(asked, "") | {"snapshot": snapshot, "period": period}
+        drawn = _for_charts(asked, period)
         if event is None:
             return render_template("missing.html", what="incident", **drawn), 404
         return render_template("incident.html", event=event, kept=kept, state=state, **drawn)
@@ -85,8 +86,14 @@ def _news(state: ModelState) -> object:
     return state.concept, state.concept_name, state.pool_size, state.incidents
 
 
-def _drawn(asked: Asked, span: str) -> dict[str, Any]:
+def _for_charts(asked: Asked, period: Period | None, span: str = "") -> dict[str, Any]:
     """The script says which charts it has. They are most of the page, and seldom change."""
     version = f"{asked.reply and asked.reply.id} {span} {readers_zone()}"
-    is_known = request.headers.get("Ecd-Charts") == version
-    return {"asked": asked, "page": _page(), "version": version, "is_known": is_known}
+    return {
+        "asked": asked,
+        "snapshot": asked.snapshot,
+        "period": period,
+        "page": _page(),
+        "version": version,
+        "is_known": request.headers.get("Ecd-Charts") == version,
+    }

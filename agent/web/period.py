@@ -1,7 +1,6 @@
 """A stretch of a model's snapshot as a page draws it: charts, incidents and concepts."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import tzinfo
 from functools import cached_property
@@ -104,8 +103,7 @@ class Period:
         return "".join([*across, *down])
 
     def shades(self, feature: str | None) -> dict[str, str]:
-        """Return a path for each style of incident. Those of other features alone are faint."""
-        spans = defaultdict(list)
+        spans = []
         for kept in self._snapshot.incidents:
             event = kept.event
             if not (event.since and event.time):
@@ -113,9 +111,10 @@ class Period:
             left = self._place(parse_time(event.since))
             right = self._place(parse_time(event.time)) if event.event_type == "closed" else 1
             if right > 0 and left < 1:
-                is_of_others = kept.features and feature not in kept.features
-                spans[event.severity + " faint" * bool(is_of_others)].append((left, right))
-        return {style: paths.boxes(own, paths.NARROWEST_SHADE) for style, own in spans.items()}
+                spans.append(
+                    (left, right, paths.shade_style(event.severity, kept.features, feature))
+                )
+        return paths.boxes_by_style(spans, paths.NARROWEST_SHADE)
 
     def visits(self) -> list[Visit]:
         visits: list[Visit] = []

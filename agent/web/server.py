@@ -43,8 +43,7 @@ def make_app(
 
     @app.context_processor
     def the_agent() -> dict[str, Any]:
-        condition, health = mirror.condition, mirror.health
-        return {"mirror": mirror, "condition": condition, "health": health}
+        return {"mirror": mirror, "condition": mirror.condition, "health": mirror.health}
 
     @app.get("/style.css")
     def style() -> ResponseReturnValue:

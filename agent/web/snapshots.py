@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from agent.payloads import HistoryReply
+from agent.payloads import HistoryReply, ModelSnapshot
 from agent.web.remote import Answer, Remote
 
 # The agent is asked again after the first if the model has news, and otherwise after the second.
@@ -31,6 +31,10 @@ class Asked:
     asked_at: float = -math.inf
     news: object = None
     pending: Answer | None = None
+
+    @property
+    def snapshot(self) -> ModelSnapshot | None:
+        return self.reply.snapshot if self.reply else None
 
     def is_due(self, news: object) -> bool:
         pause = LATEST_SECONDS if news == self.news or self.is_unanswered else SOONEST_SECONDS

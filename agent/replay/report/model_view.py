@@ -1,6 +1,5 @@
 """One model as the page shows it: incidents, concepts, charts and cards."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -8,7 +7,7 @@ from datetime import tzinfo
 import numpy as np
 
 from agent import wording
-from agent.drawing.paths import COLOURS, NARROWEST_SHADE, Chart, boxes
+from agent.drawing.paths import COLOURS, NARROWEST_SHADE, Chart, boxes, boxes_by_style, shade_style
 from agent.engine.arrays import Array
 from agent.payloads import ConceptSummary
 from agent.replay.axis import Axis
@@ -68,13 +67,11 @@ class ModelView:
         return self.styles.get(concept, EVICTED)
 
     def shades(self, feature: str | None = None) -> dict[str, str]:
-        """Return a path for each style of incident. Those of other features alone are faint."""
-        spans = defaultdict(list)
-        for story in self.stories:
-            is_of_others = feature and story.features and feature not in story.features
-            style = story.latest.severity + " faint" * bool(is_of_others)
-            spans[style].append((story.left, story.right))
-        return {style: boxes(own, NARROWEST_SHADE) for style, own in spans.items()}
+        spans = (
+            (each.left, each.right, shade_style(each.latest.severity, each.features, feature))
+            for each in self.stories
+        )
+        return boxes_by_style(spans, NARROWEST_SHADE)
 
     def numbered(self, after: int) -> list[tuple[float, Story]]:
         """Return the place in percent of each incident with a higher number, if it has room."""
@@ -87,11 +84,7 @@ class ModelView:
         return placed
 
     def bands(self) -> dict[str, str]:
-        """Return a path for each style."""
-        spans = defaultdict(list)
-        for left, right, concept in self._runs:
-            spans[self.style(concept)].append((left, right))
-        return {style: boxes(own) for style, own in spans.items()}
+        return boxes_by_style((left, right, self.style(c)) for left, right, c in self._runs)
 
     def visits(self) -> Iterator[tuple[float, float, int, str | None]]:
         """Yield the place and width in percent, the concept and its name."""
@@ -131,13 +124,13 @@ class ModelView:
             {n: wording.value(typical[n]) + unit_after(n) for n in self.features if n in typical},
             boxes((left, right) for left, right, c in self._runs if c == concept.id),
             _bars(shares / shares.max()) if has_hours else None,
-            usual_hours(shares) if has_hours else None,
+            _usual_hours(shares) if has_hours else None,
             wording.when(birth, self._zone) if birth else None,
             birth.summary.partition(": ")[2] if birth else None,
         )
 
 
-def usual_hours(shares: Array) -> str:
+def _usual_hours(shares: Array) -> str:
     """Name the hours in which a concept is at least half as common as in its commonest."""
     is_usual = shares >= shares.max() / 2
     starts = np.flatnonzero(is_usual & ~np.roll(is_usual, 1)).tolist()

@@ -18,7 +18,7 @@ from agent.pipeline.device import Teacher
 from agent.replay.bins import Bins
 from agent.replay.report.expected import Expected
 from agent.replay.summary import Tally
-from agent.replay.track import Track
+from agent.replay.track import Track, positions_of
 
 MOST_VERDICTS, MOST_SENSOR_ALARMS = 300, 100
 # Looking at the model after every reading would take far longer than the replay itself.
@@ -51,8 +51,7 @@ class Observation:
         self._readings += count
         stride = max(FEWEST_BETWEEN_LOOKS, self._readings // self.track.capacity)
         parts, ratios, scores = [], np.full(count, np.nan), np.zeros((count, 4), np.int64)
-        seqs = np.arange(count) + engine.readings + 1.0
-        positions = seqs if readings.times is None else readings.times
+        positions = positions_of(readings.times, engine.readings + 1, count)
         due = self.expected.due_rows(positions)
         for start, end in pairwise(sorted({*range(0, count, stride), *due, count})):
             if start in due:
@@ -113,6 +112,10 @@ class Observer:
         self.sensor_alarm_count = 0
         # The latest `worsened` of each incident that the tally still has.
         self.worsenings: dict[str, Incident] = {}
+
+    @property
+    def has_band(self) -> bool:
+        return any(each.expected.has_band for each in self.observations.values())
 
     def around(self, teacher: Teacher) -> Teacher:
         def teach(engine: Engine, readings: Rows) -> Answers:

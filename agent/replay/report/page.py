@@ -102,7 +102,7 @@ def _unwatched(tally: Tally, observer: Observer) -> str | None:
         why = 'incident_every is "never"'
     elif not any(engine.incidents.bins for engine in tally.engines):
         why = "the memory has no room to learn what is usual"
-    elif not any(each.expected.has_band for each in observer.observations.values()):
+    elif not observer.has_band:
         why = "the log is too short to learn what is usual"
     else:
         return None
@@ -125,7 +125,7 @@ def _notes(summary: dict[str, Any], tally: Tally, observer: Observer) -> Iterato
             f"A point of a chart covers up to {step}, and a shorter visit may not show. Rare "
             "extremes are cut off."
         )
-    if any(each.expected.has_band for each in observer.observations.values()):
+    if observer.has_band:
         yield (
             "A feature's line and its band are means, over up to an hour or a point of the chart. "
             "The band is what is usual, so a line leaves it now and then. An incident takes more."
