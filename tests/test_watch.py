@@ -14,9 +14,10 @@ import pytest
 from agent.cli import main
 from agent.mqtt.fleet import REMEMBERED, Fleet
 from agent.mqtt.message import Message
+from tests.conftest import COMMAND
 
 PAGE = (Path(__file__).parents[1] / "docs/notifications.md").read_text("utf-8")
-WATCH = [sys.executable, "-m", "agent", "watch"]
+WATCH = [*COMMAND, "watch"]
 ROOM, INCIDENT = "ecd/lab/alarm/room", "ecd/lab/incident/room"
 # Clear the screen by ESC and by C1, set the title, rub out, reverse, break the line, half a pair.
 HOSTILE = "\x1b[2J\x9b2J\x1b]0;title\x07\x7f\b\r\n\u202e\u2066\u2028\ud800"

@@ -11,11 +11,13 @@ def warnings():
 
 @pytest.fixture
 def open_text(tmp_path, warnings):
-    def open_text(*texts, columns=(), stream=None, encoding="UTF-8", **request):
-        paths = [tmp_path / f"{number}.log" for number in range(len(texts))]
+    def open_text(
+        *texts, suffix="log", format=None, columns=(), encoding="UTF-8", stream=None, **request
+    ):
+        paths = [tmp_path / f"{number}.{suffix}" for number in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):
             path.write_bytes(text.encode() if isinstance(text, str) else text)
-        hints = FormatHints(columns=columns, encoding=encoding), RoleHints(**request)
+        hints = FormatHints(format, columns, encoding), RoleHints(**request)
         return Log(list(map(str, paths)), *hints, stream, warnings.append)
 
     return open_text

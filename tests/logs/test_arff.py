@@ -1,13 +1,12 @@
 """ARFF as Weka and MOA write it gives the readings that it spells, or a message."""
 
 import gzip
+from functools import partial
 
 import numpy as np
 import pytest
 
 from agent.errors import InputError
-from agent.logs.hints import FormatHints, RoleHints
-from agent.logs.log import Log
 
 HEADER = """% Rooms
 @RELATION 'two rooms'
@@ -32,13 +31,8 @@ SAVED_AS = {
 
 
 @pytest.fixture
-def log_of(tmp_path):
-    def log_of(text, name="log.arff", label="room"):
-        data = text.encode()
-        (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-        return Log([str(tmp_path / name)], FormatHints(), RoleHints(label=label))
-
-    return log_of
+def log_of(open_text):
+    return partial(open_text, suffix="arff", label="room")
 
 
 def read(log):
@@ -57,9 +51,9 @@ def test_every_spelling_gives_the_same_readings(log_of, rows):
     assert (read(log), log.rejected) == (READINGS, {})
 
 
-@pytest.mark.parametrize("name", ["LOG.ARFF.gz", "log.txt"])
-def test_arff_is_known_by_its_name_or_its_first_lines(log_of, name):
-    assert read(log_of(HEADER + DENSE, name)) == READINGS
+@pytest.mark.parametrize(("suffix", "pack"), [("ARFF.gz", gzip.compress), ("txt", bytes)])
+def test_arff_is_known_by_its_name_or_its_first_lines(log_of, suffix, pack):
+    assert read(log_of(pack((HEADER + DENSE).encode()), suffix=suffix)) == READINGS
 
 
 def test_declared_values_are_nominal_unless_they_are_0_and_1(log_of):

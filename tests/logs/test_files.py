@@ -7,8 +7,6 @@ import pytest
 
 from agent.errors import InputError
 from agent.logs import files
-from agent.logs.hints import FormatHints, RoleHints
-from agent.logs.log import Log
 
 LINES = {
     "table": ("heat,damp\n", "{},45\n"),
@@ -34,9 +32,8 @@ def test_hole_is_counted_once_with_the_row_it_tore(
     assert log.rejected == {"malformed": 1}
 
 
-def test_hole_at_the_start_of_a_gzip_file_is_skipped(rows_of, tmp_path):
-    (tmp_path / "log.gz").write_bytes(gzip.compress(bytes(2**21) + b"heat\n1.5\n"))
-    log = Log([str(tmp_path / "log.gz")], FormatHints(), RoleHints())
+def test_hole_at_the_start_of_a_gzip_file_is_skipped(open_text, rows_of):
+    log = open_text(gzip.compress(bytes(2**21) + b"heat\n1.5\n"), suffix="gz")
     assert (rows_of(log), log.rejected) == ([(None, 1.5)], {"malformed": 1})
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import tracemalloc
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,8 +10,6 @@ import pytest
 
 from agent.errors import InputError
 from agent.logs import files, order
-from agent.logs.hints import FormatHints, RoleHints
-from agent.logs.log import Log
 
 CLEAN = "time,heat,light,room\n2024-01-01 00:00:00,19.5,3,a\n2024-01-01 00:01:00,20.25,,b\n"
 NEW_YEAR = 1704067200
@@ -26,16 +25,8 @@ def read(log):
 
 
 @pytest.fixture
-def log_of(tmp_path):
-    def log_of(*contents, suffix="csv", layout=None, label="room", **request):
-        paths = [tmp_path / f"{number}.{suffix}" for number in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Log(
-            list(map(str, paths)), layout or FormatHints(), RoleHints(label=label, **request)
-        )
-
-    return log_of
+def log_of(open_text):
+    return partial(open_text, suffix="csv", label="room")
 
 
 SAVED_AS = {
@@ -76,8 +67,8 @@ def test_later_files_may_order_their_columns_differently(log_of):
 
 
 def test_columns_names_a_file_with_no_header(log_of):
-    layout = FormatHints(columns=("time", "heat", "light", "room"))
-    assert read(log_of(CLEAN.partition("\n")[2], layout=layout)) == READINGS
+    columns = "time", "heat", "light", "room"
+    assert read(log_of(CLEAN.partition("\n")[2], columns=columns)) == READINGS
 
 
 def test_time_format_and_timezone_settle_a_local_date(log_of):
@@ -93,7 +84,7 @@ def test_intel_rows_keep_their_missing_fields_in_place(log_of):
         "2024-01-01 00:00:02 4 7.0 19.9\n"
         "2024-01-01 00:00:03 5 19\n"
     )
-    log = log_of(text, layout=FormatHints("intel"), label="moteid")
+    log = log_of(text, format="intel", label="moteid")
     assert read(log) == [
         (NEW_YEAR + 0.5, [19.7, 37.1, None, 2.69], "19"),
         (NEW_YEAR + 1, [19.8, 37.2, 71.7, 2.68], None),
@@ -124,8 +115,8 @@ def test_bad_row_is_counted_once_and_spares_its_neighbours(log_of, row, reason):
 
 
 def test_short_row_and_long_row_do_not_make_up_for_each_other(log_of):
-    layout = FormatHints(columns=("time", "heat", "room"))
-    log = log_of(f"{NEW_YEAR},1,a\n{NEW_YEAR},2\n{NEW_YEAR},3,4,a\n", layout=layout)
+    text = f"{NEW_YEAR},1,a\n{NEW_YEAR},2\n{NEW_YEAR},3,4,a\n"
+    log = log_of(text, columns=("time", "heat", "room"))
     assert read(log) == [(NEW_YEAR, [1], "a")]
     assert log.rejected == {"malformed": 2}
 

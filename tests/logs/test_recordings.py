@@ -34,14 +34,11 @@ def test_recording_is_read_with_no_flags(ecd_data, rows_of, name):
     assert not any(-200 in row for row in rows)
 
 
-def test_intel_grouped_by_mote_gives_the_readings_of_the_sorted_log(ecd_data, rows_of, tmp_path):
+def test_intel_grouped_by_mote_gives_the_readings_of_the_sorted_log(ecd_data, open_text, rows_of):
     with gzip.open(ecd_data / "intel" / "data.txt.gz", "rt") as file:
         lines = list(islice(file, 100_000))
-    (tmp_path / "sorted").write_text("".join(lines))
-    (tmp_path / "grouped").write_text("".join(sorted(lines, key=lambda row: row.split(" ")[3])))
-    ordered, grouped = (
-        Log([str(tmp_path / name)], FormatHints("intel"), RoleHints())
-        for name in ("sorted", "grouped")
-    )
+    ordered = open_text("".join(lines), format="intel")
+    by_mote = "".join(sorted(lines, key=lambda row: row.split(" ")[3]))
+    grouped = open_text(by_mote, format="intel", suffix="grouped")
     assert rows_of(grouped) == rows_of(ordered)
     assert ordered.out_of_order == 0 < grouped.out_of_order
