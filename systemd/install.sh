@@ -189,6 +189,15 @@ build_release() {
         refuse "the new release has no web page. Nothing has changed."
 }
 
+# It is no part of the wheel. Without a checkout, the one in use is kept.
+place_relay() {
+    for file in "$here/../configs/ntfy/relay.py" "$home/current/relay.py"; do
+        [ -f "$file" ] || continue
+        install -m 644 "$file" "$release"
+        return
+    done
+}
+
 # Checked in the place that it will have, as its relative paths start there.
 place_config() {
     mkdir -p "$(dirname "$config")"
@@ -355,6 +364,7 @@ install_service() {
     release=$(mktemp -d "$home/release-XXXXXX")
     chmod 755 "$release"
     cp "$here"/*.service "$release"
+    place_relay
     build_release
     place_config
     own_state=$(cat "$etc/config.toml" 2>/dev/null | state_dir)
@@ -369,6 +379,7 @@ install_service() {
         fail "the new release does not start, so the old one is back. See: journalctl -u $service"
     fi
     restart_if_running "$other"
+    restart_if_running ecd-ntfy
     echo "Installed $("$release/bin/ecd-agent" --version) in $home/current, to run with $config."
     [ -z "$extra" ] || start_page
 }
@@ -382,6 +393,7 @@ remove_service() {
     remove_unit ecd-web.service
     rm -f "$page_drop_in"
     if [ -z "$web" ]; then
+        remove_unit ecd-ntfy.service
         remove_unit ecd-bridge.service
         remove_unit ecd-agent.service
         rm -rf "$home"
