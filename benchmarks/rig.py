@@ -57,5 +57,4 @@ def running_daemon(config: Path) -> Iterator[Daemon]:
         daemon.wait_for_log("online")
         yield daemon
     finally:
-        daemon.process.kill()
-        daemon.process.wait()
+        daemon.kill()

@@ -7,7 +7,6 @@ into a root of Debian's packages that has no compiler, and runs there under qemu
 import json
 import re
 import shutil
-import socket
 import sys
 from random import Random
 from urllib.request import urlopen
@@ -16,7 +15,7 @@ import pytest
 from wheels import CHECKOUT, DIST, TARGETS, run, unpack_debian
 
 from tests import conftest
-from tests.conftest import Broker, Daemon, wait_until
+from tests.conftest import Broker, Daemon, free_port, wait_until
 
 # Debian's 32-bit libraries need the Pi 2's processor. The other is the Pi 3's.
 EMULATORS = {
@@ -185,8 +184,7 @@ def start(install, tmp_path, monkeypatch):
     broker.start()
     yield start
     for daemon in started:
-        daemon.process.kill()
-        daemon.process.wait()
+        daemon.kill()
     broker.stop()
 
 
@@ -201,8 +199,7 @@ def fetch(port, path):
 
 
 def test_daemon_predicts_as_the_replay_did_and_the_page_shows_it(start, expected):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     daemon, page = start("run"), start("web", f"--port={port}")
     daemon.wait_for_log("online")
     client, sent = start.broker.client("ecd/trial/#"), list(readings())[:1000]

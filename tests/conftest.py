@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -26,6 +27,21 @@ def wait_until(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def write_lab(directory, port, streams, top="", mqtt="", host="127.0.0.1"):
+    """Write the configuration of the agent "lab". `top` and `mqtt` are further keys, as TOML."""
+    path = directory / "lab.toml"
+    path.write_text(
+        f'name = "lab"\nstate_dir = "state"\n{top}\n'
+        f'[mqtt]\nhost = "{host}"\nport = {port}\n{mqtt}\n{streams}'
+    )
+    return path
 
 
 class Client:
@@ -76,9 +92,7 @@ class Broker:
     def __init__(self, directory):
         self.program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
         assert self.program, "these tests need Mosquitto, which `make test` sets up"
-        with socket.socket() as probe:
-            probe.bind((self.host, 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.config = directory / "mosquitto.conf"
         self.config.write_text(
             f"listener {self.port} {self.host}\n"
@@ -98,6 +112,33 @@ class Broker:
             self.process.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(1)
+
+    def restart(self, settings="", first=""):
+        """Start again with further `settings`, and those that must come `first` in its file."""
+        self.stop()
+        self.config.write_text(f"{first}\n{self.config.read_text()}{settings}\n")
+        self.start()
+
+    @contextlib.contextmanager
+    def frozen_behind(self, daemon, topic, payloads):
+        """Freeze with these in the daemon's socket, so that what it makes of them gets stuck."""
+        daemon.process.send_signal(signal.SIGSTOP)
+        sensor = Client(self.port, [topic])
+        # At QoS 0 they all go to the paused daemon, though it acknowledges none.
+        for payload in payloads:
+            sensor.paho.publish(topic, payload)
+        sensor.wait_for(len(payloads))
+        sensor.close()
+        self.process.send_signal(signal.SIGSTOP)
+        daemon.process.send_signal(signal.SIGCONT)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def retained(self, topic):
+        """Return the JSON that a new subscriber gets first."""
+        return self.client(topic).payloads(topic, 1)[0]
 
     def client(self, *topics):
         self.clients.append(Client(self.port, topics))
@@ -133,6 +174,10 @@ class Daemon:
         """Send SIGTERM and return the exit status."""
         self.process.terminate()
         return self.process.wait(PATIENCE)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
 
 @pytest.fixture(name="wait_until")
@@ -172,8 +217,7 @@ def start_daemon(tmp_path_factory):
 
     yield start
     for daemon in daemons:
-        daemon.process.kill()
-        daemon.process.wait()
+        daemon.kill()
 
 
 @pytest.fixture(scope="module")

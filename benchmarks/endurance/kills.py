@@ -124,8 +124,7 @@ def kill_repeatedly(kills: int, directory: Path) -> Outcome:
             else:
                 daemon.wait_for_log("online")
                 time.sleep(chance.uniform(0, LONGEST_LIFE_SECONDS))
-            daemon.process.kill()
-            daemon.process.wait()
+            daemon.kill()
             owner.check(directory / "state")
             daemon = Daemon(config, log)
         enough.set()
@@ -140,8 +139,7 @@ def kill_repeatedly(kills: int, directory: Path) -> Outcome:
         incidents = client.payloads("ecd/kills/incident/plant")
     finally:
         enough.set()
-        daemon.process.kill()
-        daemon.process.wait()
+        daemon.kill()
         broker.stop()
     engine = recover(directory / "state").pipeline.engine("plant")
     meanings = defaultdict(set)

@@ -4,7 +4,6 @@ import argparse
 import json
 import random
 import re
-import signal
 import socket
 import sys
 import tempfile
@@ -86,22 +85,6 @@ class Rig:
         levels = (number // concept_readings % 3 for number in range(first, self._readings))
         return "\n".join(f"{self._noise.gauss(20 * level, 1):.2f},g{level}" for level in levels)
 
-    @contextmanager
-    def frozen_behind(self, payloads: list[str]) -> Iterator[None]:
-        """Freeze the broker with these in the daemon's socket, so that their alarms get stuck."""
-        self.daemon.process.send_signal(signal.SIGSTOP)
-        sensor = self.broker.client("plant")
-        for payload in payloads:
-            sensor.paho.publish("plant", payload)
-        sensor.wait_for(len(payloads))
-        self.broker.clients.pop().close()
-        self.broker.process.send_signal(signal.SIGSTOP)
-        self.daemon.process.send_signal(signal.SIGCONT)
-        try:
-            yield
-        finally:
-            self.broker.process.send_signal(signal.SIGCONT)
-
     def finish(self, resident: list[int], load: float = 0.0) -> Outcome:
         def has_all() -> bool:
             return len(self.alarm_ids) >= self.raised
@@ -113,7 +96,7 @@ class Rig:
         self.daemon.process.wait()
         with suppress(AssertionError):
             wait_until(has_all, "the last alarms")
-        (health,) = self.broker.client(HEALTH).payloads(HEALTH, 1)
+        health = self.broker.retained(HEALTH)
         drops = health["dropped"], self.dropped_by_broker
         return Outcome(self.raised, len(self.alarm_ids), *drops, resident, load)
 
@@ -144,8 +127,7 @@ def rig_in(directory: Path, protocol: str = "3.1.1") -> Iterator[Rig]:
         rig.daemon.wait_for_log("online")
         yield rig
     finally:
-        rig.daemon.process.kill()
-        rig.daemon.process.wait()
+        rig.daemon.kill()
         rig.subscriber.disconnect()
         rig.subscriber.loop_stop()
         rig.broker.stop()
@@ -156,7 +138,7 @@ def restarts(rig: Rig, times: int) -> Outcome:
     resident = []
     for _ in range(times):
         raised = rig.raised
-        with rig.frozen_behind([rig.readings(2 * CONCEPT_READINGS)]):
+        with rig.broker.frozen_behind(rig.daemon, "plant", [rig.readings(2 * CONCEPT_READINGS)]):
             wait_until(lambda before=raised: rig.raised > before, "an alarm")
             rig.broker.process.terminate()
         rig.broker.stop()
@@ -171,7 +153,7 @@ def restarts(rig: Rig, times: int) -> Outcome:
 def freeze(rig: Rig, readings: int, seconds: float) -> Outcome:
     """The daemon works off what its socket holds, and the broker takes none of the output."""
     payloads = [rig.readings(500, concept_readings=5000) for _ in range(readings // 500)]
-    with rig.frozen_behind(payloads):
+    with rig.broker.frozen_behind(rig.daemon, "plant", payloads):
         resident = _watch(rig, seconds, lambda _: time.sleep(0.1))
     return rig.finish(resident)
 

@@ -1,24 +1,19 @@
 """Devices, the grid, late labels and sensor faults, with the daemon on a real Mosquitto."""
 
 import json
-import re
 import time
-from pathlib import Path
 
 import pytest
+
+from benchmarks.processes import peak_bytes
+from tests.conftest import write_lab
 
 
 @pytest.fixture
 def configure(tmp_path, broker):
-    def write(stream):
-        path = tmp_path / "lab.toml"
-        path.write_text(
-            f'name = "lab"\nstate_dir = "state"\n[mqtt]\nhost = "{broker.host}"\n'
-            f'port = {broker.port}\n[[stream]]\nname = "s"\nwindow = 50\n{stream}'
-        )
-        return path
-
-    return write
+    return lambda keys: write_lab(
+        tmp_path, broker.port, f'[[stream]]\nname = "s"\nwindow = 50\n{keys}'
+    )
 
 
 def test_each_device_has_one_topic_level_up_to_the_cap(
@@ -40,7 +35,7 @@ def test_each_device_has_one_topic_level_up_to_the_cap(
     }
     assert daemon.stop() == 0
     assert "Raise max_devices" in daemon.log
-    (health,) = broker.client("ecd/lab/health").payloads("ecd/lab/health", 1)
+    health = broker.retained("ecd/lab/health")
     assert health["rejects"] == {"too_many_devices": 1}
     assert health["devices"] == {"s": {"count": 3, "room": 3}}
     stored = json.loads(ecd_agent("inspect", tmp_path / "state", "--json").stdout)["streams"]["s"]
@@ -119,11 +114,11 @@ def test_dead_device_makes_way_and_the_log_and_health_say_so(
     assert daemon.stop() == 0
     assert "or set retire_after" in daemon.log
     assert 'retired device "old" after' in daemon.log
-    (health,) = broker.client("ecd/lab/health").payloads("ecd/lab/health", 1)
+    health = broker.retained("ecd/lab/health")
     assert (health["devices"]["s"]["count"], health["retired"]) == (1, 1)
 
 
-def test_silence_adds_up_over_restarts(broker, configure, start_daemon, wait_until):
+def test_silence_adds_up_over_restarts(broker, configure, start_daemon):
     config = configure('topic = "in"\nfeatures = ["t"]\nsilent_after = "3s"')
     client = broker.client("ecd/lab/alarm/s")
     for start in range(4):
@@ -137,17 +132,12 @@ def test_silence_adds_up_over_restarts(broker, configure, start_daemon, wait_unt
     ]
 
 
-def peak_bytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])
-
-
 def test_lines_a_day_apart_fill_the_grid_in_pieces_also_from_the_journal(
     broker, configure, start_daemon, wait_until
 ):
     config = configure('topic = "in"\nevery = "1s"\nfeatures = [{ name = "t", hold = "1d" }]')
     daemon, client = start_daemon(config), broker.client("ecd/lab/health")
-    cap = peak_bytes(daemon.process) + 32 * 2**20
+    cap = peak_bytes(daemon.process.pid) + 32 * 2**20
     lines = [f"m t={day % 7} {1_200_000_000 + 86_400 * day}" for day in range(4000)]
     client.publish("in", "\n".join(lines), "\n".join(lines[:40]))
 
@@ -156,10 +146,9 @@ def test_lines_a_day_apart_fill_the_grid_in_pieces_also_from_the_journal(
 
     wait_until(has_them, "the readings")
     assert client.payloads("ecd/lab/health")[-1]["rejects"] == {"too_large": 1}
-    assert peak_bytes(daemon.process) < cap
-    daemon.process.kill()
-    daemon.process.wait()
+    assert peak_bytes(daemon.process.pid) < cap
+    daemon.kill()
     client.messages.clear()
     daemon = start_daemon(config)
     wait_until(has_them, "the readings after a crash")
-    assert peak_bytes(daemon.process) < cap
+    assert peak_bytes(daemon.process.pid) < cap

@@ -12,11 +12,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from agent.daemon.home_assistant import HomeAssistant
 from agent.engine.settings import Settings
 from agent.mqtt.topics import Topics
+from tests.conftest import write_lab
 
 JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 CONFIGS = "homeassistant/device/ecd/+/config"
 HOME = HomeAssistant("homeassistant", Topics("lab"), takes_commands=True)
 SETTINGS = Settings(("heat",))
+LIMITED = '{ name = "heat", alert_above = 30 }'
 
 
 def render(template, payload):
@@ -48,14 +50,10 @@ def sensor(key, **fields):
 
 @pytest.fixture
 def configure(tmp_path, broker):
-    def write(switch="true", stream=""):
-        path = tmp_path / "lab.toml"
-        path.write_text(
-            f'name = "lab"\nstate_dir = "state"\ncommands = true\nhome_assistant = {switch}\n'
-            f'[mqtt]\nhost = "{broker.host}"\nport = {broker.port}\n'
-            f'[[stream]]\nname = "air"\ntopic = "in"\nfeatures = ["heat"]\nwindow = 50\n{stream}'
-        )
-        return path
+    def write(switch="true", stream="", feature='"heat"'):
+        air = f'[[stream]]\nname = "air"\ntopic = "in"\nfeatures = [{feature}]\nwindow = 50\n'
+        top = f"commands = true\nhome_assistant = {switch}"
+        return write_lab(tmp_path, broker.port, air + stream, top)
 
     return write
 
@@ -87,9 +85,8 @@ def test_entities_follow_a_live_device(broker, configure, start_daemon, wait_unt
 
 
 def test_problem_is_on_while_an_incident_is_open(broker, configure, start_daemon, wait_until):
-    client, config = broker.client(CONFIGS, "ecd/#"), configure()
-    config.write_text(config.read_text().replace('"heat"', '{ name = "heat", alert_above = 30 }'))
-    start_daemon(config)
+    client = broker.client(CONFIGS, "ecd/#")
+    start_daemon(configure(feature=LIMITED))
     problem = entities(*client.payloads(CONFIGS, 1))["problem"]
 
     def shown(template="value_template"):
@@ -110,9 +107,7 @@ def test_problem_is_on_while_an_incident_is_open(broker, configure, start_daemon
 @pytest.mark.parametrize("device", [None, '{{ 1 / 0 }} "a"/#'])
 def test_buttons_mark_the_open_incident(device, broker, configure, start_daemon, wait_until):
     client = broker.client(CONFIGS, "ecd/#")
-    config = configure(stream='device = "id"' if device else "")
-    config.write_text(config.read_text().replace('"heat"', '{ name = "heat", alert_above = 30 }'))
-    start_daemon(config)
+    start_daemon(configure(stream='device = "id"' if device else "", feature=LIMITED))
     client.publish("in", {"id": device, "heat": 35})
     found = entities(*client.payloads(CONFIGS, 1))
     (opened,) = client.payloads("ecd/lab/incident/#", 1)
@@ -151,7 +146,7 @@ def test_discovery_is_retained_and_sent_again_on_birth(broker, configure, start_
     client = broker.client(configs, state, "ecd/lab/reply")
     start_daemon(configure('"house/ha"'))
     client.payloads(state, 1)
-    assert broker.client(configs).payloads(configs, 1) == client.payloads(configs)
+    assert [broker.retained(configs)] == client.payloads(configs)
     client.publish("house/ha/status", "offline")
     client.publish("homeassistant/status", "online")
     client.publish("ecd/lab/command/checkpoint", {})

@@ -4,11 +4,12 @@ import gzip
 import json
 import random
 import subprocess
-import sys
 from itertools import islice
 from pathlib import Path
 
 import pytest
+
+from tests.conftest import COMMAND
 
 INTEL_CONFIG = Path(__file__).parents[2] / "configs" / "intel-lab.toml"
 
@@ -61,7 +62,7 @@ def compare(broker, start_daemon, ecd_agent, tmp_path):
 
         client = broker.client("ecd/lab/prediction/#", "ecd/lab/alarm/#")
         first = start_daemon(config)
-        feed = [sys.executable, "-m", "agent", "feed", *log, "--config", config, "--rate", "2000"]
+        feed = [*COMMAND, "feed", *log, "--config", config, "--rate", "2000"]
         with subprocess.Popen(feed) as feeding:
             client.wait_for(len(predictions) // 2)
             assert first.stop() == 0

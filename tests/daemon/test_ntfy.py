@@ -13,6 +13,8 @@ from urllib.request import urlopen
 
 import pytest
 
+from tests.conftest import write_lab
+
 RELAY = Path(__file__).parents[2] / "configs/ntfy/relay.py"
 INCIDENT, MARKS = "ecd/lab/incident/air", "ecd/+/command/#"
 ID, TOKEN = "51e0a7c2d94b6f03", "tk_secret"
@@ -111,14 +113,14 @@ def pages(ntfy, wait_until):
 
 
 def test_buttons_of_a_page_mark_its_incident(broker, tmp_path, start_daemon, start_relay, pages):
-    config, client = tmp_path / "lab.toml", broker.client("ecd/lab/incident/#", "ecd/lab/reply")
-    config.write_text(
-        'name = "lab"\nstate_dir = "state"\ncommands = true\nweb_url = "http://pi.local:8480"\n'
-        f'[mqtt]\nhost = "{broker.host}"\nport = {broker.port}\n[[stream]]\nname = "air"\n'
-        'topic = "in"\ndevice = "id"\nfeatures = [{ name = "heat", alert_above = 30 }]\n'
+    air = (
+        '[[stream]]\nname = "air"\ntopic = "in"\ndevice = "id"\n'
+        'features = [{ name = "heat", alert_above = 30 }]'
     )
+    top = 'commands = true\nweb_url = "http://pi.local:8480"'
+    client = broker.client("ecd/lab/incident/#", "ecd/lab/reply")
     start_relay()
-    start_daemon(config)
+    start_daemon(write_lab(tmp_path, broker.port, air, top))
     client.publish("in", {"id": 'Küche", "markdown": true\r\nEmail: [a](b)', "heat": 35})
     (opened,), (page,) = client.payloads("ecd/lab/incident/#", 1), pages(1)
     assert TOKEN not in json.dumps(page)

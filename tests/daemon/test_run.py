@@ -9,6 +9,8 @@ import sys
 import msgpack
 import pytest
 
+from tests.conftest import write_lab
+
 ROOM = """
 [[stream]]
 name = "room"
@@ -24,14 +26,8 @@ PREDICTIONS = "ecd/lab/prediction/room"
 
 @pytest.fixture
 def configure(tmp_path, broker):
-    def write(streams=ROOM, top="", protocol="3.1.1"):
-        path = tmp_path / "lab.toml"
-        path.write_text(
-            f'name = "lab"\nstate_dir = "state"\n{top}\n'
-            f'[mqtt]\nhost = "{broker.host}"\nport = {broker.port}\nprotocol = "{protocol}"\n'
-            f"{streams}"
-        )
-        return path
+    def write(streams=ROOM, protocol="3.1.1"):
+        return write_lab(tmp_path, broker.port, streams, mqtt=f'protocol = "{protocol}"')
 
     return write
 
@@ -44,10 +40,6 @@ def stored(tmp_path, ecd_agent):
 def readings(count, around=20):
     noise = random.Random(around)
     return [{"heat": noise.gauss(around, 1), "who": "cat"} for _ in range(count)]
-
-
-def retained(broker, topic):
-    return broker.client(topic).payloads(topic, 1)[0]
 
 
 def test_prediction_comes_before_its_label_is_learned(broker, configure, start_daemon):
@@ -77,7 +69,7 @@ def test_step_in_an_unlabelled_stream_raises_alarms(broker, configure, start_dae
     assert verdict["change_id"] == change["id"]
     assert client.on("ecd/lab/alarm/room")[0].qos == 1
     assert client.on(PREDICTIONS) == []
-    state = retained(broker, "ecd/lab/state/room")
+    state = broker.retained("ecd/lab/state/room")
     assert (state["concept"], state["warm_up"], state["last_alarm"]) == (1, 1, verdict)
 
 
@@ -100,7 +92,7 @@ def test_bad_messages_are_counted_and_do_not_fill_the_log(broker, configure, sta
     client.publish(SENSOR, *["???"] * 150, {"heat": "N"}, {}, " " * 2**21, {"heat": 2})
     assert client.payloads(PREDICTIONS, 1)[0]["seq"] == 1
     assert daemon.stop() == 0
-    assert retained(broker, "ecd/lab/health")["rejects"] == {
+    assert broker.retained("ecd/lab/health")["rejects"] == {
         "retained": 1,
         "malformed": 150,
         "bad_value": 1,
@@ -134,7 +126,7 @@ def test_changed_topic_leaves_no_subscription_behind(broker, configure, start_da
     client.publish(SENSOR, {"heat": 1})
     client.payloads(PREDICTIONS, 1)
     daemon.stop()
-    assert retained(broker, "ecd/lab/health")["messages"] == 1
+    assert broker.retained("ecd/lab/health")["messages"] == 1
 
 
 @pytest.mark.parametrize("protocol", ["3.1.1", "5"])
@@ -169,21 +161,12 @@ def test_alarms_that_the_broker_never_confirmed_are_sent_after_a_restart(
 ):
     config = configure()
     daemon = start_daemon(config)
-    # QoS 0 messages all reach the paused daemon, which reads them when the broker is frozen.
-    daemon.process.send_signal(signal.SIGSTOP)
-    client = broker.client(SENSOR)
-    for reading in readings(150) + readings(100, around=40):
-        client.paho.publish(SENSOR, json.dumps(reading))
-    client.wait_for(250)
-    broker.process.send_signal(signal.SIGSTOP)
-    try:
-        daemon.process.send_signal(signal.SIGCONT)
+    step = [json.dumps(each) for each in readings(150) + readings(100, around=40)]
+    with broker.frozen_behind(daemon, SENSOR, step):
         daemon.wait_for_log(": change: ")
         assert daemon.stop() == 0
-    finally:
         broker.process.kill()
-    broker.stop()
-    broker.start()
+    broker.restart()
     client = broker.client("ecd/lab/alarm/#")
     start_daemon(config)
     assert client.payloads("ecd/lab/alarm/room", 1)[0]["event_type"] == "change"
@@ -202,10 +185,9 @@ def test_daemon_waits_for_a_broker_and_outlasts_its_restart(broker, configure, s
     daemon.wait_for_log("cannot reach the broker")
     broker.start()
     daemon.wait_for_log("online")
-    broker.stop()
-    broker.start()
+    broker.restart()
     daemon.wait_for_log("online", times=2)
-    assert retained(broker, "ecd/lab/state/room")["readings"] == 0
+    assert broker.retained("ecd/lab/state/room")["readings"] == 0
     client = broker.client(PREDICTIONS)
     client.publish(SENSOR, {"heat": 1})
     assert client.payloads(PREDICTIONS, 1)[0]["seq"] == 1

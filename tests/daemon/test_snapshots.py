@@ -13,7 +13,7 @@ from agent.encoding import to_json
 from agent.errors import InputError
 from agent.events import Incident, format_time
 from agent.steering import make_command
-from tests.daemon.test_steering import Lab, ask
+from tests.daemon.lab import Lab, ask
 from tests.incidents.sites import HOUR, ROOMS, Site, at, kinds
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "schemas/reply-history.json").read_text())

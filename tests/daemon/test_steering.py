@@ -6,48 +6,14 @@ import re
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from agent.cli import main
-from agent.config.agent import load_config
-from agent.pipeline import Pipeline, Rows
 from agent.store.directory import StateDirectory
 from agent.store.recovery import recover
+from tests.daemon.lab import STAY, Lab, ask, levels
 
-STAY = 200
 ROOMS = 'device = "id"\nmax_devices = 2'
-
-
-def levels(*levels):
-    return np.repeat(levels, STAY) + np.random.default_rng(0).normal(size=len(levels) * STAY)
-
-
-class Lab:
-    """An agent whose state has seen the levels 0, 20 and 40, in each of its rooms."""
-
-    def __init__(self, directory, port, top="commands = true", stream="", login=""):
-        self.config, self.state = directory / "lab.toml", directory / "state"
-        self.config.write_text(
-            f'name = "lab"\nstate_dir = "state"\n{top}\n[mqtt]\nhost = "127.0.0.1"\nport = {port}\n'
-            f'{login}\n[[stream]]\nname = "s"\ntopic = "lab/in"\nfeatures = ["t"]\n'
-            f"window = 50\n{stream}"
-        )
-        config, values = load_config(self.config), levels(0, 20, 40)[:, None]
-        pipeline = Pipeline(config.settings(), config.memory, config.rules())
-        for room in ("hall", "a/b") if stream else (None,):
-            pipeline.step("s", Rows(values, devices=room and [room] * len(values)))
-        with StateDirectory(self.state) as store:
-            store.save(pipeline)
-
-    def names(self):
-        return {c.id: c.name for c in recover(self.state).pipeline.engine("s").concepts()}
-
-
-def ask(broker, command, request):
-    client = broker.client("ecd/lab/reply")
-    client.publish(f"ecd/lab/command/{command}", request)
-    return client.payloads("ecd/lab/reply", 1)[0]
 
 
 def verdict_on(broker, level):
@@ -56,7 +22,7 @@ def verdict_on(broker, level):
     return client.payloads("ecd/lab/alarm/#", 2)[1]
 
 
-def retained(broker, topic_filter):
+def retained_topics(broker, topic_filter):
     """The status is retained too, and comes last."""
     client = broker.client(topic_filter, "ecd/lab/status")
     client.publish("ecd/lab/status", "probe")
@@ -64,11 +30,6 @@ def retained(broker, topic_filter):
     while client.messages[-1].payload != b"probe":
         client.wait_for(len(client.messages) + 1)
     return {message.topic for message in client.on(topic_filter)}
-
-
-def kill(daemon):
-    daemon.process.kill()
-    daemon.process.wait()
 
 
 def test_name_outlasts_a_crash_and_appears_in_alarms(tmp_path, broker, start_daemon):
@@ -79,8 +40,8 @@ def test_name_outlasts_a_crash_and_appears_in_alarms(tmp_path, broker, start_dae
     said, _, typical = reply.pop("summary").rpartition(" ")
     assert reply == {"id": 2, "command": "name", "ok": True}
     assert (said, round(float(typical))) == ('Named concept 2 "noon" of stream "s": t', 40)
-    assert broker.client("ecd/+/state/#").payloads("#", 1)[0]["concept_name"] == "noon"
-    kill(daemon)
+    assert broker.retained("ecd/+/state/#")["concept_name"] == "noon"
+    daemon.kill()
     start_daemon(lab.config)
     verdict = verdict_on(broker, 0)
     assert (verdict["concept_name"], verdict["previous_name"]) == ("Nacht ☾", "noon")
@@ -92,7 +53,7 @@ def test_forgotten_concept_is_new_when_it_returns_after_a_crash(tmp_path, broker
     daemon = start_daemon(lab.config)
     # The second stands for a request that is delivered again.
     assert [ask(broker, "forget", {"concept": 1})["ok"] for _ in range(2)] == [True, True]
-    kill(daemon)
+    daemon.kill()
     start_daemon(lab.config)
     verdict = verdict_on(broker, 20)
     assert (verdict["event_type"], verdict["concept"]) == ("new_concept", 3)
@@ -103,17 +64,15 @@ def test_retired_device_frees_its_room_and_leaves_nothing_retained(tmp_path, bro
     daemon = start_daemon(lab.config)
     broker.client("homeassistant/#").wait_for(2)
     assert ask(broker, "retire", {"device": "a/b"})["ok"]
-    assert retained(broker, "ecd/lab/state/#") == {"ecd/lab/state/s/hall"}
-    assert len(retained(broker, "homeassistant/#")) == 1
+    assert retained_topics(broker, "ecd/lab/state/#") == {"ecd/lab/state/s/hall"}
+    assert len(retained_topics(broker, "homeassistant/#")) == 1
     broker.client().publish("lab/in", {"id": "attic", "t": 1})
     assert ask(broker, "name", {"device": "attic", "concept": 0, "name": "x"})["ok"]
-    kill(daemon)
+    daemon.kill()
     assert set(recover(lab.state).pipeline.streams["s"].devices) == {"hall", "attic"}
 
 
-def test_what_went_while_the_agent_was_stopped_is_cleared(
-    tmp_path, broker, start_daemon, wait_until
-):
+def test_what_went_while_the_agent_was_stopped_is_cleared(tmp_path, broker, start_daemon):
     lab = Lab(tmp_path, broker.port, "home_assistant = true", ROOMS)
     daemon = start_daemon(lab.config)
     broker.client("homeassistant/#").wait_for(2)
@@ -121,8 +80,8 @@ def test_what_went_while_the_agent_was_stopped_is_cleared(
     assert main(["retire", str(lab.state), "hall"]) == 0
     lab.config.write_text(lab.config.read_text().replace("home_assistant = true", ""))
     assert start_daemon(lab.config).stop() == 0
-    assert retained(broker, "ecd/lab/state/#") == {"ecd/lab/state/s/a%2Fb"}
-    assert retained(broker, "homeassistant/#") == set()
+    assert retained_topics(broker, "ecd/lab/state/#") == {"ecd/lab/state/s/a%2Fb"}
+    assert retained_topics(broker, "homeassistant/#") == set()
     assert recover(lab.state).pipeline.daemon_state["retained"] == [
         ["lab", "ecd/lab/state/s/a%2Fb"]
     ]
@@ -133,7 +92,7 @@ def test_copied_state_clears_nothing_of_the_agent_that_it_came_from(tmp_path, br
     assert start_daemon(lab.config).stop() == 0
     lab.config.write_text(lab.config.read_text().replace('"lab"', '"shed"'))
     assert start_daemon(lab.config).stop() == 0
-    assert retained(broker, "ecd/+/state/#") == {"ecd/lab/state/s", "ecd/shed/state/s"}
+    assert retained_topics(broker, "ecd/+/state/#") == {"ecd/lab/state/s", "ecd/shed/state/s"}
 
 
 def test_checkpoint_alone_holds_the_readings_before_the_command(
@@ -242,10 +201,7 @@ def test_access_rules_of_the_manual_decide_who_may_do_what(tmp_path, broker, sta
     )
     (tmp_path / "password").write_text("pw")
     subprocess.run(["mosquitto_passwd", "-U", tmp_path / "users"], check=True, capture_output=True)
-    broker.stop()
-    rules = f"user root\nacl_file {tmp_path}/acl\npassword_file {tmp_path}/users\n"
-    broker.config.write_text(rules + broker.config.read_text())
-    broker.start()
+    broker.restart(first=f"user root\nacl_file {tmp_path}/acl\npassword_file {tmp_path}/users")
     login = 'username = "lab"\npassword_file = "password"'
     lab = Lab(tmp_path, broker.port, "commands = true\nhome_assistant = true", login=login)
     daemon = start_daemon(lab.config)
@@ -273,12 +229,12 @@ def test_label_answers_a_request_and_outlasts_a_crash(tmp_path, broker, start_da
 
     def wants_label():
         assert ask(broker, "checkpoint", {})["ok"]  # which has the state published
-        return broker.client("ecd/lab/state/s/hall").payloads("#", 1)[0]["wants_label"]
+        return broker.retained("ecd/lab/state/s/hall")["wants_label"]
 
     assert (predicted(40), wants_label()) == (None, True)
     assert ask(broker, "label", {"device": "hall", "label": "party"})["ok"]
     assert (wants_label(), predicted(0)) == (False, "party")
     assert ask(broker, "label", {"device": "hall", "label": "empty"})["ok"]
-    kill(daemon)
+    daemon.kill()
     start_daemon(lab.config)
     assert [predicted(40), predicted(0)] == ["party", "empty"]

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import tracemalloc
 from dataclasses import asdict, replace
 from datetime import datetime
 
@@ -13,6 +12,7 @@ import pytest
 import agent
 from agent.engine.settings import METHODS
 from agent.units import parse_size
+from tests.engine.tracing import traced_arrays
 
 FEATURES = ["a", "b", "c"]
 
@@ -101,16 +101,13 @@ def test_labels_never_reach_the_detector(new_model):
 
 def test_memory_stays_within_the_cap(new_model):
     rng = np.random.default_rng(0)
-    tracemalloc.start()
-    model = new_model(memory="200KiB", max_classes=8)
-    for level in range(12):
-        readings = rng.normal(size=(4000, 3)) + 10 * level
-        model.step_many(readings, (readings.sum(axis=1) * 2).astype(int) % (2 + level))
-    del readings
-    arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
-    held = sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([arrays]).traces)
-    tracemalloc.stop()
-    assert 50_000 < held <= parse_size("200KiB")
+    with traced_arrays() as held:
+        model = new_model(memory="200KiB", max_classes=8)
+        for level in range(12):
+            readings = rng.normal(size=(4000, 3)) + 10 * level
+            model.step_many(readings, (readings.sum(axis=1) * 2).astype(int) % (2 + level))
+        del readings
+        assert 50_000 < held() <= parse_size("200KiB")
 
 
 def test_refusal_names_a_size_that_is_enough(new_model):

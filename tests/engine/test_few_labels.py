@@ -1,7 +1,5 @@
 """The default method with a label now and then."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
@@ -9,6 +7,7 @@ import agent
 from agent.engine.engine import Engine, least_bytes
 from agent.engine.prediction.part import UNDONE_SPLITS
 from agent.engine.settings import Settings
+from tests.engine.tracing import traced_arrays
 
 
 def new_engine(columns=2, memory=2**22, **settings):
@@ -30,8 +29,12 @@ def accuracy(readings, truth, rows, scored=slice(None), **settings):
     return np.mean((answers.prediction == texts(truth))[scored])
 
 
+def scarce(engine):
+    return engine.state()["parts"]["learner"]["method"]["scarce"]
+
+
 def examples(engine):
-    return engine.state()["parts"]["learner"]["method"]["scarce"]["examples"]
+    return scarce(engine)["examples"]
 
 
 def noise(count, columns=2, seed=0):
@@ -96,7 +99,7 @@ def test_many_labels_of_the_past_outweigh_the_few_that_are_kept():
 def test_mixture_of_two_voters_that_are_right_is_right_too():
     truth, engine = np.arange(3000) // 7 % 2, new_engine()
     engine.step_many(noise(3000) + np.outer(truth, [8, 0]), only(truth, slice(0, None, 50)))
-    evidence = engine.state()["parts"]["learner"]["method"]["scarce"]["evidence"]
+    evidence = scarce(engine)["evidence"]
     least = np.minimum(evidence["forest"], evidence["logistic"])
     assert (evidence["forest logistic"] >= least).all()
 
@@ -170,7 +173,7 @@ def test_labels_from_a_time_without_room_are_taken_up():
     least = least_bytes(new_engine().settings)
     engine, readings = new_engine(memory=least), noise(600) + np.outer(truth, [0, 8])
     engine.step_many(readings, only(truth, slice(0, None, 101)))
-    assert engine.state()["parts"]["learner"]["method"]["scarce"] is None
+    assert scarce(engine) is None
     (larger := new_engine()).restore(engine.state())
     np.testing.assert_allclose(examples(larger)["readings"], readings[::101], atol=1e-5)
 
@@ -188,14 +191,12 @@ def test_trees_keep_the_memory_that_they_have_filled():
 @pytest.mark.parametrize(("columns", "spare"), [(1, 60_000), (5, 200_000), (300, 2_000_000)])
 def test_it_counts_the_memory_that_it_takes(columns, spare):
     def held(**settings):
-        tracemalloc.start()
-        engine = new_engine(columns, **settings)
-        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
-        traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
-        tracemalloc.stop()
+        with traced_arrays() as traced:
+            engine = new_engine(columns, **settings)
+            arrays = traced()
         tree = engine.pool.current.kept["learner"].tree
         room_of_the_tree = tree.capacity * tree.size()
-        return np.array([sum(trace.size for trace in traces) - room_of_the_tree, engine.nbytes])
+        return np.array([arrays - room_of_the_tree, engine.nbytes])
 
     memory = least_bytes(new_engine(columns, 2**24).settings) + spare
     taken, counted = held(memory=memory) - held(memory=memory, without=("scarce",))

@@ -1,5 +1,4 @@
 import gc
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ from agent.engine.detection.calibrated import CalibratedDetector
 from agent.engine.detection.layout import lay_out
 from agent.engine.pool import Pool
 from agent.engine.settings import Settings
+from tests.engine.tracing import traced_arrays
 
 
 @pytest.mark.parametrize(("columns", "window", "pool"), [(1, 16, 1), (4, 140, 3), (40, 64, 1)])
@@ -15,16 +15,11 @@ def test_a_detector_with_a_full_pool_holds_no_more_than_its_layout_says(columns,
     levels = np.repeat(9 * np.arange(6), 4 * window)[:, None]
     readings = levels + np.random.default_rng(0).normal(size=(len(levels), columns))
     settings = Settings(tuple(map(str, range(columns))), window=window, pool=pool)
-    tracemalloc.start()
-    try:
+    with traced_arrays() as held:
         layout = lay_out(settings, np.zeros(columns, bool))
         detector = CalibratedDetector(layout, Pool(pool), "normal", np.zeros(columns))
         while len(readings):
             readings = readings[detector.scan(readings)[0] :]
         gc.collect()
-        traces = tracemalloc.take_snapshot().traces
-    finally:
-        tracemalloc.stop()
-    assert len(detector.pool.concepts) == pool
-    held = sum(trace.size for trace in traces if trace.domain == np.lib.tracemalloc_domain)
-    assert 0.8 * layout.nbytes < held <= layout.nbytes
+        assert len(detector.pool.concepts) == pool
+        assert 0.8 * layout.nbytes < held() <= layout.nbytes

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from sites import DAY, HOUR, ROOMS, Site, as_they_arrive, at, kinds, openings, pages
 
 from agent.pipeline import Rows
+from tests.incidents.sites import DAY, HOUR, ROOMS, Site, as_they_arrive, at, kinds, openings, pages
 
 
 def finds_night_at_noon(site):

@@ -5,7 +5,8 @@ import re
 
 import numpy as np
 import pytest
-from sites import DAY, HOUR, ROOMS, Site, kinds, openings, pages, seconds
+
+from tests.incidents.sites import DAY, HOUR, ROOMS, Site, kinds, openings, pages, seconds
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from sites import ROOMS, Site, kinds, openings, pages
 
 from agent.errors import InputError
+from tests.incidents.sites import ROOMS, Site, kinds, openings, pages
 
 
 @pytest.fixture
@@ -25,9 +25,9 @@ def creep(site):
     return rise + site.live(8 * 24)
 
 
-def test_like_of_what_was_normal_does_not_page_months_later(site):
+def test_like_of_what_was_normal_neither_pages_months_later_nor_leaves_an_echo(site):
     assert site.mark(spell(site)[0], "normal") == []
-    assert site.live(100 * 24) + site.live(12, heat=-15) + site.live(48) == []
+    assert site.live(100 * 24) + site.live(12, heat=-15) + site.live(14 * 24) == []
 
 
 def test_normal_closes_the_incident_for_good(site):
@@ -182,14 +182,7 @@ def test_concept_that_is_marked_again_pages_again():
     assert kinds(plant.mark_concept("fault")) == ["opened"]
 
 
-def test_what_was_normal_leaves_no_echo_a_week_later():
-    site = Site().settled()
-    site.mark((site.live(12, heat=-15) + site.live(228))[0], "normal")
-    assert site.live(100 * 24) + site.live(12, heat=-15) + site.live(14 * 24) == []
-
-
-def test_fault_that_had_been_accepted_leaves_no_trace():
-    site = Site().settled()
+def test_fault_that_had_been_accepted_leaves_no_trace(site):
     opened, *_ = site.live(84, heat=15)
     site.mark(opened, "fault")
     events = site.live(24, heat=15) + site.live(7 * 24)

@@ -5,12 +5,12 @@ import re
 from dataclasses import asdict
 
 import pytest
-from sites import DAY, HOUR, START, Site, kinds, without_ids, write_log
 
 import agent
 from agent import Model
 from agent.cli import main
 from agent.pipeline import Rows
+from tests.incidents.sites import DAY, HOUR, START, Site, kinds, without_ids, write_log
 
 FEATURES = ["heat", "damp"]
 CONFIG = """
@@ -136,7 +136,7 @@ class Stopped:
 
     def __init__(self, path, run):
         self.path, self.run, self.site = path, run, Site()
-        self.config = configure(path, feature="min_change = 1")
+        self.config = configure(path)
         self.config.write_text(
             self.config.read_text().replace('"damp"', '{ name = "damp", min_change = 1 }')
         )

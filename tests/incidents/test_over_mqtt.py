@@ -4,45 +4,35 @@ import json
 import re
 import signal
 import subprocess
-import sys
 from contextlib import ExitStack
 
 import pytest
-from sites import ROOMS, Site, without_ids, write_log
 
 from agent.cli import main
 from agent.config.agent import load_config
 from agent.pipeline import Pipeline, Rows
 from agent.pipeline.memory import plan_memory
 from agent.store.recovery import recover
+from tests.conftest import COMMAND, write_lab
+from tests.incidents.sites import ROOMS, Site, without_ids, write_log
 
 INCIDENTS = "ecd/lab/incident/#"
-CONFIG = """
-name = "lab"
-state_dir = "state"
-commands = true
-{top}
-[mqtt]
-host = "127.0.0.1"
-port = {port}
+HOUSE = """
 [[stream]]
 name = "house"
 topic = "house"
 time = "time"
 device = "room"
 max_devices = 3
-features = [{{ name = "heat", alert_above = 30 }}, "damp"]
+features = [{ name = "heat", alert_above = 30 }, "damp"]
 window = 50
-{stream}
 """
 
 
 @pytest.fixture
 def configure(tmp_path, broker):
     def configure(top="", stream=""):
-        path = tmp_path / "lab.toml"
-        path.write_text(CONFIG.format(top=top, stream=stream, port=broker.port))
-        return path
+        return write_lab(tmp_path, broker.port, HOUSE + stream, f"commands = true\n{top}")
 
     return configure
 
@@ -65,11 +55,6 @@ def mark(client, **request):
     return client.payloads("ecd/lab/reply", count + 1)[count]
 
 
-def kill(daemon):
-    daemon.process.kill()
-    daemon.process.wait()
-
-
 def test_live_equals_replay_across_a_crash(configure, broker, start_daemon, tmp_path, wait_until):
     site, config = Site(rooms=ROOMS), configure()
     before = Rows.join([site.rows(6 * 24), site.rows(6, only=["hall"], damp=-15)])
@@ -89,7 +74,7 @@ def test_live_equals_replay_across_a_crash(configure, broker, start_daemon, tmp_
     daemon, client = start_daemon(config), broker.client(INCIDENTS)
     client.publish("house", *messages(before))
     client.wait_for(1)
-    kill(daemon)
+    daemon.kill()
     client.publish("house", *messages(after))
     start_daemon(config)
 
@@ -110,11 +95,10 @@ def test_unconfirmed_incident_comes_again_with_its_id(
     broker.process.send_signal(signal.SIGSTOP)
     try:
         daemon.wait_for_log("opened")
-        kill(daemon)
+        daemon.kill()
     finally:
         broker.process.kill()  # with the message that it never read
-        broker.process.wait()
-    broker.start()
+    broker.restart()
     client = broker.client(INCIDENTS)
     start_daemon(config)
     assert (
@@ -151,7 +135,7 @@ def test_marks_outlast_a_crash(configure, broker, start_daemon, tmp_path):
     mark(client, incident=opened["id"], **{"as": "normal"})
     mark(client, concept=0, device="hall", **{"as": "fault"})
     events = client.payloads(INCIDENTS, 3)
-    kill(daemon)
+    daemon.kill()
     stream = recover(tmp_path / "state").pipeline.streams["house"]
     assert [event["cause"] for event in events] == ["limit", "limit", "concept"]
     assert [(case.event.id, case.mark) for case in stream.snapshot("hall").incidents] == [
@@ -191,23 +175,14 @@ def test_log_and_health_say_how_much_memory_is_lacking(configure, broker, start_
     start_daemon(configure(f"memory = {least}")).wait_for_log(
         "only limits and sensors: memory lacks"
     )
-    health = broker.client("ecd/lab/health").payloads("#", 1)[0]
+    health = broker.retained("ecd/lab/health")
     enough = least + health["memory_lacking"]
     assert Pipeline(config.settings(), enough, config.rules()).streams["house"].allowance
     assert overheat(broker)[1]["cause"] == "limit"
 
 
 def test_watch_prints_incidents_but_as_json_only_if_asked(configure, broker, start_daemon):
-    command = [
-        sys.executable,
-        "-m",
-        "agent",
-        "watch",
-        "--host",
-        broker.host,
-        "--port",
-        str(broker.port),
-    ]
+    command = [*COMMAND, "watch", "--host", broker.host, "--port", str(broker.port)]
     start_daemon(configure())
     with ExitStack() as stack:
         watches = []

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sites import HOUR, ROOMS, Site, at, kinds, pages
 
 from agent.config.agent import load_config
 from agent.engine.engine import least_bytes
@@ -16,6 +15,7 @@ from agent.pipeline import Pipeline, Rows
 from agent.pipeline.streams import describe_lack
 from agent.store.directory import StateDirectory
 from agent.units import parse_size
+from tests.incidents.sites import HOUR, ROOMS, Site, at, kinds, pages
 
 RELEASE = Path(__file__).parents[1] / "store/release-1"
 FEATURES = {

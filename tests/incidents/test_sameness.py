@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from sites import HOUR, ROOMS, Site, at, kinds
 
 from agent.pipeline import Pipeline, Rows
 from agent.steering import make_command
@@ -17,6 +16,7 @@ from agent.store import journal
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
 from agent.store.recovery import recover
+from tests.incidents.sites import HOUR, ROOMS, Site, at, kinds
 
 SITES = {
     "one model": {},

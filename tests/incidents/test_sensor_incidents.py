@@ -3,7 +3,8 @@
 import math
 
 import pytest
-from sites import DAY, HOUR, ROOMS, Site, as_they_arrive, at, kinds, pages, seconds
+
+from tests.incidents.sites import DAY, HOUR, ROOMS, Site, as_they_arrive, at, kinds, pages, seconds
 
 MOTES = tuple(f"mote{number:02}" for number in range(19))
 

@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 import pytest
-from sites import HOUR, START, STEP, Site, at, kinds, openings, pages, seconds
 
 from agent import Model
 from agent.cli import main
 from agent.engine.settings import Settings
 from agent.events import Deviation
+from tests.incidents.sites import HOUR, START, STEP, Site, at, kinds, openings, pages, seconds
 
 
 @pytest.mark.parametrize(

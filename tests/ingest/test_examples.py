@@ -9,6 +9,7 @@ import pytest
 from agent.config.agent import load_config
 from agent.ingest.reader import Reader
 from agent.mqtt.message import Message
+from tests.conftest import Broker, write_lab
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 MORNING = 1772435700  # date -u -d 2026-03-02T07:15:00Z +%s
@@ -78,13 +79,8 @@ def stream_of(example):
 @pytest.fixture
 def run_examples(tmp_path, broker, start_daemon):
     def run(*examples):
-        path = tmp_path / "examples.toml"
-        path.write_text(
-            f'name = "all"\nstate_dir = "state"\n[mqtt]\nhost = "{broker.host}"\n'
-            f"port = {broker.port}\n{''.join(map(stream_of, examples))}"
-        )
-        start_daemon(path)
-        return broker.client("ecd/all/prediction/#")
+        start_daemon(write_lab(tmp_path, broker.port, "".join(map(stream_of, examples))))
+        return broker.client("ecd/lab/prediction/#")
 
     return run
 
@@ -95,20 +91,18 @@ def test_daemon_gives_each_examples_device_a_model(run_examples):
         for topic, payload in messages_of(example):
             client.publish(topic, payload)
     for example, readings in EXPECTED.items():
-        first = client.payloads(f"ecd/all/prediction/{example}/#", 1)[0]
+        first = client.payloads(f"ecd/lab/prediction/{example}/#", 1)[0]
         assert (first["device"], first["seq"]) == (readings[0][0], 1)
 
 
 @pytest.fixture
 def cloud(broker, tmp_path_factory):
     """A second Mosquitto in place of The Things Stack, to which `broker` is bridged."""
-    cloud = type(broker)(tmp_path_factory.mktemp("cloud"))
+    cloud = Broker(tmp_path_factory.mktemp("cloud"))
     cloud.start()
     bridge = (CONFIGS / "things-stack-bridge.conf").read_text()
     bridge = re.sub(r"(?m)^address .*", f"address {cloud.host}:{cloud.port}", bridge)
-    broker.stop()
-    broker.config.write_text(broker.config.read_text() + re.sub("bridge_capath .*", "", bridge))
-    broker.start()
+    broker.restart(re.sub("bridge_capath .*", "", bridge))
     yield cloud
     cloud.stop()
 

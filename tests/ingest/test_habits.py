@@ -7,7 +7,6 @@ import pytest
 from agent.config.agent import Config
 from agent.config.stream import StreamConfig
 from agent.daemon.intake import Intake
-from agent.errors import InputError
 from agent.ingest.reader import Reader
 from agent.mqtt.message import Message
 from agent.pipeline import Pipeline
@@ -93,7 +92,7 @@ def test_rest_of_the_topic_names_the_device_unless_it_is_ignored():
     ],
 )
 def test_keys_that_cannot_work_are_refused(keys, cause):
-    with pytest.raises((InputError, ValueError), match=cause):
+    with pytest.raises(ValueError, match=cause):
         reader(**keys)
 
 

@@ -3,11 +3,11 @@
 import json
 import random
 import subprocess
-import sys
 
 import pytest
 
 from agent.cli import main
+from tests.conftest import COMMAND, write_lab
 
 SENSOR = "lab/1"
 PREDICTIONS, ALARMS = "ecd/lab/prediction/#", "ecd/lab/alarm/#"
@@ -16,14 +16,11 @@ PREDICTIONS, ALARMS = "ecd/lab/prediction/#", "ecd/lab/alarm/#"
 @pytest.fixture
 def configure(tmp_path, broker):
     def write(keys="", features='["heat"]'):
-        path = tmp_path / "lab.toml"
-        path.write_text(
-            f'name = "lab"\nstate_dir = "state"\n[mqtt]\nhost = "{broker.host}"\n'
-            f'port = {broker.port}\n[[stream]]\nname = "room"\ntopic = "lab/+"\n'
-            f'features = {features}\nlabel = "y"\ntime = "t"\nwindow = 50\n'
-            f"prediction_qos = 1\n{keys}"
+        room = (
+            f'[[stream]]\nname = "room"\ntopic = "lab/+"\nfeatures = {features}\nlabel = "y"\n'
+            f'time = "t"\nwindow = 50\nprediction_qos = 1\n{keys}'
         )
-        return path
+        return write_lab(tmp_path, broker.port, room)
 
     return write
 
@@ -35,7 +32,7 @@ def step():
 
 def rejects_on_stopping(daemon, broker):
     assert daemon.stop() == 0
-    return broker.client("ecd/lab/health").payloads("#", 1)[0]["rejects"]
+    return broker.retained("ecd/lab/health")["rejects"]
 
 
 def test_flood_of_missing_values_leaves_model_and_log_alone(broker, configure, start_daemon):
@@ -88,7 +85,7 @@ def test_listen_shows_what_each_message_becomes(broker, configure):
     client = broker.client("ecd/#")
     good = {"model": "TH1", "t": 60, "heat": 21.5, "damp": 40, "y": "\x1b[2J"}
     client.publish(SENSOR, good, retain=True)
-    command = [sys.executable, "-m", "agent", "check", "--listen", config]
+    command = [*COMMAND, "check", "--listen", config]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as listener:
         next(line for line in listener.stdout if line.startswith("Listening"))
         odd = [good | {"heat": heat, "y": None} for heat in (-127, 85, "N")]

@@ -1,21 +1,17 @@
 import pytest
-from scripted import ScriptedBroker
 
 from agent.config.mqtt import MqttConfig
 from agent.mqtt.link import Link
+from tests.conftest import write_lab
+from tests.network.scripted import ScriptedBroker
 
 ROOM = '[[stream]]\nname = "room"\ntopic = "in"\nfeatures = ["heat"]\nlabel = "who"\nwindow = 50\n'
 
 
 @pytest.fixture
 def configure(tmp_path):
-    def write(port, mqtt="", stream="", host="127.0.0.1", state="state"):
-        path = tmp_path / f"{state}.toml"
-        path.write_text(
-            f'name = "lab"\nstate_dir = "{state}"\n'
-            f'[mqtt]\nhost = "{host}"\nport = {port}\n{mqtt}\n{ROOM}{stream}'
-        )
-        return path
+    def write(port, mqtt="", stream="", host="127.0.0.1"):
+        return write_lab(tmp_path, port, ROOM + stream, mqtt=mqtt, host=host)
 
     return write
 
@@ -68,18 +64,6 @@ def read_to_end(poll_until):
         return [message for message in messages if message.payload != b"end"]
 
     return read
-
-
-@pytest.fixture
-def reconfigure(broker):
-    """Start Mosquitto again with further settings."""
-
-    def restart(settings):
-        broker.stop()
-        broker.config.write_text(f"{broker.config.read_text()}{settings}\n")
-        broker.start()
-
-    return restart
 
 
 @pytest.fixture(autouse=True)

@@ -2,10 +2,11 @@
 
 import random
 import time
-from datetime import datetime
 from pathlib import Path
 
 import pytest
+
+from agent.events import parse_time
 
 PREDICTIONS = "ecd/lab/prediction/room"
 EVERY = 0.1
@@ -30,6 +31,10 @@ def set_clock(tmp_path, monkeypatch):
     return offset
 
 
+def prediction_times(client):
+    return [parse_time(prediction["time"]) for prediction in client.payloads(PREDICTIONS)]
+
+
 @pytest.mark.parametrize("own_time", [False, True])
 def test_steps_raise_no_alarm_and_neither_stall_nor_flood_the_grid(
     broker, configure, set_clock, start_daemon, wait_until, own_time
@@ -48,8 +53,7 @@ def test_steps_raise_no_alarm_and_neither_stall_nor_flood_the_grid(
 
         def has_followed(expected=expected, before=before):
             client.publish("in", {"heat": noise.gauss(20, 1), "t": time.time()})
-            stamps = [p["time"] for p in client.payloads(PREDICTIONS)[before:]]
-            times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+            times = prediction_times(client)[before:]
             return sum(0 < moment - expected < 60 for moment in times) >= 4
 
         wait_until(has_followed, f"readings after a step to {offset}")
@@ -74,8 +78,7 @@ def test_start_with_the_clock_behind_that_is_set_before_the_first_message(
 
         def has_readings_of_now(began=began, before=before):
             client.publish("in", {"heat": 20, "t": time.time()})
-            stamps = [p["time"] for p in client.payloads(PREDICTIONS)[before:]]
-            times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+            times = prediction_times(client)[before:]
             return sum(began < moment < time.time() for moment in times) >= 4
 
         wait_until(has_readings_of_now, f"readings after a start at {offset}")

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted import PINGREQ, PUBACK, PUBCOMP, HangUp, length, packet, sized
 
 from agent.config.mqtt import MqttConfig
 from agent.mqtt.message import MAX_PAYLOAD_BYTES, UNREADABLE_TOPIC, Outgoing
 from agent.mqtt.packets import Delivery, PacketReader
 from agent.mqtt.session import Session
+from tests.network.scripted import PINGREQ, PUBACK, PUBCOMP, HangUp, length, packet, sized
 
 MB = 10**6
 MALFORMED = {

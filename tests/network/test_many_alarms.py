@@ -7,12 +7,10 @@ from agent.daemon.alarms import UnconfirmedAlarms
 from agent.daemon.status import MOST_DEVICES_NAMED
 from agent.pipeline import Pipeline
 from agent.store.entries import Recorder
+from tests.conftest import write_lab
 
 DEVICES = 10_000
-SITE = """name = "lab"
-state_dir = "state"
-memory = "4GiB"
-mqtt = {{ host = "127.0.0.1", port = {port} }}
+SITE = """
 [[stream]]
 name = "site"
 topic = "in"
@@ -28,8 +26,7 @@ silent_after = "1s"
 @pytest.fixture
 def site(broker, tmp_path):
     def write(devices):
-        (tmp_path / "site.toml").write_text(SITE.format(port=broker.port, devices=devices))
-        return tmp_path / "site.toml"
+        return write_lab(tmp_path, broker.port, SITE.format(devices=devices), 'memory = "4GiB"')
 
     return write
 

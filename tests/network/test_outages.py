@@ -10,7 +10,7 @@ import pytest
 
 from agent.config.mqtt import MqttConfig
 from agent.mqtt import quiet_log, sender
-from agent.mqtt.link import INBOX_MESSAGES, Link
+from agent.mqtt.link import INBOX_MESSAGES
 from agent.mqtt.message import Outgoing
 from agent.mqtt.sender import Sender
 from benchmarks.endurance import network
@@ -22,20 +22,14 @@ def sender_to(port, **settings):
     return Sender(MqttConfig(host="127.0.0.1", port=port, **settings), "lab", "status")
 
 
-def link_to(broker, protocol="3.1.1"):
-    config = MqttConfig(host=broker.host, port=broker.port, protocol=protocol)
-    return Link(config, "lab", "status", ["in"], stale=[])
-
-
-@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
 def test_broker_restarts_lose_no_alarm(tmp_path, protocol):
     with network.rig_in(tmp_path, protocol) as rig:
         outcome = network.restarts(rig, 2)
     assert outcome.delivered == outcome.raised >= 4
 
 
-def test_alarm_whose_receipt_is_lost_is_sent_again(broker, poll_until, monkeypatch):
-    link, subscriber = link_to(broker), broker.client(ALARM.topic)
+def test_alarm_whose_receipt_is_lost_is_sent_again(broker, new_link, poll_until, monkeypatch):
+    link, subscriber = new_link(broker), broker.client(ALARM.topic)
     poll_until(link, lambda: link.online and not link.unconfirmed)
     with monkeypatch.context() as deaf:
         deaf.setattr("agent.mqtt.sender.Sender._on_receipt", lambda *_: None)
@@ -129,9 +123,9 @@ def test_reused_packet_id_does_not_confirm_an_alarm(broker, poll_until):
     assert list(link.unconfirmed) == [ALARM]
 
 
-def test_flood_waits_outside_the_inbox(broker, poll_until, monkeypatch, caplog):
+def test_flood_waits_outside_the_inbox(broker, new_link, poll_until, monkeypatch, caplog):
     monkeypatch.setattr("agent.mqtt.link.OVERLOAD_SECONDS", 0.05)
-    link, client = link_to(broker), broker.client()
+    link, client = new_link(broker), broker.client()
     poll_until(link, lambda: link.online)
     for number in range(10 * INBOX_MESSAGES):
         client.paho.publish("in", number)
@@ -159,8 +153,8 @@ def test_broker_lost_within_a_burst_loses_no_alarm(broker, poll_until):
     assert list(link.unconfirmed) == [ALARM]
 
 
-def test_large_messages_fill_the_inbox_one_at_a_time(broker, poll_until):
-    link = link_to(broker, "5")
+def test_large_messages_fill_the_inbox_one_at_a_time(broker, new_link, poll_until):
+    link = new_link(broker, "5")
     poll_until(link, lambda: link.online)
     broker.client().publish("in", *["x" * 100_000] * 30)
     for _ in range(30):

@@ -3,10 +3,10 @@
 import time
 
 import pytest
-from scripted import HangUp, packet
 
 from agent.mqtt import bans, inquiry, unconfirmed
 from agent.mqtt.message import Outgoing
+from tests.network.scripted import HangUp, packet
 
 NOT_AUTHORIZED = packet(0xE0, b"\x87")
 
@@ -46,9 +46,9 @@ def test_denied_alarm_is_given_up_and_the_others_keep_their_order(
 
 @pytest.mark.parametrize("limit", ["max_packet_size", "message_size_limit"])
 def test_alarm_too_large_for_mosquitto_does_not_hold_up_the_next(
-    broker, reconfigure, new_link, poll_until, protocol, limit
+    broker, new_link, poll_until, protocol, limit
 ):
-    reconfigure(f"{limit} 500")
+    broker.restart(f"{limit} 500")
     link, client = new_link(broker, protocol), broker.client("alarm")
     link.publish(alarm("x" * 1000))
     link.publish(alarm("1"))
@@ -180,9 +180,9 @@ def test_erasure_that_was_put_off_does_not_follow_a_newer_state(scripted, new_li
     ("setting", "warning"), [("retain_available false", "retains nothing"), ("max_qos 0", "QoS 0")]
 )
 def test_broker_that_lacks_a_feature_still_gets_everything(
-    broker, reconfigure, new_link, poll_until, caplog, setting, warning
+    broker, new_link, poll_until, caplog, setting, warning
 ):
-    reconfigure(setting)
+    broker.restart(setting)
     link, client = new_link(broker, "5"), broker.client("out/#")
     link.publish(alarm("1", "out/alarm"))
     link.publish(Outgoing("out/state", "2", retain=True))

@@ -1,7 +1,6 @@
 """Logins, TLS and access rules, on a real Mosquitto."""
 
 import json
-import socket
 import subprocess
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from agent.config.agent import load_config
 from agent.errors import InputError
 from agent.mqtt.link import Link
 from agent.mqtt.message import Outgoing
+from tests.conftest import free_port
 
 PASSWORD = "s3cret pässword"
 LOGIN = 'username = "pi"\npassword_file = "password"\n'
@@ -45,20 +45,14 @@ def guard(broker, keys, tmp_path):
         (tmp_path / file.name).write_bytes(file.read_bytes())
 
     def listen(settings=f"password_file {keys}/users", tls=False):
-        with socket.socket() as probe:
-            probe.bind((broker.host, 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         if tls:
             settings += (
                 f"\ncafile {keys}/ca.crt\ncertfile {keys}/broker.crt\nkeyfile {keys}/broker.key"
                 "\nrequire_certificate true"
             )
-        broker.stop()
-        broker.config.write_text(
-            f"per_listener_settings true\nuser root\n{broker.config.read_text()}"
-            f"listener {port} {broker.host}\n{settings}\n"
-        )
-        broker.start()
+        listener = f"listener {port} {broker.host}\n{settings}"
+        broker.restart(listener, first="per_listener_settings true\nuser root")
         return port
 
     return listen
@@ -68,7 +62,6 @@ def link_for(config, filters=("in",)):
     return Link(load_config(config).mqtt, "lab", "ecd/lab/status", list(filters), stale=[])
 
 
-@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
 def test_daemon_and_feed_work_with_a_login_and_certificates(
     broker, guard, configure, start_daemon, tmp_path, protocol
 ):
@@ -172,7 +165,6 @@ def test_port_follows_tls(configure, mqtt, port):
     assert load_config(config).mqtt.port == port
 
 
-@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
 def test_refused_subscription_is_named_once_and_the_others_are_read(
     broker, guard, configure, poll_until, caplog, tmp_path, protocol
 ):

@@ -1,7 +1,6 @@
 """Filters that overlap, are many or are stale, and what waits in a resumed session."""
 
 import pytest
-from scripted import PUBACK, HangUp
 
 from agent.config.mqtt import MqttConfig
 from agent.mqtt.copies import CONVINCING_RUNS, Copies
@@ -9,6 +8,7 @@ from agent.mqtt.message import Message
 from agent.mqtt.session import Session
 from firmware_bridge.bridge import Bridge
 from firmware_bridge.config import BridgeConfig
+from tests.network.scripted import PUBACK, HangUp
 
 CROSSING = ["a/+/x", "a/b/+"]
 RETAINED = 1
@@ -16,9 +16,9 @@ RETAINED = 1
 
 @pytest.mark.parametrize("sends_copies", ["true", "false"])
 def test_crossing_filters_give_each_message_once_and_no_other(
-    broker, reconfigure, new_link, poll_until, read_to_end, protocol, sends_copies
+    broker, new_link, poll_until, read_to_end, protocol, sends_copies
 ):
-    reconfigure(f"allow_duplicate_messages {sends_copies}")
+    broker.restart(f"allow_duplicate_messages {sends_copies}")
     link, client = new_link(broker, protocol, CROSSING), broker.client()
     poll_until(link, lambda: link.online)
     # More than the broker has in flight, so that copies must be acknowledged too.

@@ -4,7 +4,6 @@ import os
 import resource
 import shutil
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +14,17 @@ from agent.pipeline import Pipeline, Rows, Rules
 from agent.store import directory
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
-from tests.daemon.test_steering import ask
-from tests.store.test_recovery import PLAIN, files, learn, plain, readings_in, restart
+from tests.conftest import write_lab
+from tests.daemon.lab import ask
+from tests.store.states import (
+    PLAIN,
+    copies_after_each_rename,
+    files,
+    learn,
+    plain,
+    readings_in,
+    restart,
+)
 
 SETTLED = ["checkpoint", "checkpoint.previous", "journal", "journal.previous"]
 
@@ -39,19 +47,13 @@ def begun(store):
     return pipeline
 
 
-def test_crash_at_any_step_loses_nothing(store, tmp_path, monkeypatch):
-    pipeline, rename = begun(store), Path.replace
-    copies = [shutil.copytree(store.path, tmp_path / "while writing")]
-
-    def rename_and_copy(source, target):
-        rename(source, target)
-        copies.append(shutil.copytree(store.path, tmp_path / str(len(copies))))
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", rename_and_copy)
+def test_crash_at_any_step_loses_nothing(store, tmp_path):
+    pipeline = begun(store)
+    while_writing = shutil.copytree(store.path, tmp_path / "while writing")
+    with copies_after_each_rename(store.path, tmp_path) as copies:
         store.tend(wait=True)
-    assert len(copies) == 5
-    for copy in copies:
+    assert len(copies) == 4
+    for copy in (while_writing, *copies):
         assert (restart(copy, plain()), readings_in(copy)) == ([], 30)
         assert "journal.next" not in files(copy)
     learn(store, pipeline, 0)
@@ -94,12 +96,9 @@ def test_failure_leaves_the_journals_whole_until_a_later_checkpoint(store, monke
 def test_daemon_with_many_devices_replies_once_the_checkpoint_is_in_place(
     tmp_path, broker, start_daemon, ecd_agent
 ):
-    (config := tmp_path / "lab.toml").write_text(
-        f'name = "lab"\nstate_dir = "state"\ncommands = true\nmemory = "64MiB"\n'
-        f'mqtt = {{ host = "127.0.0.1", port = {broker.port} }}\n[[stream]]\nname = "s"\n'
-        'topic = "in"\nfeatures = ["t"]\ndevice = "id"\nmax_devices = 200'
-    )
-    daemon = start_daemon(config)
+    stream = '[[stream]]\nname = "s"\ntopic = "in"\nfeatures = ["t"]\ndevice = "id"\n'
+    top = 'commands = true\nmemory = "64MiB"'
+    daemon = start_daemon(write_lab(tmp_path, broker.port, stream + "max_devices = 200", top))
     broker.client().publish("in", *({"id": number, "t": 1} for number in range(150)))
     assert ask(broker, "checkpoint", {})["ok"]
     assert "devices     150" in ecd_agent("inspect", tmp_path / "state/checkpoint").stdout

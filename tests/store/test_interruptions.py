@@ -3,7 +3,6 @@
 import json
 import resource
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -29,11 +28,6 @@ def stored(path):
     return recover(path).pipeline.engine("plant").readings
 
 
-def kill(daemon):
-    daemon.process.kill()
-    daemon.process.wait()
-
-
 def test_random_kills_lose_no_reading_and_no_alarm(tmp_path):
     outcome = kill_repeatedly(4, tmp_path)
     assert outcome.is_flawless, outcome
@@ -47,19 +41,19 @@ def test_inspect_and_replay_take_in_the_journal(broker, config, start_daemon, ec
         json.loads(ecd_agent("inspect", state, "--json").stdout)["streams"]["plant"]["readings"]
         == 5
     )
-    kill(daemon)
+    daemon.kill()
     (tmp_path / "log.jsonl").write_text("\n".join(map(reading, range(5, 8))))
     result = ecd_agent("replay", tmp_path / "log.jsonl", "--config", config, "--state-dir", state)
     assert result.returncode == 0, result.stderr
     assert stored(state) == 8
 
 
-def test_idle_daemon_writes_nothing(broker, config, start_daemon, wait_until, tmp_path):
+def test_idle_daemon_writes_nothing(config, start_daemon, wait_until, tmp_path):
     # With this, there are ten ticks a second, and no silence to report before the first reading.
     config.write_text(config.read_text() + 'every = "0.2s"\n')
     daemon = start_daemon(config)
-    # Coming online is journalled just after the log says so, and ends with the retained topic.
-    wait_until(lambda: b"retained" in (tmp_path / "state/journal").read_bytes(), "that entry")
+    # The last entry of a start comes a second later, with the tick that ends the time away.
+    wait_until(lambda: b"apart" in (tmp_path / "state/journal").read_bytes(), "that entry")
     before = {path: path.stat().st_mtime_ns for path in (tmp_path / "state").iterdir()}
     with pytest.raises(subprocess.TimeoutExpired):
         daemon.process.wait(1)
@@ -68,22 +62,12 @@ def test_idle_daemon_writes_nothing(broker, config, start_daemon, wait_until, tm
 
 def test_unconfirmed_alarm_outlasts_a_kill_with_its_id(broker, config, start_daemon, tmp_path):
     daemon = start_daemon(config)
-    # QoS 0 messages all reach the paused daemon, which reads them when the broker is frozen.
-    daemon.process.send_signal(signal.SIGSTOP)
-    client = broker.client("plant")
-    for number in range(150, 400):
-        client.paho.publish("plant", reading(number))
-    client.wait_for(250)
-    broker.process.send_signal(signal.SIGSTOP)
-    try:
-        daemon.process.send_signal(signal.SIGCONT)
+    with broker.frozen_behind(daemon, "plant", list(map(reading, range(150, 400)))):
         daemon.wait_for_log(": change: ")
-        kill(daemon)
-    finally:
+        daemon.kill()
         broker.process.kill()
     raised = recover(tmp_path / "state").pipeline.engine("plant").last_alarm
-    broker.stop()
-    broker.start()
+    broker.restart()
     client = broker.client("ecd/kills/alarm/#")
     assert start_daemon(config).stop() == 0
     assert client.payloads("ecd/kills/alarm/plant", 1)[0]["id"] == raised.change_id
@@ -100,7 +84,7 @@ def test_work_goes_on_while_nothing_can_be_written(broker, config, start_daemon,
     assert client.payloads("ecd/kills/alarm/plant", 1)[0]["event_type"] == "change"
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     daemon.wait_for_log("works again")
-    kill(daemon)
+    daemon.kill()
     assert daemon.log.count("cannot save") == 1
     assert stored(tmp_path / "state") == 500
 

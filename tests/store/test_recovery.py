@@ -2,8 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,38 +16,15 @@ from agent.store import checkpoint, journal, migrations
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
 from agent.store.recovery import recover
-
-MEMORY = 2**22
-PLAIN = Settings(("a",), window=50, pool=4, labelled=False)
-
-
-def plain(memory=MEMORY, **changes):
-    return Pipeline({"s": replace(PLAIN, **changes)}, memory)
-
-
-def learn(store, pipeline, *levels, count=10):
-    """Journal one record for each level, and return the alarms."""
-    recorder, alarms = Recorder(pipeline), []
-    for level in levels:
-        values = np.random.default_rng(pipeline.engine("s").readings).normal(level, 1, (count, 1))
-        alarms += recorder.step("s", Rows(values), 0.0).alarms
-        store.append(recorder.take())
-    return alarms
-
-
-def restart(path, pipeline):
-    with StateDirectory(path) as store:
-        warnings = store.load(pipeline)
-        store.compact(pipeline)
-    return warnings
-
-
-def readings_in(path):
-    return recover(path).pipeline.engine("s").readings
-
-
-def files(path):
-    return {file.name: file.read_bytes() for file in path.iterdir() if file.is_file()}
+from tests.store.states import (
+    MEMORY,
+    copies_after_each_rename,
+    files,
+    learn,
+    plain,
+    readings_in,
+    restart,
+)
 
 
 def flip(content, place):
@@ -78,11 +53,8 @@ def state(tmp_path):
 )
 def test_recovery_gives_the_very_same_state_and_alarm_ids(tmp_path, rules):
     settings = Settings(("a", "b", "c"), nominal=("c",), window=50, labelled=True)
-    pipeline, noise, now = (
-        Pipeline({"s": settings}, 2**24, {"s": rules}),
-        np.random.default_rng(0),
-        0,
-    )
+    pipeline = Pipeline({"s": settings}, 2**24, {"s": rules})
+    noise, now = np.random.default_rng(0), 0
     recorder, kinds = Recorder(pipeline), set()
     with StateDirectory(tmp_path / "state") as store:
         store.save(pipeline)
@@ -178,16 +150,9 @@ def test_checkpoint_from_elsewhere_takes_on_no_journal(state, tmp_path):
 
 
 @pytest.mark.parametrize("writing", ["compact", "save"])
-def test_crash_after_any_rename_loses_nothing(state, tmp_path, monkeypatch, writing):
-    snapshots, rename = [], Path.replace
-
-    def rename_and_copy(source, target):
-        rename(source, target)
-        snapshots.append(shutil.copytree(state, tmp_path / str(len(snapshots))))
-
-    with StateDirectory(state) as store, monkeypatch.context() as patch:
+def test_crash_after_any_rename_loses_nothing(state, tmp_path, writing):
+    with StateDirectory(state) as store, copies_after_each_rename(state, tmp_path) as snapshots:
         store.load(pipeline := plain())
-        patch.setattr(Path, "replace", rename_and_copy)
         getattr(store, writing)(pipeline)
     assert len(snapshots) >= 5
     for snapshot in snapshots:

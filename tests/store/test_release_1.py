@@ -17,9 +17,8 @@ from agent.config.agent import load_config
 from agent.engine.settings import METHODS
 from agent.pipeline import Pipeline
 from agent.store import checkpoint
-from agent.store.directory import StateDirectory
 from agent.store.migrations import VERSION
-from agent.store.recovery import FILES
+from tests.store.states import files, restart
 
 RELEASE = Path(__file__).with_name("release-1")
 WITH_THE_DEFAULT_DETECTOR = ["press", "late", "grid", "motes"]
@@ -34,15 +33,7 @@ def state(tmp_path):
 
 def start(state):
     config = load_config(state.with_name("agent.toml"))
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
-    with StateDirectory(state) as store:
-        warnings = store.load(pipeline)
-        store.compact(pipeline)
-    return warnings
-
-
-def files(directory):
-    return {name: (directory / name).read_bytes() for name in FILES if (directory / name).exists()}
+    return restart(state, Pipeline(config.settings(), config.memory, config.rules()))
 
 
 def json_lines(data):
@@ -74,6 +65,13 @@ def roughly(expected):
     }
 
 
+def assert_shows(ecd_agent, path, name="inspect"):
+    """`inspect` shows all that the release did for the file of this name."""
+    expected = inspected((RELEASE / f"{name}.json").read_text())
+    done = ecd_agent("inspect", path, "--json", check=True)
+    assert (like(expected, inspected(done.stdout)), done.stderr) == (roughly(expected), "")
+
+
 def verdicts(alarms):
     """Return the moves from one concept to another."""
     moves = (alarm for alarm in alarms if alarm.get("concept") not in (None, alarm.get("previous")))
@@ -88,19 +86,14 @@ def share_alike(found, expected):
     ("path", "name"), [("state", "inspect"), ("state/checkpoint", "inspect-checkpoint")]
 )
 def test_inspect_shows_all_that_the_release_showed(ecd_agent, path, name):
-    expected = inspected((RELEASE / f"{name}.json").read_text())
-    done = ecd_agent("inspect", RELEASE / path, "--json", check=True)
-    assert (like(expected, inspected(done.stdout)), done.stderr) == (roughly(expected), "")
+    assert_shows(ecd_agent, RELEASE / path, name)
 
 
 def test_migration_loses_nothing_and_keeps_the_old_files(state, ecd_agent):
     assert start(state) == []
     assert checkpoint.version_of(state / "checkpoint") == VERSION
     assert files(state / "format-1") == files(RELEASE / "state")
-    expected = inspected((RELEASE / "inspect.json").read_text())
-    assert like(expected, inspected(ecd_agent("inspect", state, "--json").stdout)) == roughly(
-        expected
-    )
+    assert_shows(ecd_agent, state)
 
 
 def test_second_start_leaves_the_copy_alone(state):

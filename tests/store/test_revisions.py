@@ -13,6 +13,7 @@ from agent.store import journal
 from agent.store.directory import StateDirectory
 from agent.store.entries import Recorder
 from agent.store.recovery import recover
+from tests.store.states import restart
 
 STAY = 400
 
@@ -45,10 +46,8 @@ def write_journal(path, monkeypatch, *happenings):
     return recorder.pipeline.engine("s")
 
 
-def restart(path):
-    with StateDirectory(path) as store:
-        warnings = store.load(pipeline := fresh())
-        store.compact(pipeline)
+def upgrade(path):
+    warnings = restart(path, fresh())
     return recover(path).pipeline, warnings
 
 
@@ -62,7 +61,7 @@ def names(engine):
 def test_its_concepts_names_and_alarms_stand(tmp_path, monkeypatch, second_stay):
     naming = ("name", {"concept": 1, "name": "night"})
     writer = write_journal(tmp_path, monkeypatch, (0, 0), second_stay, (40, 40), naming)
-    pipeline, warnings = restart(tmp_path)
+    pipeline, warnings = upgrade(tmp_path)
     engine = pipeline.engine("s")
     assert (warnings, engine.readings, names(engine)) == ([], 3 * STAY, names(writer))
     assert (engine.last_alarm, engine.alarm_counts) == (writer.last_alarm, writer.alarm_counts)
@@ -72,7 +71,7 @@ def test_its_concepts_names_and_alarms_stand(tmp_path, monkeypatch, second_stay)
 def test_its_concepts_are_recognised_afterwards(tmp_path, monkeypatch):
     forget = ("forget", {"concept": 0})
     write_journal(tmp_path, monkeypatch, (0, 0), (20, 20), (40, 40), forget)
-    pipeline, _ = restart(tmp_path)
+    pipeline, _ = upgrade(tmp_path)
     alarms = [a for level in (40, 20, 0) for a in pipeline.step("s", stay(level, 9), 0.0).alarms]
     verdicts = [(alarm.event_type, alarm.concept) for alarm in alarms[1::2]]
     assert verdicts == [("recurring_concept", 1), ("new_concept", 3)]
@@ -84,7 +83,7 @@ def test_command_that_no_longer_applies_is_passed_over_and_kept(tmp_path, monkey
     writer.append([["command", "name", {"concept": 7, "name": "ghost"}]])
     writer.append([["command", "name", {"concept": 0, "name": "day"}]])
     writer.close()
-    pipeline, (warning,) = restart(tmp_path)
+    pipeline, (warning,) = upgrade(tmp_path)
     assert "there is no concept 7" in warning
     assert names(pipeline.engine("s")) == {0: "day"}
     assert b"ghost" in (tmp_path / "set-aside-1/journal").read_bytes()

@@ -9,6 +9,8 @@ from agent.engine.settings import METHODS, Settings
 from agent.pipeline import Pipeline, Rows, Rules
 from agent.store.directory import StateDirectory
 from agent.store.recovery import recover
+from tests.conftest import write_lab
+from tests.store.states import restart
 
 BEFORE = Settings(("a", "b", "c"), window=200, max_classes=8)
 CHANGES = {
@@ -64,11 +66,8 @@ def learn(path, settings=BEFORE, regimes=(0, 1, 2, 0)):
     return pipeline.engine("s")
 
 
-def restart(path, settings, rules=None):
-    pipeline = Pipeline({"s": settings}, 2**23, rules and {"s": rules})
-    with StateDirectory(path) as store:
-        warnings = store.load(pipeline)
-        store.compact(pipeline)
+def restart_with(path, settings, rules=None):
+    warnings = restart(path, Pipeline({"s": settings}, 2**23, rules and {"s": rules}))
     return recover(path).pipeline, warnings
 
 
@@ -79,7 +78,7 @@ def counts(engine):
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_known_regimes_come_back_with_their_classifiers(tmp_path, change):
     learned = learn(tmp_path)
-    pipeline, _ = restart(tmp_path, replace(BEFORE, **change))
+    pipeline, _ = restart_with(tmp_path, replace(BEFORE, **change))
     assert counts(pipeline.engine("s")) == counts(learned)
     assert visit(pipeline, 0, labelled=False)[0] == []
     for regime in (1, 2, 0):
@@ -91,14 +90,14 @@ def test_known_regimes_come_back_with_their_classifiers(tmp_path, change):
 
 def test_watching_more_keeps_the_concepts(tmp_path):
     learn(tmp_path, replace(BEFORE, watch=("a",)))
-    pipeline, warnings = restart(tmp_path, BEFORE)
+    pipeline, warnings = restart_with(tmp_path, BEFORE)
     assert (visit(pipeline, 1)[0], warnings) == ([("recurring_concept", 1)], [])
 
 
 def test_paper_method_knows_its_regimes_after_a_feature_is_added(tmp_path):
     settings = replace(BEFORE, method="ecd-paper")
     learned = learn(tmp_path, settings)
-    pipeline, _ = restart(tmp_path, replace(settings, **CHANGES["added"]))
+    pipeline, _ = restart_with(tmp_path, replace(settings, **CHANGES["added"]))
     visit(pipeline, 0)
     verdict, concept = visit(pipeline, 1)[0][-1]
     assert verdict == "recurring_concept"
@@ -109,7 +108,7 @@ def test_paper_method_knows_its_regimes_after_a_feature_is_added(tmp_path):
 
 def test_watching_only_other_features_keeps_the_names_and_warns(tmp_path):
     learned = learn(tmp_path, replace(BEFORE, watch=("a",)))
-    pipeline, warnings = restart(tmp_path, replace(BEFORE, watch=("c",)))
+    pipeline, warnings = restart_with(tmp_path, replace(BEFORE, watch=("c",)))
     assert "2 of its concepts have no values" in warnings[-1]
     assert counts(pipeline.engine("s")) == counts(learned)
     assert visit(pipeline, 0)[0] == []
@@ -121,7 +120,7 @@ def test_watching_only_other_features_keeps_the_names_and_warns(tmp_path):
 def test_every_method_keeps_its_classifier(tmp_path, method, change):
     settings = replace(BEFORE, method=method)
     learn(tmp_path, settings, regimes=(0, 0))
-    pipeline, _ = restart(tmp_path, replace(settings, **CHANGES[change]))
+    pipeline, _ = restart_with(tmp_path, replace(settings, **CHANGES[change]))
     assert visit(pipeline, 0, labelled=False)[1] > 0.85
 
 
@@ -132,28 +131,28 @@ def test_change_that_awaits_its_verdict_gets_it_under_another_window(tmp_path):
     next(row for row in rows if pipeline.step("s", Rows(row[None]), 0.0).alarms)
     with StateDirectory(tmp_path) as store:
         store.save(pipeline)
-    pipeline, _ = restart(tmp_path, replace(BEFORE, window=300))
+    pipeline, _ = restart_with(tmp_path, replace(BEFORE, window=300))
     assert visit(pipeline, 1)[0] == [("recurring_concept", 1)]
     assert pipeline.engine("s").alarm_counts["change"] == 4
 
 
 def test_removing_a_feature_keeps_a_copy_of_the_old_state(tmp_path):
     learn(tmp_path)
-    _, (warning,) = restart(tmp_path, replace(BEFORE, features=("a", "b")))
+    _, (warning,) = restart_with(tmp_path, replace(BEFORE, features=("a", "b")))
     assert 'what it learned of "c" is dropped' in warning
     assert "c" in recover(tmp_path / "set-aside-1").pipeline.engine("s").concepts()[0].typical
 
 
 def test_feature_of_another_kind_is_another_feature(tmp_path):
     learn(tmp_path)
-    pipeline, (warning,) = restart(tmp_path, BEFORE, Rules(counters=("c",)))
+    pipeline, (warning,) = restart_with(tmp_path, BEFORE, Rules(counters=("c",)))
     assert 'what it learned of "c" is dropped' in warning
     assert [concept.typical["c"] for concept in pipeline.engine("s").concepts()] == [None] * 3
 
 
 def test_stream_that_shares_no_feature_starts_afresh(tmp_path):
     learn(tmp_path)
-    pipeline, (warning,) = restart(tmp_path, replace(BEFORE, features=("new",)))
+    pipeline, (warning,) = restart_with(tmp_path, replace(BEFORE, features=("new",)))
     assert "does not fit" in warning
     assert pipeline.engine("s").readings == 0
 
@@ -178,25 +177,27 @@ def test_replay_resumes_under_other_flags(tmp_path, ecd_agent, flags):
     assert '"concept_name": "night"' in verdict
 
 
-def test_check_says_beforehand_what_is_kept(tmp_path, ecd_agent):
-    learn(tmp_path / "state")
-    (config := tmp_path / "agent.toml").write_text(
-        'name = "lab"\nstate_dir = "state"\n[[stream]]\nname = "s"\ntopic = "s"\nlabel = "y"\n'
-        'features = ["b", "a"]\nwindow = 250\nmax_classes = 8\n'
-    )
-    said = ecd_agent("check", config, check=True).stdout
+@pytest.fixture
+def check_with(tmp_path, ecd_agent):
+    """Return what `check` says of the learned state, under these keys of the stream."""
+
+    def check(keys):
+        learn(tmp_path / "state")
+        stream = f'[[stream]]\nname = "s"\ntopic = "s"\nlabel = "y"\nmax_classes = 8\n{keys}'
+        return ecd_agent("check", write_lab(tmp_path, 1883, stream), check=True).stdout
+
+    return check
+
+
+def test_check_says_beforehand_what_is_kept(check_with):
+    said = check_with('features = ["b", "a"]\nwindow = 250')
     assert "window was 200 and is now 250" in said
     assert "It keeps 3 concepts, 1 of them named, and the classifiers" in said
     assert 'what it learned of "c" is dropped' in said
 
 
-def test_another_grid_keeps_a_window_that_is_given_as_a_duration(tmp_path, ecd_agent):
-    learn(tmp_path / "state")
-    (config := tmp_path / "agent.toml").write_text(
-        'name = "lab"\nstate_dir = "state"\n[[stream]]\nname = "s"\ntopic = "s"\nlabel = "y"\n'
-        'features = ["a", "b", "c"]\nwindow = "200m"\nevery = "2m"\nmax_classes = 8\n'
-    )
-    said = ecd_agent("check", config, check=True).stdout
+def test_another_grid_keeps_a_window_that_is_given_as_a_duration(check_with):
+    said = check_with('features = ["a", "b", "c"]\nwindow = "200m"\nevery = "2m"')
     assert "window was 200 and is now 100" in said
     assert "It keeps 3 concepts" in said
     assert "warning" not in said
