@@ -1,0 +1,163 @@
+"""What the second release stored opens whole, and carries on as it did there.
+
+release-2/make.py says what the files hold.
+"""
+
+import gzip
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from agent import Model
+from agent.cli import main
+from agent.store import checkpoint
+
+RELEASE = Path(__file__).with_name("release-2")
+STREAMS = ["rooms", "press", "office", "fridge", "meter", "late"]
+METHODS = ["ecd", "ecd-paper", "dacc", "cdc", "ht"]
+# These describe the release that reads or writes, and not what was learned.
+MAY_CHANGE = {"model_bytes", "generation", "revision"}
+
+
+@pytest.fixture
+def state(tmp_path):
+    shutil.copy(RELEASE / "agent.toml", tmp_path)
+    shutil.unpack_archive(RELEASE / "state.zip", tmp_path / "state")
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def models(tmp_path):
+    shutil.unpack_archive(RELEASE / "models.zip", tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command that must not warn, and return its output. A process for each would be slow."""
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        said = capsys.readouterr()
+        assert (status, said.err) == (0, "")
+        return said.out
+
+    return run
+
+
+@pytest.fixture
+def start(state, broker, start_daemon):
+    config = state.with_name("agent.toml")
+    config.write_text(f'{config.read_text()}[mqtt]\nhost = "{broker.host}"\nport = {broker.port}')
+    return lambda: start_daemon(config)
+
+
+def recorded(name):
+    return json.loads(gzip.decompress((RELEASE / f"{name}.json.gz").read_bytes()))
+
+
+def assert_holds(found, expected, place="", tolerance=2e-4):
+    """Keys may have been added since, and another processor may round a last digit otherwise."""
+    if isinstance(expected, dict):
+        for key in expected.keys() - MAY_CHANGE:
+            assert key in found, place
+            assert_holds(found[key], expected[key], f"{place}/{key}", tolerance)
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), place
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            assert_holds(*pair, f"{place}/{index}", tolerance)
+    elif isinstance(expected, np.ndarray):
+        np.testing.assert_array_equal(found, expected, place)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, abs=tolerance, nan_ok=True), place
+    else:
+        assert found == expected, place
+
+
+def carry_on(run, state, stream):
+    """Replay what followed for a stream, and return its events."""
+    paths = {kind: state.with_name(kind) for kind in ("alarms", "incidents", "predictions")}
+    flags = [f"--{kind}={path}" for kind, path in paths.items()]
+    flags += ["--config", state.with_name("agent.toml"), "--state-dir", state, "--stream", stream]
+    run("replay", RELEASE / f"next/{stream}.log.gz", *flags)
+    return {kind: [*map(json.loads, p.read_bytes().splitlines())] for kind, p in paths.items()}
+
+
+@pytest.mark.parametrize("path", ["state", "state/checkpoint"])
+def test_inspect_shows_all_that_the_release_showed(state, run, path):
+    shown = json.loads(run("inspect", state.parent / path, "--json"))
+    assert_holds(shown, recorded("inspect")[path])
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "checkpoint.previous"])
+def test_checkpoint_keeps_every_field_when_it_is_loaded_and_saved(state, run, name):
+    (alone := state.with_name("alone")).mkdir()
+    shutil.copy(state / name, alone / "checkpoint")
+    run("checkpoint", alone)
+    assert_holds(checkpoint.read(alone / "checkpoint"), checkpoint.read(state / name), tolerance=0)
+
+
+def test_previous_generation_makes_up_for_a_damaged_checkpoint(state, ecd_agent):
+    (state / "checkpoint").write_bytes(b"torn")
+    done = ecd_agent("inspect", state, "--json", check=True)
+    (warning,) = done.stderr.splitlines()
+    assert "damaged checkpoint" in warning
+    assert_holds(json.loads(done.stdout), recorded("inspect")["state"])
+
+
+def test_daemon_starts_without_a_warning_and_sends_what_was_unconfirmed(state, broker, start):
+    client = broker.client("ecd/home/alarm/#", "ecd/home/incident/#")
+    daemon, expected = start(), recorded("next/daemon")["unconfirmed"]
+    client.wait_for(len(expected))
+    assert daemon.stop() == 0
+    sent = [(message.topic, json.loads(message.payload)) for message in client.messages]
+    assert_holds(sent[: len(expected)], expected)  # Reminders may follow, by today's date.
+    assert {line.split()[2] for line in daemon.log.splitlines()} == {"INFO"}
+    assert not list(state.glob("set-aside-*"))
+
+
+def test_last_message_is_a_duplicate_if_it_comes_again(broker, start):
+    daemon = start()
+    broker.client().publish(*recorded("next/daemon")["last_message"])
+    daemon.wait_for_log("duplicate")
+
+
+@pytest.mark.parametrize("stream", ["rooms", "fridge"])
+def test_open_incidents_can_be_marked_and_close_under_their_ids(state, run, stream):
+    shown = recorded("inspect")["state"]["streams"][stream]
+    models = shown["devices"].values() or [shown]
+    ids = sorted({incident["incident_id"] for model in models for incident in model["incidents"]})
+    for incident_id in ids:
+        run("mark", state, incident_id, "normal")
+    events = carry_on(run, state, stream)["incidents"]
+    own = [(e["incident_id"], e["reason"]) for e in events if e["incident_id"] in ids]
+    assert ids and sorted(own) == [(incident_id, "marked") for incident_id in ids]
+
+
+def test_marks_still_silence_the_like_or_make_it_critical(state, run):
+    """The kitchen's heat and the outage were marked as normal, and the attic's heat as a fault."""
+    events = carry_on(run, state, "rooms")["incidents"]
+    pages = [(e["device"], e["severity"]) for e in events if e["event_type"] == "opened"]
+    assert pages == [("attic", "critical")]
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_stream_carries_on_as_it_did(state, run, stream):
+    assert_holds(carry_on(run, state, stream), recorded("next/streams")[stream])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_saved_model_keeps_every_field_when_it_is_loaded_and_saved(models, method):
+    Model.load(path := models / f"{method}.model").save(models / "again")
+    assert_holds(checkpoint.read(models / "again"), checkpoint.read(path), tolerance=0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_saved_model_carries_on_as_it_did(models, method):
+    following = recorded("next/models")
+    results = Model.load(models / f"{method}.model").step_many(*following["arguments"])
+    assert_holds(asdict(results), following[method])
