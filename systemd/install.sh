@@ -281,7 +281,7 @@ restart_if_running() {
 # The copy belongs to root until the service starts, and systemd hands it over.
 place_state() {
     if [ ! -e "$1/checkpoint" ]; then
-        echo "There is no state in $1, so none is copied."
+        echo "Nothing has been learned in $1, so there is no state to copy."
     elif [ -e "$state" ]; then
         echo "The service keeps the state that it has in $state, and $1 is not copied." \
             "To replace it, stop the service, delete that directory and run this again."

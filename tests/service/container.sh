@@ -20,6 +20,7 @@ echo "127.0.0.1 localhost" >"$root/etc/hosts"
 rm -rf "$root/trial"
 mkdir -p "$root/trial"
 cp -R systemd tests/service/trial.sh "$root/trial"
+cp --parents configs/ntfy/relay.py "$root/trial"
 cp -R "$wheels" "$root/trial/wheels"
 cat >"$root/etc/systemd/system/trial.service" <<EOF
 [Unit]

@@ -1,4 +1,4 @@
-"""The unit files, as systemd reads them. container.sh runs the agent's and the page's."""
+"""The unit files, as systemd reads them. container.sh runs all but the bridge's."""
 
 import re
 import subprocess

@@ -14,13 +14,13 @@ expect() {
         sleep 0.2
     done
     echo "FAILED: $what"
-    journalctl --no-pager -b -u ecd-agent -u ecd-web -n 40
+    journalctl --no-pager -b -u ecd-agent -u ecd-web -u ecd-ntfy -n 40
     exit 1
 }
 show() { systemctl show --value -p "$1" "${2:-ecd-agent}"; }
 is() { [ "$(show "$1")" = "$2" ]; }
 page_is() { [ "$(show "$1" ecd-web)" = "$2" ]; }
-logged() { journalctl -b -u ecd-agent | grep -q "$1"; }
+logged() { journalctl -b -u "${2:-ecd-agent}" | grep -q "$1"; }
 has_read() { mosquitto_sub -t ecd/trial/health -C 1 -W 1 | grep -q "\"readings\": $1,"; }
 send() { seq "$1" | sed 's/.*/{"level": &}/' | mosquitto_pub -t tank -q 1 -l; }
 install_agent() { systemd/install.sh --wheel wheels/ecd_agent-*.whl "$@"; }
@@ -141,7 +141,14 @@ systemctl stop ecd-web
 expect "the page stops cleanly" page_is Result success
 systemctl start ecd-web
 
+# No ntfy listens there, so the relay only gets as far as the broker.
+(umask 077 && printf '%s\n' "OPTIONS=http://127.0.0.1:8586 house --port 1884 --username trial" \
+    "MQTT_PASSWORD='open sesame'" >/etc/ecd-agent/ntfy.env)
+systemctl enable --quiet --now ecd-ntfy
+expect "the relay logs in at the broker" logged "Following the incidents" ecd-ntfy
+
 systemd/install.sh --remove
+expect "removing stops the relay" [ "$(show MainPID ecd-ntfy)" = 0 ]
 expect "removing stops it" is MainPID 0
 expect "removing stops the page" page_is MainPID 0
 expect "removing deletes the program" [ ! -e /opt/ecd-agent ]
