@@ -17,7 +17,7 @@ from agent.demo import lab
 from agent.demo.broker import HOST, embedded_broker
 from agent.demo.processes import Child, running
 from agent.events import Alarm, Incident, SensorAlarm, is_page, read_alarm, read_incident
-from agent.mqtt.message import Message
+from agent.mqtt.message import Message, Outgoing
 from agent.mqtt.session import Session
 from agent.ticker import tell
 
@@ -91,7 +91,7 @@ class Audience:
     def send(self, reading: lab.Conditions) -> None:
         self.readings.append(reading)
         payload = json.dumps(asdict(reading) | {"time": (reading.time + self.shift).isoformat()})
-        self._session.client.publish("lab/sensors", payload)
+        self._session.client.send(Outgoing("lab/sensors", payload))
 
     def listen(self, seconds: float) -> None:
         for message in self._session.exchange(seconds):

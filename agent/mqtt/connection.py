@@ -130,8 +130,6 @@ class Connection:
         try:
             client = new_client(config, self._name, persistent=True)
             client.connect_timeout = OPENING_SECONDS
-            # The sender has queues of its own, in which alarms go first.
-            client.max_inflight_messages_set(0)
             client.will_set(self._status_topic, "offline", self.terms.qos, self.terms.retains)
             if config.protocol == "5":
                 # No MaximumPacketSize: Mosquitto 2.0.11 stalls for good on packets above it.

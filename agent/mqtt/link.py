@@ -88,8 +88,7 @@ class Link(Sender):
 
     def _send_acknowledgements(self) -> None:
         if client := self._connection.client:
-            for packet_id in self._processed:
-                client.ack(packet_id, 1)
+            client.acknowledge(self._processed)
         self._processed.clear()
 
     def _can_read(self) -> bool:

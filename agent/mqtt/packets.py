@@ -1,4 +1,4 @@
-"""The broker's bytes as packets, in bounded memory. No I/O.
+"""The broker's bytes as packets, in bounded memory, and a message as bytes. No I/O.
 
 Anyone on the broker can fill a PUBLISH, and it comes again until it is acknowledged. So whatever
 one holds, it gives a Delivery, and never ends the connection.
@@ -12,7 +12,7 @@ from paho.mqtt.exception import MQTTException
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from agent.mqtt.message import MAX_PAYLOAD_BYTES, UNREADABLE_TOPIC
+from agent.mqtt.message import MAX_PAYLOAD_BYTES, UNREADABLE_TOPIC, Outgoing
 from agent.text import printable
 
 # Beside the payload: the longest topic, and as much again for properties. The rest is passed over.
@@ -152,6 +152,18 @@ class PacketReader:
             case PacketTypes.UNSUBACK:
                 return Unsubscribed(packet_id)
         return GARBLED
+
+
+def publish_packet(message: Outgoing, packet_id: int, *, version_5: bool) -> bytes:
+    topic, payload, qos, retain = message
+    name, number = topic.encode(), packet_id.to_bytes(2) if qos else b""
+    no_properties = b"\0" if version_5 else b""
+    body = b"".join([len(name).to_bytes(2), name, number, no_properties, payload.encode()])
+    head, size = [PacketTypes.PUBLISH << 4 | qos << 1 | retain], len(body)
+    while size > 0x7F:
+        head.append(0x80 | size & 0x7F)
+        size >>= 7
+    return bytes([*head, size]) + body
 
 
 def read_properties(kind: int, packed: bytes) -> Properties:

@@ -1,13 +1,11 @@
 """Publishing through outages, in bounded memory. `poll` does all the waiting.
 
 Three queues go out in this order: alarms, the latest payload of each retained topic, and bulk.
-paho has no bound of its own, so it is handed a message only once it has written the last.
+The client has no bound of its own, so it is handed a message only once it has written the last.
 """
 
 import time
 from collections import OrderedDict, deque
-
-from paho.mqtt.enums import MQTTErrorCode
 
 from agent.config.mqtt import MqttConfig
 from agent.mqtt import codes
@@ -189,7 +187,7 @@ class Sender:
             elif message.qos or inquiry.doubts_qos_0:
                 unconfirmed.add(message)
             elif self._fits(message):
-                client.publish(message.topic, message.payload, 0, self._retains(message))
+                client.send(self._connection.terms.fit(message, 0))
                 inquiry.wrote_at_qos_0(message)
 
     def _take_queued(self) -> Outgoing | None:
@@ -205,13 +203,9 @@ class Sender:
         return not needs_receipt or len(self.unconfirmed) < min(BULK_IN_FLIGHT, self._window / 2)
 
     def _send_unconfirmed(self, client: Client, message: Outgoing) -> None:
-        if fits := self._fits(message):
-            qos = self._connection.terms.qos
-            sent = client.publish(message.topic, message.payload, qos, self._retains(message))
-            if sent.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:  # the packet id is still in use
-                return
-        if fits and qos:
-            self.unconfirmed.note_sent(sent.mid)
+        allowed, in_flight = self._connection.terms.fit(message, 1), self.unconfirmed.in_flight
+        if self._fits(message) and (packet_id := client.send(allowed, in_flight)):
+            self.unconfirmed.note_sent(packet_id)
         else:
             self.unconfirmed.settle_next()
             self._inquiry.close_case(message)
@@ -221,9 +215,6 @@ class Sender:
             cause = f"it takes {self._connection.terms.packet_bytes:,} bytes at most"
             self._drop_refused(message, cause, codes.TOO_LARGE)
         return not is_too_large
-
-    def _retains(self, message: Outgoing) -> bool:
-        return message.retain and self._connection.terms.retains
 
     def _has_lost_a_receipt(self) -> bool:
         """One that is late may only be behind a backlog, but no alarm can wait for that."""

@@ -121,7 +121,7 @@ class Session:
                     message = Message(heard.topic, heard.payload, time.time(), heard.retained)
                     self._inbox += self._copies.sift(message, heard.properties)
                 if heard.qos == 1:
-                    self.client.ack(heard.packet_id, 1)
+                    self.client.acknowledge([heard.packet_id])
             case Receipt():
                 self.on_receipt(heard)
             case Subscribed() if self._subscribing:

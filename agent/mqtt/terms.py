@@ -6,6 +6,7 @@ from typing import Self
 
 from paho.mqtt.properties import Properties
 
+from agent.mqtt.message import Outgoing
 from agent.text import format_duration
 
 SESSION_NEVER_EXPIRES = 0xFFFFFFFF
@@ -34,6 +35,11 @@ class Terms:
             tags_subscriptions=bool(getattr(granted, "SubscriptionIdentifierAvailable", True)),
             session_seconds=getattr(granted, "SessionExpiryInterval", cls.session_seconds),
         )
+
+    def fit(self, message: Outgoing, qos: int) -> Outgoing:
+        """Return the message at this QoS, less what the broker does not take."""
+        retain = message.retain and self.retains
+        return Outgoing(message.topic, message.payload, min(qos, self.qos), retain)
 
     def is_too_large(self, topic: str, payload: str) -> bool:
         if self.packet_bytes == math.inf:

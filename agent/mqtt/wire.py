@@ -1,7 +1,8 @@
-"""A paho client that writes for itself, but whose input is read here.
+"""A paho client that connects, subscribes and pings, but whose messages pass it by.
 
 paho would hold a packet of any size, three times over, and give up the connection over one that
-it cannot decode. So it gets a stand-in for its socket, and hears only what its own state needs.
+it cannot decode. Its record of each message that it sends would repeat the sender's, and cost more
+than the prediction. So it gets a stand-in for its socket, and hears only what its own state needs.
 """
 
 import select
@@ -9,12 +10,15 @@ import socket
 import ssl
 import sys
 import time
+from collections.abc import Container
+from contextlib import suppress
 from typing import Any, NamedTuple, Self, cast
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from agent.mqtt.message import Outgoing
 from agent.mqtt.packets import (
     GARBLED,
     Delivery,
@@ -25,6 +29,7 @@ from agent.mqtt.packets import (
     Release,
     Subscribed,
     Unsubscribed,
+    publish_packet,
 )
 
 # More than a TLS record, so that none is left half read where `select` cannot see it.
@@ -33,6 +38,8 @@ READ_BYTES = 64 * 1024
 SIGN_OF_LIFE_SECONDS = 0.25
 PUBACK, PUBREL, PINGRESP = b"\x40\x02", b"\x62\x02", b"\xd0\x00"
 NOT_READY = BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError
+# paho numbers its subscriptions from 1.
+FIRST_PACKET_ID, LAST_PACKET_ID = 2**15, 2**16 - 1
 
 
 class Welcome(NamedTuple):
@@ -53,7 +60,7 @@ class StandIn:
 
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         self._tls = tls
-        self.for_paho = b""
+        self.for_paho, self.unsent = b"", bytearray()
 
     def wrap_socket(self, tcp: socket.socket, **options: Any) -> Self:
         # Without this, the second of two messages in a row waits 40 ms.
@@ -72,11 +79,15 @@ class StandIn:
         return data
 
     def send(self, data: bytes) -> int:
-        try:
-            return self.real.send(data)
-        except OSError:
-            # Reading finds a loss too, after the receipts and the reason that came before it.
-            raise BlockingIOError from None
+        self.unsent += data
+        self.flush()
+        return len(data)
+
+    def flush(self) -> None:
+        # Reading finds a loss too, after the receipts and the reason that came before it.
+        with suppress(OSError):
+            while self.unsent:
+                del self.unsent[: self.real.send(self.unsent)]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "real"), name)
@@ -89,7 +100,9 @@ class Client(mqtt.Client):
         super().__init__(manual_ack=True, **options)
         self._stand_in = StandIn(tls)
         self.tls_set_context(cast(ssl.SSLContext, self._stand_in))
-        self._packets = PacketReader(version_5=self.protocol == mqtt.MQTTv5)
+        self._version_5 = self.protocol == mqtt.MQTTv5
+        self._packets = PacketReader(version_5=self._version_5)
+        self._last_id = LAST_PACKET_ID
         self._may_hold_more = self._shows_life = False
         self._showed_life_at = 0.0
 
@@ -105,6 +118,18 @@ class Client(mqtt.Client):
     def accept_payloads_of(self, size: int) -> None:
         self._packets.payload_limit = size
 
+    def want_write(self) -> bool:
+        return bool(self._stand_in.unsent)
+
+    def send(self, message: Outgoing, ids_in_use: Container[int] = ()) -> int:
+        """Publish, and return the packet id that its Receipt will bear, or 0 at QoS 0."""
+        packet_id = self._take_packet_id(ids_in_use) if message.qos else 0
+        self._stand_in.send(publish_packet(message, packet_id, version_5=self._version_5))
+        return packet_id
+
+    def acknowledge(self, packet_ids: list[int]) -> None:
+        self._stand_in.send(b"".join([PUBACK + each.to_bytes(2) for each in packet_ids]))
+
     def wait(self, timeout: float) -> bool:
         """Write what is left, for up to `timeout`. Return whether `receive` may have something."""
         real = self._stand_in.real
@@ -112,7 +137,7 @@ class Client(mqtt.Client):
         timeout = 0 if self._may_hold_more else timeout
         readable, writable, _ = select.select([real], to_write, [], timeout)
         if writable:
-            self.loop_write()
+            self._stand_in.flush()
         return bool(readable) or self._may_hold_more
 
     def receive(self) -> Heard | None:
@@ -128,8 +153,6 @@ class Client(mqtt.Client):
                 self._tell_paho(PUBREL + packet.packet_id.to_bytes(2))
                 self.ack(packet.packet_id, 2)
                 return None
-            case Receipt():
-                self._tell_paho(PUBACK + packet.packet_id.to_bytes(2))
             case Greeting():
                 return self._welcome(packet)
         return packet
@@ -150,6 +173,12 @@ class Client(mqtt.Client):
     def hang_up(self) -> None:
         """End the connection without a word, so that the broker publishes the last will."""
         self._stand_in.real.close()
+
+    def _take_packet_id(self, in_use: Container[int]) -> int:
+        while True:
+            self._last_id = self._last_id + 1 if self._last_id < LAST_PACKET_ID else FIRST_PACKET_ID
+            if self._last_id not in in_use:
+                return self._last_id
 
     def _read(self) -> Ending | None:
         try:

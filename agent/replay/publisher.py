@@ -8,6 +8,7 @@ from agent.config.mqtt import MqttConfig
 from agent.errors import InputError
 from agent.mqtt.client import why_ended
 from agent.mqtt.codes import FIRST_FAILURE, name_of, remedy_for
+from agent.mqtt.message import Outgoing
 from agent.mqtt.packets import Receipt
 from agent.mqtt.session import Session
 
@@ -44,7 +45,7 @@ class Publisher:
         # After a stall, carry on at the rate rather than catch up in one burst.
         self._due = max(self._due, time.monotonic() - 0.1) + self._interval
         self._wait_for(self._sent - MAX_UNACKNOWLEDGED + 1)
-        self._session.client.publish(topic, payload, qos=1)
+        self._session.client.send(Outgoing(topic, payload, qos=1))
         self._sent += 1
 
     def _wait_for(self, acknowledged: int) -> None:

@@ -77,7 +77,7 @@ class Remote:
                 while not self._outbox.empty():
                     deadline, request = self._outbox.get()
                     if time.monotonic() < deadline:
-                        session.client.publish(request.topic, request.payload, request.qos)
+                        session.client.send(request)
 
     def _hear(self, message: Message) -> None:
         if message.topic != self.mirror.topics.reply:

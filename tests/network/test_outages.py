@@ -112,15 +112,40 @@ def test_frozen_broker_is_given_up_and_gets_the_alarm_later(broker, poll_until, 
     poll_until(link, lambda: client.messages)
 
 
-def test_reused_packet_id_does_not_confirm_an_alarm(broker, poll_until):
+def test_packet_id_of_an_unconfirmed_alarm_is_not_used_again(broker, poll_until):
     link = sender_to(broker.port)
     poll_until(link, lambda: link.online and not link.unconfirmed)
     link.publish(ALARM)
-    # Without a poll, its receipt is not read. Wind paho's ids back, as 65,535 messages would.
-    link._connection.client._last_mid -= 5
+    # Without a poll, its receipt is not read. Wind the ids back, as 32,768 messages would.
+    link._connection.client._last_id -= 5
     for _ in range(10):
-        link.enqueue(Outgoing("x", ""))
-    assert list(link.unconfirmed) == [ALARM]
+        link.enqueue(Outgoing("x", "", qos=1))
+    assert [sent.message.topic for sent in link.unconfirmed.in_flight.values()] == [
+        ALARM.topic,
+        *["x"] * 10,
+    ]
+
+
+@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
+def test_messages_arrive_whole_where_their_length_takes_another_byte(broker, poll_until, protocol):
+    link, client = link_to(broker, protocol), broker.client("é")
+    poll_until(link, lambda: link.online)
+    sizes = [0, *range(119, 126), *range(16_375, 16_382), 3_000_000]
+    sent = [Outgoing("é", "x" * size, qos) for qos in (0, 1) for size in sizes]
+    for message in sent:
+        link.enqueue(message)
+    poll_until(link, lambda: len(client.messages) == len(sent))
+    assert [each.payload.decode() for each in client.messages] == [each.payload for each in sent]
+
+
+def test_packet_ids_wrap_around(broker, poll_until):
+    link, client = sender_to(broker.port), broker.client("out")
+    poll_until(link, lambda: link.online and not link.unconfirmed)
+    link._connection.client._last_id = 65_534
+    for number in range(3):
+        link.publish(Outgoing("out", str(number), qos=1))
+    assert list(link.unconfirmed.in_flight) == [65_535, 32_768, 32_769]
+    assert client.payloads("out", 3) == [0, 1, 2]
 
 
 def test_flood_waits_outside_the_inbox(broker, new_link, poll_until, monkeypatch, caplog):
