@@ -88,14 +88,7 @@ def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
         },
         retired=sum(stream.retired for stream in pipeline.streams.values()),
         faults=sum(len(device.faults) for device in pipeline.devices()),
-        incidents=len(
-            {
-                i.incident_id
-                for s in pipeline.streams.values()
-                for d in s.devices
-                for i in s.open_incidents(d)
-            }
-        ),
+        incidents=sum(map(_count_incidents, pipeline.streams.values())),
         model_bytes=pipeline.model_bytes,
         memory=pipeline.memory,
         memory_lacking=pipeline.memory_lacking,
@@ -104,3 +97,8 @@ def health(pipeline: Pipeline, vitals: Vitals, now: float) -> dict[str, Any]:
         commands=vitals.takes_commands,
     )
     return asdict(report)
+
+
+def _count_incidents(stream: Stream) -> int:
+    """One that several devices share counts once."""
+    return len({each.incident_id for key in stream.devices for each in stream.open_incidents(key)})

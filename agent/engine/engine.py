@@ -169,11 +169,8 @@ class Engine:
         row, times, batch = self._one_reading
         row[0], batch.labels[0] = values, (code := self.classes[label])
         self.surplus_labels += code == self.classes.limit
-        batch.first_seq, batch.columns, batch.times = (
-            self.readings + 1,
-            self.columns.expand(row),
-            None,
-        )
+        batch.first_seq, batch.times = self.readings + 1, None
+        batch.columns = self.columns.expand(row)
         if time is not None:
             times[0], batch.times = time, times
         events = self._run(batch, 1)

@@ -147,8 +147,7 @@ class Incidents(Part):
         state, watch = stored.state, self.watch
         remap = Remap(column_keys(stored.features), column_keys(watch.settings.kinds))
         watch.timeline.restore(state["timeline"])
-        if "latest" in state:
-            remap.copy(state["latest"], watch.latest)
+        remap.copy(state["latest"], watch.latest)
         watch.limits.restore(state["limits"], remap)
         if state["expectation"] and watch.expectation:
             watch.expectation.restore(state["expectation"], remap)

@@ -71,9 +71,5 @@ class Asker:
     def restore(self, state: State, remap: Remap) -> None:
         remap.copy(state["reading"], self.reading)
         self.label, self.predicted, self.time = state["label"], state["predicted"], state["time"]
-        self.confidence = state.get("confidence", NAN)
-        self.wants_label, self.saved, self.left = (
-            state["wants_label"],
-            state["saved"],
-            state["left"],
-        )
+        self.confidence, self.wants_label = state["confidence"], state["wants_label"]
+        self.saved, self.left = state["saved"], state["left"]

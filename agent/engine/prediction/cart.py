@@ -51,10 +51,8 @@ class Carts:
         }
         self.values, self.nodes = doubles(self.arrays["values"]), doubles(self.arrays["nodes"])
         self.labels = shorts(self.arrays["labels"])
-        places, counts = (
-            np.zeros((columns + 3, capacity), np.uint16),
-            np.zeros((2, class_limit), "i"),
-        )
+        places = np.zeros((columns + 3, capacity), np.uint16)
+        counts = np.zeros((2, class_limit), np.int32)
         self.scratch = [places, counts]
         # While a tree grows, each node owns a stretch of every row of `order`, given by `bounds`.
         # A row lists places in the ring by one column's value; one more row lists them unsorted.
@@ -171,10 +169,8 @@ class Carts:
         best = squares / (end - start) + 1e-9
         middle: Index = start
         for column in range(self.columns):
-            places, values = (
-                self.order + column * self.capacity,
-                self.values + column * self.capacity,
-            )
+            places = self.order + column * self.capacity
+            values = self.values + column * self.capacity
             greatest = values[places[end - 1]]
             for label in range(classes):
                 self.left[label] = 0
@@ -201,10 +197,8 @@ class Carts:
         """Move the left child's examples to the front of each row, keeping their order."""
         deciding, cut = self.values + cython.cast(Index, node[COLUMN]) * self.capacity, node[CUT]
         for column in range(self.columns + 1):
-            places, values = (
-                self.order + column * self.capacity,
-                self.values + column * self.capacity,
-            )
+            places = self.order + column * self.capacity
+            values = self.values + column * self.capacity
             if column < self.columns and values[places[start]] == values[places[end - 1]]:
                 continue  # Constant here, so it offers no cut further down, in whatever order.
             front: Index = start
