@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from agent.errors import InputError
 from agent.pipeline import Pipeline, Rows, Rules
 from agent.pipeline.memory import plan_memory
 from agent.pipeline.takeover import Cost
+from benchmarks.processes import resident_bytes
 
 LABELLED = Settings(features=("a", "b"), window=50)
 UNLABELLED = Settings(features=("a", "b"), window=50, labelled=False)
@@ -20,6 +23,16 @@ def test_spare_memory_goes_to_labelled_streams_in_equal_parts():
         "two": least_bytes(LABELLED) + 500,
         "three": least_bytes(UNLABELLED),
     }
+
+
+def test_room_that_no_tree_has_grown_into_stays_with_the_system_as_concepts_come_and_go():
+    cap, chance, before = 2**28, np.random.default_rng(0), resident_bytes(os.getpid())
+    pipeline = Pipeline({"one": LABELLED}, cap)
+    for level in range(60):
+        values = chance.normal(20 * level, size=(400, 2))
+        pipeline.step("one", Rows(values, ["x", "y"] * 200, 400 * level + np.arange(400.0)))
+    assert pipeline.engines()[0].concept > 50
+    assert resident_bytes(os.getpid()) - before < cap / 8
 
 
 def test_one_byte_too_little_is_refused():

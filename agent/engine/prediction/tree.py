@@ -5,6 +5,7 @@ i, which describes that split and holds its right leaf; the left leaf stays wher
 So the latest splits can always be undone by dropping the last records.
 """
 
+import mmap
 from copy import deepcopy
 
 import cython
@@ -45,6 +46,9 @@ LEAST_BRANCH_SHARE = cython.declare(cython.float, 0.01)
 # A child starts from its parent's Gaussians, which weigh no more than this many readings.
 INHERITED_COUNT = cython.declare(cython.float, 1)
 
+# A process may have only 65,530 mappings, so small trees go without one.
+LEAST_MAPPED_BYTES = 128 * 1024
+
 # A record's header. A link above 0 names a split; any other is minus the number of a leaf.
 # The header is followed by each column's least value, each one's greatest, and the Bayes table.
 LEFT = cython.declare(Index, 0)
@@ -74,6 +78,13 @@ def stored_tree_bytes(state: State, inputs: Inputs) -> int:
     return 8 * (int(leaves) * record + 4 * inputs.class_limit)
 
 
+def _untouched(numbers: int) -> Array:
+    """Return zeros that take memory only once they are used. malloc would clear reused room."""
+    if 8 * numbers < LEAST_MAPPED_BYTES:
+        return np.zeros(numbers)
+    return np.frombuffer(mmap.mmap(-1, 8 * numbers, mmap.MAP_PRIVATE))
+
+
 def _width(classes: int, class_limit: int) -> int:
     """Records widen by doubling, so that a class which appears late seldom moves them."""
     return min(1 << (max(2, classes) - 1).bit_length(), class_limit)
@@ -100,7 +111,7 @@ class HoeffdingTree(Learner):
         self.scratch = np.zeros(2 * inputs.class_limit), np.zeros_like(self.probabilities)
         self.left_counts, self.bayes_belief = doubles(self.scratch[0]), floats(self.scratch[1])
         self.right_counts = self.left_counts + inputs.class_limit
-        self.arena = np.zeros(memory // 8 - 4 * inputs.class_limit)
+        self.arena = _untouched(memory // 8 - 4 * inputs.class_limit)
         self.records = doubles(self.arena)
         self.clear()
 
