@@ -97,7 +97,7 @@ class Outages:
         return [o.event for o in told if any(fault.id in o.members for fault in device.faults)]
 
     def add(self, faults: list[SensorFault]) -> None:
-        self._faults = sorted(self._faults + faults, key=lambda f: (f.time, not f.is_over, f.id))
+        self._faults = sorted(self._faults + faults, key=_in_order)
 
     def tend(self, devices: Devices, known: Known) -> Iterator[tuple[Place, Incident | None]]:
         """Do what is due, and yield each step with its event, if it has one."""
@@ -165,7 +165,7 @@ class Outages:
             taken |= outage.members.keys()
             for key in outage.members.keys() - ids:
                 events.append(self._end(outage, key, max(now, outage.told), reason))
-        for fault in sorted(begun, key=lambda fault: (fault.time, fault.id)):
+        for fault in sorted(begun, key=_in_order):
             if fault.id not in taken:
                 self._begin(fault)
         return list(filter(None, events))
@@ -323,6 +323,11 @@ class Outages:
 def _now(outage: Outage, devices: Devices, known: Known) -> float:
     own = (devices[m["device"]] for m in outage.members.values() if m["device"] in devices)
     return max(map(known, own), default=-math.inf)
+
+
+def _in_order(fault: SensorFault) -> tuple[float, bool, str, str, str]:
+    """Ties go by name, since ids differ from one fresh start to the next."""
+    return fault.time, not fault.is_over, fault.device or "", fault.feature or "", fault.kind
 
 
 def _member(fault: SensorFault) -> State:

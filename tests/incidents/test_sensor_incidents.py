@@ -27,6 +27,7 @@ def test_gap_of_19_features_is_one_page():
     opened, closed = site.live(5, **dict.fromkeys(MOTES, math.nan)) + site.live(1)
     assert kinds([opened, closed]) == ["opened", "recovered"]
     assert opened.summary.startswith("house: no readings from mote00, mote01, mote02 and 16 more")
+    assert tuple(each.feature for each in opened.features) == MOTES[:10]
 
 
 @pytest.mark.parametrize("rooms", [(), MOTES], ids=["one model", "devices"])
