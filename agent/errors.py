@@ -1,11 +1,21 @@
 """The one exception that stands for a user's mistake, and help in wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Bad usage, configuration or input. The message is one line: place, cause and remedy."""
+
+
+@contextmanager
+def errors_in(place: object) -> Iterator[None]:
+    """Put a file or a flag before the errors of code that knows only its contents."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

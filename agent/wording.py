@@ -1,5 +1,6 @@
 """Numbers and times as the terminal and the pages all spell them."""
 
+from collections.abc import Mapping
 from datetime import datetime, tzinfo
 
 from agent.events import ENDINGS, Alarm, Incident, SensorAlarm
@@ -39,6 +40,11 @@ def value(typical: float | str | None) -> str:
 
 def share(part: float) -> str:
     return "<1%" if 0 < part < 0.005 else f"{part:.0%}"
+
+
+def describe_baselines(baselines: Mapping[str, float]) -> str:
+    majority, last = baselines["majority"], baselines["last_label"]
+    return f"{majority:.1%} by the majority class, {last:.1%} by the last label"
 
 
 def title(concept: ConceptSummary) -> str:

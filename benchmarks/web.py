@@ -95,7 +95,7 @@ def _prepare(directory: Path, port: int) -> Path:
     path = directory / "site.toml"
     path.write_text(CONFIG.format(port=port, devices=DEVICES, features=features))
     config, chance = load_config(path), np.random.default_rng(0)
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    pipeline = Pipeline.for_config(config)
     times = time.time() - np.arange(35 * DAY, 0, -HOUR / 6)
     swing = np.sin(2 * np.pi * times / DAY)[:, None]
     pipeline.step(

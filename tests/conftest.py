@@ -180,11 +180,6 @@ class Daemon:
         self.process.wait()
 
 
-@pytest.fixture(name="wait_until")
-def wait_until_fixture():
-    return wait_until
-
-
 @pytest.fixture
 def broker(tmp_path_factory):
     broker = Broker(tmp_path_factory.mktemp("broker"))

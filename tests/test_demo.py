@@ -8,7 +8,7 @@ import pytest
 
 from agent import Model
 from agent.demo import lab
-from tests.conftest import COMMAND
+from tests.conftest import COMMAND, wait_until
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -34,7 +34,7 @@ def test_demo_shows_quiet_days_one_page_for_the_failure_and_its_closing(ecd_agen
     assert re.search(r"The live page: http://127.0.0.1:\d+/", before)
 
 
-def test_demo_that_stays_has_an_open_incident_on_its_page_until_it_is_ended(staying, wait_until):
+def test_demo_that_stays_has_an_open_incident_on_its_page_until_it_is_ended(staying):
     demo, log = staying
     found = wait_until(
         lambda: re.search(r"answer it at http://(.*)/", log.read_text()), "the present"

@@ -17,7 +17,7 @@ ROWS = [
     "ingest",
     "mqtt",
     "config drawing",
-    "engine encoding ticker wording",
+    "engine encoding console wording",
     "setting",
     "payloads units",
     "errors events text notify",

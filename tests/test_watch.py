@@ -14,7 +14,7 @@ import pytest
 from agent.cli import main
 from agent.mqtt.fleet import REMEMBERED, Fleet
 from agent.mqtt.message import Message
-from tests.conftest import COMMAND
+from tests.conftest import COMMAND, wait_until
 
 PAGE = (Path(__file__).parents[1] / "docs/notifications.md").read_text("utf-8")
 WATCH = [*COMMAND, "watch"]
@@ -67,7 +67,7 @@ def place(broker):
 
 
 @pytest.fixture
-def watch(start, place, wait_until):
+def watch(start, place):
     def watch(*flags, **environment):
         program = start(*WATCH, *place, *flags, **environment)
         wait_until(lambda: "Watching" in program.err, "watch to subscribe")
@@ -77,7 +77,7 @@ def watch(start, place, wait_until):
 
 
 @pytest.fixture
-def lines(broker, wait_until):
+def lines(broker):
     """Return a watcher's lines, once it has dealt with all that was published."""
 
     def lines(program):
@@ -157,7 +157,7 @@ def test_only_the_latest_alarms_are_remembered():
     assert (is_news(1), is_news(0)) == (False, True)
 
 
-def test_watch_outlives_a_restart_of_the_broker(broker, watch, lines, wait_until):
+def test_watch_outlives_a_restart_of_the_broker(broker, watch, lines):
     program = watch("--json")
     broker.client().publish(ROOM, alarm("before"))
     wait_until(lambda: program.out, "the first alarm")
@@ -195,7 +195,7 @@ def test_numpy_is_not_loaded(watch, lines):
     assert "numpy" not in program.err
 
 
-def test_login_comes_from_an_agents_configuration(broker, start, wait_until, tmp_path):
+def test_login_comes_from_an_agents_configuration(broker, start, tmp_path):
     users, config = tmp_path / "users", tmp_path / "watch.toml"
     subprocess.run(["mosquitto_passwd", "-b", "-c", users, "pi", "word"], check=True)
     broker.stop()
@@ -239,7 +239,7 @@ def example(language, broker):
     return code.replace("localhost", broker.host).replace("1883", str(broker.port))
 
 
-def first_line(program, broker, wait_until):
+def first_line(program, broker):
     """Publish until the program prints, since it does not say when it has subscribed."""
     client = broker.client()
 
@@ -254,14 +254,14 @@ def first_line(program, broker, wait_until):
     return program.out.splitlines()[0]
 
 
-def test_python_subscriber_of_the_manual_prints_pages(broker, start, wait_until):
+def test_python_subscriber_of_the_manual_prints_pages(broker, start):
     code = example("python", broker)
     assert len([line for line in code.splitlines() if line]) <= 10
-    line = first_line(start(sys.executable, "-c", code), broker, wait_until)
+    line = first_line(start(sys.executable, "-c", code), broker)
     assert line == "lab room 'heat 40, opened'"
 
 
-def test_mosquitto_sub_line_of_the_manual_prints_alarms(broker, start, wait_until):
-    line = first_line(start(*shlex.split(example("sh", broker))), broker, wait_until)
+def test_mosquitto_sub_line_of_the_manual_prints_alarms(broker, start):
+    line = first_line(start(*shlex.split(example("sh", broker))), broker)
     topic, payload = line.split(" ", 1)
     assert (topic in (ROOM, INCIDENT), json.loads(payload)["stream"]) == (True, "room")

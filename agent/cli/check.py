@@ -6,18 +6,18 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent.cli.console import say
 from agent.cli.listen import listen
 from agent.config.agent import Config, load_config
 from agent.config.fields import DeviceConfig, FeatureConfig, FieldConfig, LabelConfig
 from agent.config.mqtt import MqttConfig
 from agent.config.rules import Rules
 from agent.config.stream import StreamConfig
+from agent.console import say
 from agent.engine.engine import least_bytes
 from agent.engine.incidents.allowance import bins_within
 from agent.engine.prediction.scarce import examples_within
 from agent.engine.settings import Settings
-from agent.errors import InputError
+from agent.errors import InputError, errors_in
 from agent.mqtt.client import new_client
 from agent.mqtt.topics import Topics
 from agent.pipeline import Pipeline
@@ -42,10 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
-    try:
-        pipeline = Pipeline(config.settings(), config.memory, config.rules())
-    except InputError as error:
-        raise InputError(f"{args.config}: {error}") from None
+    with errors_in(args.config):
+        pipeline = Pipeline.for_config(config)
     topics, state_path = Topics(config.name), config.state_path(args.config)
     sections = {f'Agent "{config.name}"': [*_agent(config, state_path, pipeline)]}
     for stream in config.stream:
@@ -234,7 +232,7 @@ def _alerts(name: str, settings: Settings) -> Iterator[str]:
 
 
 def _label_timing(label: LabelConfig) -> str:
-    if label.seq or label.time:
+    if label.is_late:
         return f', for the earlier reading that the field "{label.seq or label.time}" names'
     if label.hold:
         return f", which holds until it changes, for {format_duration(label.hold)} at most"

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from agent import wording
-from agent.cli.console import say, warn
 from agent.cli.init_options import (
     add_init_arguments,
     ask_for_commands,
@@ -20,6 +19,7 @@ from agent.cli.init_options import (
 )
 from agent.config.agent import Config, load_config
 from agent.config.mqtt import MqttConfig
+from agent.console import say, warn
 from agent.errors import InputError
 from agent.init import display, writing
 from agent.init.groups import unused

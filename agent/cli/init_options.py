@@ -8,11 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 from tzlocal import get_localzone_name
 
-from agent.cli.console import say
 from agent.config.mqtt import MqttConfig
 from agent.config.values import check_name
-from agent.errors import InputError
-from agent.logs.files import errors_in
+from agent.console import say
+from agent.errors import InputError, errors_in
 from agent.setting import Zone
 from agent.units import parse_duration
 

@@ -11,17 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from agent.cli.console import say
+from agent.console import say
 from agent.daemon.status import model_state
 from agent.engine.detection.part import describe_typical
 from agent.errors import InputError, did_you_mean
 from agent.pipeline.stream import Stream
-from agent.replay.text import describe_baselines
 from agent.store.directory import SET_ASIDE
 from agent.store.recovery import Recovery, load_checkpoint, recover
 from agent.text import DAY, printable, tallied
 from agent.units import format_size
-from agent.wording import minute
+from agent.wording import describe_baselines, minute
 
 MOST_INCIDENTS = 20
 

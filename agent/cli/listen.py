@@ -3,11 +3,11 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
-from agent.cli.console import say
 from agent.config.agent import Config
 from agent.config.fields import FeatureConfig
 from agent.config.mqtt import MqttConfig
 from agent.config.stream import StreamConfig
+from agent.console import say
 from agent.events import format_time
 from agent.ingest.reader import Reader, Row
 from agent.ingest.rejects import Reject

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agent.cli.console import warn
 from agent.cli.flags import flag_type, given_settings, with_flags
+from agent.console import warn
 from agent.engine.labels import label_text
 from agent.errors import InputError, did_you_mean
 from agent.logs.hints import FormatHints, RoleHints

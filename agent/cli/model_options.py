@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agent.cli.console import warn
 from agent.cli.flags import add_setting_flags, given_settings
+from agent.console import warn
 from agent.engine.settings import MAX_WINDOW, MIN_WINDOW, Settings
 from agent.errors import InputError
 from agent.logs.log import Log

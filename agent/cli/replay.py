@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from agent.cli.console import say
 from agent.cli.flags import with_flags
 from agent.cli.log_options import add_log_arguments, configured_stream, open_log
 from agent.cli.model_options import add_model_arguments, build_pipeline
 from agent.cli.output_options import OUTPUTS, add_output_arguments, check_outputs, create_output
+from agent.console import say
 from agent.encoding import prediction_json, to_json
 from agent.errors import InputError
 from agent.pipeline import Pipeline

@@ -7,7 +7,7 @@ from pathlib import Path
 from agent.cli.process import log_to_stderr, stop_on_signals
 from agent.config.agent import load_config
 from agent.daemon.loop import Daemon
-from agent.errors import InputError
+from agent.errors import InputError, errors_in
 from agent.pipeline import Pipeline
 from agent.pipeline.streams import describe_lack
 from agent.store.directory import StateDirectory
@@ -27,10 +27,8 @@ def run(args: argparse.Namespace) -> int:
             f"{args.config}: there is nowhere to keep what is learned. "
             'Add state_dir = "state" at the top, or set $STATE_DIRECTORY.'
         )
-    try:
-        pipeline = Pipeline(config.settings(), config.memory, config.rules())
-    except InputError as error:
-        raise InputError(f"{args.config}: {error}") from None
+    with errors_in(args.config):
+        pipeline = Pipeline.for_config(config)
     log_to_stderr()
     with StateDirectory(state_path) as directory:
         for warning in directory.load(pipeline):

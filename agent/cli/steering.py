@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from agent.cli.console import say
+from agent.console import say
 from agent.errors import InputError
 from agent.steering import COMMANDS, Command, make_command
 from agent.store.directory import StateDirectory

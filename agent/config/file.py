@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from agent.config.values import AnyTable
-from agent.errors import InputError
+from agent.errors import InputError, errors_in
 
 
 def load_table(path: str | Path, kind: type[AnyTable]) -> AnyTable:
@@ -20,10 +20,8 @@ def load_table(path: str | Path, kind: type[AnyTable]) -> AnyTable:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}.") from None
-    try:
+    with errors_in(path):
         return validate(document, kind, directory=Path(path).parent)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def validate(document: dict[str, Any], kind: type[AnyTable], **context: object) -> AnyTable:

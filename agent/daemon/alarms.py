@@ -2,7 +2,7 @@
 
 from agent.mqtt.message import Outgoing
 from agent.mqtt.sender import Sender
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 
 # Each may fall silent and return while the broker is away: two alarms, and two of an incident.
 ROOM_FOR_A_DEVICE = 4

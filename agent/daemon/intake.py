@@ -11,7 +11,7 @@ from agent.ingest.rejects import Reject
 from agent.mqtt.message import Message
 from agent.pipeline import Events, Rows
 from agent.pipeline.pieces import pieces_of
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 from agent.text import format_duration
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from typing import Any
 from agent.daemon.status import Vitals
 from agent.pipeline import Pipeline
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 
 log = logging.getLogger(__name__)
 

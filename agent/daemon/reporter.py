@@ -14,7 +14,7 @@ from agent.mqtt.sender import Sender
 from agent.mqtt.topics import Topics
 from agent.pipeline.device import Device
 from agent.pipeline.stream import Stream
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 
 # Retained payloads are refreshed this often while messages come, and when none do.
 BUSY_SECONDS, IDLE_SECONDS = 5.0, 60.0

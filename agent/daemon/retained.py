@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from agent.mqtt.message import Outgoing
 from agent.mqtt.sender import Sender
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 
 
 class Retained:

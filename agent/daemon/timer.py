@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from agent.config.agent import Config
 from agent.pipeline import Events
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 
 # Silence is a matter of minutes, and each tick costs a little for each device.
 LONGEST_PERIOD_SECONDS = 5.0

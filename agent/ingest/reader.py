@@ -170,7 +170,7 @@ class Reader:
         if not has_values and not (text and label and (label.topic or label.hold)):
             return False
         reading = self._row(values, text, record, route, arrival)
-        if text and label and (label.seq or label.time):
+        if text and label and label.is_late:
             readings += self._with_late_label(reading, record, label)
         else:
             readings.append(reading)
@@ -219,9 +219,7 @@ def _is_lasting_state(route: Route) -> bool:
     Such a sensor publishes only on a change, so after a start its retained copy is all there is.
     """
     label = route.label
-    return bool(
-        label and label.topic and not (route.features or label.hold or label.seq or label.time)
-    )
+    return bool(label and label.topic and not (route.features or label.hold or label.is_late))
 
 
 def _has_any(document: object, paths: Sequence[str]) -> bool:

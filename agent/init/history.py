@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from agent.engine.arrays import Array
-from agent.errors import InputError
+from agent.errors import InputError, errors_in
 from agent.init.descriptions import Descriptions
 from agent.init.survey import Field, Survey
 from agent.logs import cells, times
-from agent.logs.files import LogFile, Warn, errors_in
+from agent.logs.files import LogFile, Warn
 from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.log import Log
 from agent.logs.logger_clock import LoggerClock

@@ -45,7 +45,7 @@ def learn(
     """`devices` go by their stream. One that has learned already cannot go back in time."""
     lesson = Lesson()
     matched = match(series, list(chain(*devices.values())), lesson.unlearned)
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    pipeline = Pipeline.for_config(config)
     directory.load(pipeline, refuse_losses=True)
     for done, stream in enumerate(config.stream):
         show(done, f"Learning {stream.name}")

@@ -79,7 +79,7 @@ def mebibytes(size: int) -> str:
 
 
 def _pipeline(config: Config) -> Pipeline:
-    return Pipeline(config.settings(), config.memory, config.rules())
+    return Pipeline.for_config(config)
 
 
 def _has_room(config: Config, before: Pipeline) -> bool:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from agent.errors import errors_in
 from agent.ingest.rejects import Reason
 from agent.logs.bulk import cut_columns
-from agent.logs.files import LogFile, errors_in
+from agent.logs.files import LogFile
 from agent.logs.hints import FormatHints
 from agent.logs.notation import Rewrite, find_rewrites, has_marks
 from agent.logs.shape import COMMENT, Shape, find_shape, split

@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -149,12 +148,3 @@ class LogFile:
             f"{self.name}: this is not {self._encoding} text. "
             f"{ENCODING_REMEDY}, or save or unpack it as CSV."
         )
-
-
-@contextmanager
-def errors_in(name: str) -> Iterator[None]:
-    """Put a file's name before the errors of code that knows only its text."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None

@@ -8,10 +8,11 @@ import numpy as np
 
 from agent.engine.arrays import Array
 from agent.engine.labels import label_text
+from agent.errors import errors_in
 from agent.ingest.rejects import Reason
 from agent.logs import cells, long_form, times
 from agent.logs.fields import common_filter
-from agent.logs.files import MAX_COLUMNS, Warn, errors_in
+from agent.logs.files import MAX_COLUMNS, Warn
 from agent.logs.hints import RoleHints
 from agent.logs.logger_clock import LoggerClock
 from agent.logs.names import SUMMARY_NAME, TOPIC, words

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from agent.errors import InputError
+from agent.errors import InputError, errors_in
 from agent.logs import times
 from agent.logs.arff import SUFFIXES, ArffTable
 from agent.logs.delimited import DelimitedTable
 from agent.logs.document import holds_rows
 from agent.logs.fields import FieldTable
-from agent.logs.files import LogFile, errors_in
+from agent.logs.files import LogFile
 from agent.logs.hints import FormatHints, RoleHints
 from agent.logs.recorded import message_format, messages
 from agent.logs.shape import check_width

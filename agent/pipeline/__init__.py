@@ -3,7 +3,7 @@
 The daemon and replay both drive this, so the same rows give the same events, however they are
 cut into batches. It does no I/O and reads no clock.
 
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    pipeline = Pipeline.for_config(config)
     events = pipeline.step("rooms", Rows(values, labels, times, devices))
     events.alarms, events.predictions()
 """

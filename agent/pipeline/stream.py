@@ -174,10 +174,10 @@ class Stream:
         This revision's models may be larger than those of a foreign one, and must lose nothing.
         """
         settings, rules = Settings(**state["settings"]), Rules.from_state(state["rules"])
-        allowance = state.get("allowance", 0)
+        model, allowance = Chain(settings, rules).model, state.get("allowance", 0)
         if is_foreign and allowance:
-            allowance += allowance_for(Chain(settings, rules).model)
-        least = least_bytes(Chain(settings, rules).model)
+            allowance += allowance_for(model)
+        least = least_bytes(model)
         share = state["memory"] + least if is_foreign else max(state["memory"], least)
         return cls(name, settings, rules, Plan(share, state["room"], allowance))
 

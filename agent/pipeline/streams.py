@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from agent.config.agent import Config
 from agent.config.rules import Rules
 from agent.engine.engine import Engine
 from agent.engine.incidents.allowance import LEAST_BINS, MOST_BINS
@@ -41,6 +42,10 @@ class Pipeline:
         self._settings = streams
         self._rules = {name: (rules or {}).get(name, Rules()) for name in streams}
         self._plan(MOST_BINS)
+
+    @classmethod
+    def for_config(cls, config: Config) -> Self:
+        return cls(config.settings(), config.memory, config.rules())
 
     def engine(self, stream: str, device: str | None = None) -> Engine:
         """Return a model. `restore` replaces it, so ask again after that."""

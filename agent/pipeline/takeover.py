@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from enum import IntEnum
 from typing import Any
 
+from agent import wording
 from agent.config.rules import Rules
 from agent.engine.arrays import State
 from agent.engine.detection.part import UNRECOGNISABLE
@@ -128,7 +129,7 @@ def _kept(stream: Stream) -> str:
     if not model.detects:
         return "its classifier" if model.labelled else "its sensors' habits"
     names = [c.name for device in stream.devices.values() for c in device.engine.pool.concepts]
-    concepts = f"{len(names):,} {'concept' if len(names) == 1 else 'concepts'}"
+    concepts = wording.count(len(names), "concept")
     classifiers = ", and the classifiers" if model.labelled else ""
     return f"{concepts}, {sum(map(bool, names)):,} of them named{classifiers}"
 

@@ -59,12 +59,6 @@ def describe_rejects(rejected: Mapping[str, int]) -> str:
     return _entry("Rejected", tallied(rejected) or "none")
 
 
-def describe_baselines(baselines: Mapping[str, float]) -> str:
-    return "{majority:.1%} by the majority class, {last_label:.1%} by the last label".format_map(
-        baselines
-    )
-
-
 def describe_window(tally: Tally) -> str:
     window = tally.stream.settings.window
     if not tally.interval:
@@ -142,7 +136,7 @@ def _totals(summary: dict[str, Any], tally: Tally) -> Iterator[str]:
     if summary["labelled"]:
         accuracy = f"{summary['accuracy']:.1%} of {summary['labelled']:,} labelled readings"
         yield _entry("Accuracy", f"{accuracy}, each predicted before it was learned")
-        yield _entry("Baselines", describe_baselines(summary["baselines"]))
+        yield _entry("Baselines", wording.describe_baselines(summary["baselines"]))
     if tally.stream.settings.detects:
         verdicts = f"{summary['new_concepts']:,} new, {summary['recurring_concepts']:,} recurring"
         yield _entry("Window", describe_window(tally))

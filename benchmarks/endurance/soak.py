@@ -61,7 +61,7 @@ def concepts() -> Iterator[tuple[np.ndarray, list[str], list[str]]]:
 def soak_pipeline(readings: int, directory: Path) -> Iterator[Sample]:
     """Drive the pipeline in this process, with checkpoints."""
     config = load_config(write_config(directory, "soak", STREAM))
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    pipeline = Pipeline.for_config(config)
     engine = pipeline.engine("plant")
     for number, (values, lots, labels) in enumerate(_enough(readings)):
         table = np.column_stack([values, np.full(len(values), np.nan)])

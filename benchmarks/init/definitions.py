@@ -47,7 +47,7 @@ def _outcome(device: dict[str, Any], directory: Path) -> str:
     writing.create(path, planned, {"name": "home", "mqtt": {}})
     config = load_config(path)
     path.unlink()
-    is_whole = not Pipeline(config.settings(), config.memory, config.rules()).memory_lacking
+    is_whole = not Pipeline.for_config(config).memory_lacking
     return "a model" if is_whole else "lost"
 
 

@@ -103,7 +103,7 @@ def _readings(concepts: int) -> np.ndarray:
 
 def _learn(path: Path, devices: int, values: np.ndarray) -> None:
     config, times = load_config(path), time.time() - np.arange(len(values), 0, -1.0)
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    pipeline = Pipeline.for_config(config)
     for device in range(devices):
         pipeline.step("plant", Rows(values.copy(), None, times, [str(device)] * len(values)))
     with StateDirectory(path.with_name("state")) as store:

@@ -15,7 +15,7 @@ import numpy as np
 from agent.config.agent import load_config
 from agent.pipeline import Pipeline, Rows
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 from benchmarks import rig
 from benchmarks.processes import cpu_seconds
 from benchmarks.speed.comparison import Comparison, medians
@@ -61,7 +61,7 @@ def recovery(work: Workload) -> Iterator[Comparison]:
 def _run_until_a_checkpoint_is_due(path: Path, site: Site) -> int:
     """Store the same state as "crashed" and as "clean", and return its count of readings."""
     config, chance = load_config(path), np.random.default_rng(0)
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    pipeline = Pipeline.for_config(config)
     recorder, start = Recorder(pipeline), time.time() - 30 * 86400
     with StateDirectory(path.with_name("crashed")) as store:
         store.save(pipeline)

@@ -8,6 +8,8 @@ import tty
 
 import pytest
 
+from tests.conftest import wait_until
+
 
 class Board:
     """While the board is plugged in, `path` leads to its port, as in /dev/serial/by-id."""
@@ -71,7 +73,7 @@ def new_board(tmp_path):
 
 
 @pytest.fixture
-def start_bridge(tmp_path_factory, wait_until):
+def start_bridge(tmp_path_factory):
     """Start the bridge on a configuration file and, unless told not to, wait until it is online."""
     bridges = []
 

@@ -17,6 +17,7 @@ from firmware_bridge.bridge import alarm_line
 from firmware_bridge.checked import seal, unseal
 from firmware_bridge.config import BridgeConfig, PortConfig
 from firmware_bridge.port import Port
+from tests.conftest import wait_until
 
 CHECKOUT = Path(__file__).parents[2]
 NOBODY = 65534
@@ -43,7 +44,7 @@ def run_bridge(*args):
 
 
 def test_board_hears_of_its_own_change_through_an_unplug_and_a_broker_restart(
-    tmp_path, broker, configure, new_board, start_bridge, start_daemon, wait_until, ecd_agent
+    tmp_path, broker, configure, new_board, start_bridge, start_daemon, ecd_agent
 ):
     broker.stop()
     with broker.config.open("a") as file:
@@ -84,7 +85,7 @@ def test_board_hears_of_its_own_change_through_an_unplug_and_a_broker_restart(
 
 
 def test_readings_keep_their_order_and_times_through_an_outage(
-    broker, configure, new_board, start_bridge, wait_until
+    broker, configure, new_board, start_bridge
 ):
     board = new_board()
     bridge = start_bridge(configure(board))
@@ -105,7 +106,7 @@ def test_readings_keep_their_order_and_times_through_an_outage(
 
 
 def test_missing_port_holds_up_no_other_and_is_used_once_it_appears(
-    broker, configure, new_board, start_bridge, wait_until
+    broker, configure, new_board, start_bridge
 ):
     early, late = new_board(), new_board(plugged=False)
     client = broker.client("bench/#", "ecd/bench/#")
@@ -145,7 +146,7 @@ def test_board_that_is_unplugged_while_its_port_opens_is_waited_for(new_board, m
     assert (port.openings, port.is_open) == (1, True)
 
 
-def test_first_line_after_a_silence_is_whole(new_board, wait_until):
+def test_first_line_after_a_silence_is_whole(new_board):
     board = new_board()
     port = port_on(board)
     port.exchange(0), port.exchange(1)
@@ -153,7 +154,7 @@ def test_first_line_after_a_silence_is_whole(new_board, wait_until):
     assert wait_until(lambda: port.exchange(2), "the line") == [{"t": 1}]
 
 
-def test_alarms_wait_until_the_board_is_awake(new_board, wait_until):
+def test_alarms_wait_until_the_board_is_awake(new_board):
     board = new_board()
     port = port_on(board)
     port.send(b"change -")
@@ -164,7 +165,7 @@ def test_alarms_wait_until_the_board_is_awake(new_board, wait_until):
     assert wait_until(board.lines, "the alarm") == [seal(0, b"change -").strip()]
 
 
-def test_board_that_never_reads_does_not_block_the_port(new_board, wait_until):
+def test_board_that_never_reads_does_not_block_the_port(new_board):
     board = new_board()
     port = port_on(board)
     port.exchange(0)

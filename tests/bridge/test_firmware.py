@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import wait_until
+
 EXAMPLES = Path(__file__).parents[2] / "firmware_bridge/examples"
 BOARDS = Path(__file__).parent / "boards"
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
@@ -66,9 +68,9 @@ def pico():
 class Bench:
     """Running firmware, as seen from the broker."""
 
-    def __init__(self, board, bridge, client, pin_log, wait_until):
+    def __init__(self, board, bridge, client, pin_log):
         self.board, self.bridge, self.client = board, bridge, client
-        self.pin_log, self.wait_until = pin_log, wait_until
+        self.pin_log = pin_log
 
     def readings(self, at_least=0):
         return self.client.payloads(READINGS, at_least)
@@ -77,17 +79,17 @@ class Bench:
         self.client.publish("ecd/lab/alarm/room", {"event_type": event_type, "concept": concept})
 
     def wait_for_lamp(self, level):
-        self.wait_until(lambda: self.readings()[-1]["lamp"] == level, f"lamp:{level}")
+        wait_until(lambda: self.readings()[-1]["lamp"] == level, f"lamp:{level}")
 
     def write_past_the_bridge(self, data):
         """Return once the firmware has taken the bytes and has had time to report their effect."""
         os.write(self.board.port, data)
-        self.wait_until(lambda: not select.select([self.board.end], [], [], 0)[0], "the firmware")
+        wait_until(lambda: not select.select([self.board.end], [], [], 0)[0], "the firmware")
         self.readings(at_least=len(self.readings()) + 4)
 
 
 @pytest.fixture
-def bench(firmware, request, tmp_path, broker, new_board, start_bridge, wait_until):
+def bench(firmware, request, tmp_path, broker, new_board, start_bridge):
     command, board = request.getfixturevalue(firmware), new_board()
     config, pin_log = tmp_path / "bridge.toml", tmp_path / "pins"
     config.write_text(
@@ -95,7 +97,7 @@ def bench(firmware, request, tmp_path, broker, new_board, start_bridge, wait_unt
         f'[[port]]\ndevice = "{board.path}"\ntopic = "{READINGS}"\nalarms = "ecd/lab/alarm/#"\n'
     )
     client = broker.client(READINGS, HEALTH)
-    bench = Bench(board, start_bridge(config), client, pin_log, wait_until)
+    bench = Bench(board, start_bridge(config), client, pin_log)
     wait_until(lambda: client.payloads(HEALTH, 1)[-1]["ports"][0]["open"], "the port to open")
     with pin_log.open("w") as log:
         process = subprocess.Popen(command, stdin=board.end, stdout=board.end, stderr=log)
@@ -120,7 +122,7 @@ def checked(text):
         ("pico", {"temp": 20.0, "lamp": 0}),
     ],
 )
-def test_readings_arrive_with_none_lost_or_damaged(bench, values, wait_until):
+def test_readings_arrive_with_none_lost_or_damaged(bench, values):
     bench.readings(at_least=12)
     assert bench.bridge.stop() == 0
     wait_until(lambda: not bench.client.payloads(HEALTH)[-1]["ports"][0]["open"], "the last report")

@@ -22,7 +22,7 @@ class Lab:
         table = f'[[stream]]\nname = "s"\ntopic = "lab/in"\nfeatures = ["t"]\nwindow = 50\n{stream}'
         self.config, self.state = write_lab(directory, port, table, top, login), directory / "state"
         config, values = load_config(self.config), levels(0, 20, 40)[:, None]
-        pipeline = Pipeline(config.settings(), config.memory, config.rules())
+        pipeline = Pipeline.for_config(config)
         for room in ("hall", "a/b") if stream else (None,):
             pipeline.step("s", Rows(values, devices=room and [room] * len(values)))
         with StateDirectory(self.state) as store:

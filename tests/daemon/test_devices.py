@@ -6,7 +6,7 @@ import time
 import pytest
 
 from benchmarks.processes import peak_bytes
-from tests.conftest import write_lab
+from tests.conftest import wait_until, write_lab
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_label_for_an_earlier_seq_outlasts_a_restart(broker, configure, start_da
     assert [p["prediction"] for p in client.payloads("ecd/lab/prediction/s", 2)] == [None, "cat"]
 
 
-def test_retained_state_follows_a_late_label(broker, configure, start_daemon, wait_until):
+def test_retained_state_follows_a_late_label(broker, configure, start_daemon):
     start_daemon(configure('topic = "t"\nfeatures = ["t"]\nlabel = { topic = "who", seq = "seq" }'))
     client = broker.client("ecd/lab/state/s")
     client.publish("t", "20.5")
@@ -99,9 +99,7 @@ def test_dead_sensor_with_a_retained_value_is_silent(broker, configure, start_da
     assert client.payloads("ecd/lab/alarm/s", 2)[1]["change_id"] == silent["id"]
 
 
-def test_dead_device_makes_way_and_the_log_and_health_say_so(
-    broker, configure, start_daemon, wait_until
-):
+def test_dead_device_makes_way_and_the_log_and_health_say_so(broker, configure, start_daemon):
     stream = 'topic = "in"\nfeatures = ["t"]\nlabel = "y"\ndevice = "id"\nmax_devices = 1\n'
     daemon = start_daemon(configure(stream + 'retire_after = "1s"\nsilent_after = "0.3s"'))
     client = broker.client("ecd/lab/prediction/#", "ecd/lab/incident/s/old")
@@ -133,7 +131,7 @@ def test_silence_adds_up_over_restarts(broker, configure, start_daemon):
 
 
 def test_lines_a_day_apart_fill_the_grid_in_pieces_also_from_the_journal(
-    broker, configure, start_daemon, wait_until
+    broker, configure, start_daemon
 ):
     config = configure('topic = "in"\nevery = "1s"\nfeatures = [{ name = "t", hold = "1d" }]')
     daemon, client = start_daemon(config), broker.client("ecd/lab/health")

@@ -12,7 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from agent.daemon.home_assistant import HomeAssistant
 from agent.engine.settings import Settings
 from agent.mqtt.topics import Topics
-from tests.conftest import write_lab
+from tests.conftest import wait_until, write_lab
 
 JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 CONFIGS = "homeassistant/device/ecd/+/config"
@@ -58,7 +58,7 @@ def configure(tmp_path, broker):
     return write
 
 
-def test_entities_follow_a_live_device(broker, configure, start_daemon, wait_until):
+def test_entities_follow_a_live_device(broker, configure, start_daemon):
     device, noise = "{{ attic }}/#", random.Random(0)
     client = broker.client(CONFIGS, "ecd/#")
     start_daemon(configure(stream='device = "id"\nlabel = "who"\nprediction_qos = 1'))
@@ -84,7 +84,7 @@ def test_entities_follow_a_live_device(broker, configure, start_daemon, wait_unt
     assert json.loads(shown("concept", "json_attributes_template")) == {"concept": 1}
 
 
-def test_problem_is_on_while_an_incident_is_open(broker, configure, start_daemon, wait_until):
+def test_problem_is_on_while_an_incident_is_open(broker, configure, start_daemon):
     client = broker.client(CONFIGS, "ecd/#")
     start_daemon(configure(feature=LIMITED))
     problem = entities(*client.payloads(CONFIGS, 1))["problem"]
@@ -105,7 +105,7 @@ def test_problem_is_on_while_an_incident_is_open(broker, configure, start_daemon
 
 
 @pytest.mark.parametrize("device", [None, '{{ 1 / 0 }} "a"/#'])
-def test_buttons_mark_the_open_incident(device, broker, configure, start_daemon, wait_until):
+def test_buttons_mark_the_open_incident(device, broker, configure, start_daemon):
     client = broker.client(CONFIGS, "ecd/#")
     start_daemon(configure(stream='device = "id"' if device else "", feature=LIMITED))
     client.publish("in", {"id": device, "heat": 35})

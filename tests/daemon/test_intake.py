@@ -6,8 +6,8 @@ from agent.config.agent import Config
 from agent.daemon.intake import Intake
 from agent.mqtt.message import Message
 from agent.pipeline import Pipeline
-from agent.store.entries import Recorder
 from agent.store.playback import Playback
+from agent.store.recorder import Recorder
 
 STREAM = {"name": "s", "topic": "in", "features": ["a"], "time": "t"}
 CONFIG = Config.model_validate({"name": "lab", "stream": [STREAM]})

@@ -13,7 +13,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.conftest import write_lab
+from tests.conftest import wait_until, write_lab
 
 RELAY = Path(__file__).parents[2] / "configs/ntfy/relay.py"
 INCIDENT, MARKS = "ecd/lab/incident/air", "ecd/+/command/#"
@@ -87,7 +87,7 @@ def ntfy():
 
 
 @pytest.fixture
-def start_relay(ntfy, broker, tmp_path, wait_until):
+def start_relay(ntfy, broker, tmp_path):
     relays = []
 
     def start():
@@ -108,7 +108,7 @@ def start_relay(ntfy, broker, tmp_path, wait_until):
 
 
 @pytest.fixture
-def pages(ntfy, wait_until):
+def pages(ntfy):
     return lambda count: wait_until(lambda: len(ntfy.pages) >= count and ntfy.pages, "pages")
 
 
@@ -194,7 +194,7 @@ def test_page_is_tried_again_unless_it_is_at_fault(
     assert "".join(page["message"] for page in pages(len(posted))) == posted
 
 
-def test_pages_outlast_a_restart(broker, ntfy, start_relay, pages, wait_until):
+def test_pages_outlast_a_restart(broker, ntfy, start_relay, pages):
     relay, client = start_relay(), broker.client()
     ntfy.refusals.append(503)
     client.publish(INCIDENT, OPENED | {"summary": "a"})

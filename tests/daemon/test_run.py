@@ -9,7 +9,7 @@ import sys
 import msgpack
 import pytest
 
-from tests.conftest import write_lab
+from tests.conftest import wait_until, write_lab
 
 ROOM = """
 [[stream]]
@@ -74,7 +74,7 @@ def test_step_in_an_unlabelled_stream_raises_alarms(broker, configure, start_dae
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_status_goes_from_online_to_offline(broker, configure, start_daemon, wait_until, ending):
+def test_status_goes_from_online_to_offline(broker, configure, start_daemon, ending):
     client = broker.client("ecd/lab/status")
     daemon = start_daemon(configure())
     wait_until(lambda: client.messages, "online")

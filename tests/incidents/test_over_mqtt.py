@@ -13,7 +13,7 @@ from agent.config.agent import load_config
 from agent.pipeline import Pipeline, Rows
 from agent.pipeline.memory import plan_memory
 from agent.store.recovery import recover
-from tests.conftest import COMMAND, write_lab
+from tests.conftest import COMMAND, wait_until, write_lab
 from tests.incidents.sites import ROOMS, Site, without_ids, write_log
 
 INCIDENTS = "ecd/lab/incident/#"
@@ -55,7 +55,7 @@ def mark(client, **request):
     return client.payloads("ecd/lab/reply", count + 1)[count]
 
 
-def test_live_equals_replay_across_a_crash(configure, broker, start_daemon, tmp_path, wait_until):
+def test_live_equals_replay_across_a_crash(configure, broker, start_daemon, tmp_path):
     site, config = Site(rooms=ROOMS), configure()
     before = Rows.join([site.rows(6 * 24), site.rows(6, only=["hall"], damp=-15)])
     after = Rows.join(
@@ -85,9 +85,7 @@ def test_live_equals_replay_across_a_crash(configure, broker, start_daemon, tmp_
     assert sorted(wait_until(heard, "all incidents"), key=str) == sorted(expected, key=str)
 
 
-def test_unconfirmed_incident_comes_again_with_its_id(
-    configure, broker, start_daemon, tmp_path, wait_until
-):
+def test_unconfirmed_incident_comes_again_with_its_id(configure, broker, start_daemon, tmp_path):
     daemon = start_daemon(config := configure(stream='silent_after = "1s"'))
     client = broker.client(INCIDENTS)
     client.publish("house", *messages(Site(rooms=["hall"]).rows(1 / 6)))
@@ -106,9 +104,7 @@ def test_unconfirmed_incident_comes_again_with_its_id(
     )
 
 
-def test_open_incident_is_in_state_and_health_until_it_is_marked(
-    configure, broker, start_daemon, wait_until
-):
+def test_open_incident_is_in_state_and_health_until_it_is_marked(configure, broker, start_daemon):
     def has(incidents):
         states, healths = (status.payloads(f"ecd/lab/{end}") for end in ("state/#", "health"))
         return (

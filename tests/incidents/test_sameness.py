@@ -14,7 +14,7 @@ from agent.pipeline import Pipeline, Rows
 from agent.steering import make_command
 from agent.store import journal
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 from agent.store.recovery import recover
 from tests.incidents.sites import HOUR, ROOMS, Site, at, kinds
 

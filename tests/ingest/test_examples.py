@@ -9,7 +9,7 @@ import pytest
 from agent.config.agent import load_config
 from agent.ingest.reader import Reader
 from agent.mqtt.message import Message
-from tests.conftest import Broker, write_lab
+from tests.conftest import Broker, wait_until, write_lab
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 MORNING = 1772435700  # date -u -d 2026-03-02T07:15:00Z +%s
@@ -107,7 +107,7 @@ def cloud(broker, tmp_path_factory):
     cloud.stop()
 
 
-def test_bridge_brings_uplinks_in_and_lets_nothing_out(cloud, run_examples, wait_until):
+def test_bridge_brings_uplinks_in_and_lets_nothing_out(cloud, run_examples):
     remote, local = cloud.client("#"), run_examples("things-stack")
     ((topic, payload),) = messages_of("things-stack")
     # The bridge may not have subscribed yet. Further copies are duplicates.

@@ -10,8 +10,8 @@ from agent.daemon.intake import Intake
 from agent.ingest.reader import Reader
 from agent.mqtt.message import Message
 from agent.pipeline import Pipeline
-from agent.store.entries import Recorder
 from agent.store.playback import Playback
+from agent.store.recorder import Recorder
 
 HOUR, DAY = 3600, 86400
 # date -u -d 2025-10-26T00:00:00Z +%s, which is the first 02:00 of that day in Berlin.

@@ -59,7 +59,7 @@ class Found:
     def models(self, *messages):
         """Return the values that each model gets of these messages, by stream and device."""
         config, got = self.config(), {}
-        pipeline = Pipeline(config.settings(), config.memory, config.rules())
+        pipeline = Pipeline.for_config(config)
         for stream in config.stream:
             reader = Reader(stream, None, config.stream)
             for row in (r for each in messages for r in reader.read(message(*each))):

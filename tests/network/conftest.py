@@ -2,7 +2,7 @@ import pytest
 
 from agent.config.mqtt import MqttConfig
 from agent.mqtt.link import Link
-from tests.conftest import write_lab
+from tests.conftest import wait_until, write_lab
 from tests.network.scripted import ScriptedBroker
 
 ROOM = '[[stream]]\nname = "room"\ntopic = "in"\nfeatures = ["heat"]\nlabel = "who"\nwindow = 50\n'
@@ -17,7 +17,7 @@ def configure(tmp_path):
 
 
 @pytest.fixture
-def poll_until(wait_until):
+def poll_until():
     """Drive a link until a condition holds."""
 
     def poll(link, condition):

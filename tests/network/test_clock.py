@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from agent.events import parse_time
+from tests.conftest import wait_until
 
 PREDICTIONS = "ecd/lab/prediction/room"
 EVERY = 0.1
@@ -37,7 +38,7 @@ def prediction_times(client):
 
 @pytest.mark.parametrize("own_time", [False, True])
 def test_steps_raise_no_alarm_and_neither_stall_nor_flood_the_grid(
-    broker, configure, set_clock, start_daemon, wait_until, own_time
+    broker, configure, set_clock, start_daemon, own_time
 ):
     stream = f'every = "{EVERY}s"\nsilent_after = "10m"\n' + 'time = "t"' * own_time
     daemon = start_daemon(configure(broker.port, stream=stream))
@@ -66,7 +67,7 @@ def test_steps_raise_no_alarm_and_neither_stall_nor_flood_the_grid(
 @pytest.mark.parametrize("own_time", [False, True])
 @pytest.mark.parametrize("behind", [50 * 365 * 86400, 86400], ids=["decades", "a day"])
 def test_start_with_the_clock_behind_that_is_set_before_the_first_message(
-    broker, configure, set_clock, start_daemon, wait_until, own_time, behind
+    broker, configure, set_clock, start_daemon, own_time, behind
 ):
     config = configure(broker.port, stream=f'every = "{EVERY}s"\n' + 'time = "t"' * own_time)
     client = broker.client(PREDICTIONS, "ecd/lab/alarm/#")

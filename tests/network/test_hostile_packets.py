@@ -14,6 +14,7 @@ from agent.config.mqtt import MqttConfig
 from agent.mqtt.message import MAX_PAYLOAD_BYTES, UNREADABLE_TOPIC, Outgoing
 from agent.mqtt.packets import Delivery, PacketReader
 from agent.mqtt.session import Session
+from tests.conftest import wait_until
 from tests.network.scripted import PINGREQ, PUBACK, PUBCOMP, HangUp, length, packet, sized
 
 MB = 10**6
@@ -47,9 +48,7 @@ def test_huge_payload_is_counted_under_a_cap_on_memory_and_comes_only_once(
 
 
 @pytest.mark.parametrize("size", [MAX_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES + 1, 5 * MB])
-def test_command_gets_no_more_of_a_payload_than_shows_it_too_large(
-    broker, wait_until, protocol, size
-):
+def test_command_gets_no_more_of_a_payload_than_shows_it_too_large(broker, protocol, size):
     broker.client().publish("in", b"x" * size, retain=True)
     config = MqttConfig(host=broker.host, port=broker.port, protocol=protocol)
     with Session(config, "in") as session:
@@ -105,9 +104,7 @@ def test_bad_properties_do_not_spoil_a_reading(
     assert [message.payload for message in read_to_end(link)] == [b"1"]
 
 
-def test_daemon_counts_a_topic_that_is_not_utf_8_as_ignored(
-    scripted, configure, start_daemon, wait_until
-):
+def test_daemon_counts_a_topic_that_is_not_utf_8_as_ignored(scripted, configure, start_daemon):
     bad, good = (b"k\xfcche", b"1", 7), (b"in", b'{"heat": 1}', 8)
     scripted.after_connect = lambda: scripted.send(scripted.message(*bad), scripted.message(*good))
     daemon = start_daemon(configure(scripted.port))

@@ -6,8 +6,8 @@ from agent.config.agent import load_config
 from agent.daemon.alarms import UnconfirmedAlarms
 from agent.daemon.status import MOST_DEVICES_NAMED
 from agent.pipeline import Pipeline
-from agent.store.entries import Recorder
-from tests.conftest import write_lab
+from agent.store.recorder import Recorder
+from tests.conftest import wait_until, write_lab
 
 DEVICES = 10_000
 SITE = """
@@ -33,7 +33,7 @@ def site(broker, tmp_path):
 
 def test_two_alarms_of_each_device_wait_for_the_broker(broker, site, new_link, poll_until):
     config = load_config(site(DEVICES))
-    recorder = Recorder(Pipeline(config.settings(), config.memory, config.rules()))
+    recorder = Recorder(Pipeline.for_config(config))
     link, client = new_link(broker), broker.client("alarm")
     alarms = UnconfirmedAlarms(link, recorder)
     for number in range(2 * DEVICES):
@@ -45,7 +45,7 @@ def test_two_alarms_of_each_device_wait_for_the_broker(broker, site, new_link, p
     assert sum(entry[0] == "confirmed" for entry in recorder.take()) == 2 * DEVICES
 
 
-def test_state_names_only_some_devices_of_an_outage(broker, site, start_daemon, wait_until):
+def test_state_names_only_some_devices_of_an_outage(broker, site, start_daemon):
     count = MOST_DEVICES_NAMED + 5
     start_daemon(site(count))
     client = broker.client("ecd/lab/#")

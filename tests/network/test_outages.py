@@ -14,6 +14,7 @@ from agent.mqtt.link import INBOX_MESSAGES
 from agent.mqtt.message import Outgoing
 from agent.mqtt.sender import Sender
 from benchmarks.endurance import network
+from tests.conftest import wait_until
 
 ALARM = Outgoing("out/alarm", "alarm", qos=1)
 
@@ -73,7 +74,7 @@ def test_error_in_a_callback_ends_the_process(broker, configure):
     assert "ZeroDivisionError" in result.stderr
 
 
-def test_two_clients_of_one_name_are_told_so(broker, wait_until, caplog):
+def test_two_clients_of_one_name_are_told_so(broker, caplog):
     twins = [sender_to(broker.port), sender_to(broker.port)]
 
     def told():
@@ -126,9 +127,10 @@ def test_packet_id_of_an_unconfirmed_alarm_is_not_used_again(broker, poll_until)
     ]
 
 
-@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
-def test_messages_arrive_whole_where_their_length_takes_another_byte(broker, poll_until, protocol):
-    link, client = link_to(broker, protocol), broker.client("é")
+def test_messages_arrive_whole_where_their_length_takes_another_byte(
+    broker, new_link, poll_until, protocol
+):
+    link, client = new_link(broker, protocol), broker.client("é")
     poll_until(link, lambda: link.online)
     sizes = [0, *range(119, 126), *range(16_375, 16_382), 3_000_000]
     sent = [Outgoing("é", "x" * size, qos) for qos in (0, 1) for size in sizes]

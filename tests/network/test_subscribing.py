@@ -8,6 +8,7 @@ from agent.mqtt.message import Message
 from agent.mqtt.session import Session
 from firmware_bridge.bridge import Bridge
 from firmware_bridge.config import BridgeConfig
+from tests.conftest import wait_until
 from tests.network.scripted import PUBACK, HangUp
 
 CROSSING = ["a/+/x", "a/b/+"]
@@ -29,7 +30,7 @@ def test_crossing_filters_give_each_message_once_and_no_other(
     assert [message.payload for message in read_to_end(link)] == values
 
 
-def test_command_takes_each_message_once(broker, wait_until, protocol):
+def test_command_takes_each_message_once(broker, protocol):
     config, payloads = MqttConfig(host=broker.host, port=broker.port, protocol=protocol), []
     with Session(config, *CROSSING) as session:
         broker.client().publish("a/b/x", "1", "1", "1", "1", "end")

@@ -11,7 +11,7 @@ from agent.engine.settings import Settings
 from agent.pipeline import Pipeline, Rows, stages
 from agent.pipeline.stages.stage import Stage
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 
 HOUR, DAY = 3600, 86400
 

@@ -11,7 +11,7 @@ import numpy as np
 from agent.engine.settings import Settings
 from agent.pipeline import Pipeline, Rows
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 from agent.store.recovery import recover
 
 MEMORY = 2**22

@@ -13,7 +13,7 @@ from agent.daemon.status import Vitals
 from agent.pipeline import Pipeline, Rows, Rules
 from agent.store import directory
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 from tests.conftest import write_lab
 from tests.daemon.lab import ask
 from tests.store.states import (

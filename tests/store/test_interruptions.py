@@ -12,6 +12,7 @@ import pytest
 from agent.store.recovery import recover
 from benchmarks.endurance.kills import STREAM, kill_repeatedly, reading
 from benchmarks.rig import write_config
+from tests.conftest import wait_until
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 PREDICTIONS, HEALTH = "ecd/kills/prediction/plant", "ecd/kills/health"
@@ -48,7 +49,7 @@ def test_inspect_and_replay_take_in_the_journal(broker, config, start_daemon, ec
     assert stored(state) == 8
 
 
-def test_idle_daemon_writes_nothing(config, start_daemon, wait_until, tmp_path):
+def test_idle_daemon_writes_nothing(config, start_daemon, tmp_path):
     # With this, there are ten ticks a second, and no silence to report before the first reading.
     config.write_text(config.read_text() + 'every = "0.2s"\n')
     daemon = start_daemon(config)

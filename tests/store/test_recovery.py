@@ -14,7 +14,7 @@ from agent.errors import InputError
 from agent.pipeline import Pipeline, Rows, Rules, stream
 from agent.store import checkpoint, journal, migrations
 from agent.store.directory import StateDirectory
-from agent.store.entries import Recorder
+from agent.store.recorder import Recorder
 from agent.store.recovery import recover
 from tests.store.states import (
     MEMORY,

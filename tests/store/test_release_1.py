@@ -33,7 +33,7 @@ def state(tmp_path):
 
 def start(state):
     config = load_config(state.with_name("agent.toml"))
-    return restart(state, Pipeline(config.settings(), config.memory, config.rules()))
+    return restart(state, Pipeline.for_config(config))
 
 
 def json_lines(data):

@@ -68,7 +68,7 @@ def write_config(directory, port, top="commands = true", login=""):
 
 def live_a_month(config_path, rooms=ROOMS, silent=("attic",)):
     config, now, chance = load_config(config_path), time.time(), np.random.default_rng(0)
-    pipeline = Pipeline(config.settings(), config.memory, config.rules())
+    pipeline = Pipeline.for_config(config)
     ago = np.arange(32 * DAY, 0, -STEP)
     times = now - ago
     # By the house's own clock it is always noon now, so that its story is always the same.
