@@ -168,6 +168,14 @@ def test_sensor_that_sticks_in_an_incident_is_said_to():
     assert "and stuck" in reminder.summary
 
 
+@pytest.mark.parametrize(("value", "hour", "hours"), [(19, 1, 60), (21, 9, 72), (22, 9, 60)])
+def test_sensor_that_stuck_within_its_daily_swing_does_not_page_once_it_is_back(value, hour, hours):
+    site = Site(rules={"stuck_after": 4 * HOUR}).settled()
+    site.live(hour)
+    site.live(hours, heat=at(value))
+    assert pages(site.live(72)) == []
+
+
 def test_sensor_that_comes_unstuck_at_a_wrong_level_pages():
     site = Site(rules={"stuck_after": 4 * HOUR}, min_change={"heat": 5, "damp": 1}).settled()
     events = site.live(12, heat=at(20)) + site.live(20, heat=30)

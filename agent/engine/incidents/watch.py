@@ -121,8 +121,16 @@ class Watch:
             return -math.inf
         is_ours = self.stuck.get(trouble.name, True)
         if is_ours and trouble.side in _sides(self.settings, trouble.name):
-            return self.covered_until.get(trouble.name, -math.inf)
+            return self._uncovered_from(trouble)
         return math.inf
+
+    def _uncovered_from(self, trouble: Trouble) -> float:
+        """An episode may linger after a stuck value has gone. Only a later disturbance counts."""
+        assert self.expectation
+        until = self.covered_until.get(trouble.name, -math.inf)
+        if self.expectation.get("disturbed", trouble.column) >= until:
+            return until
+        return max(until, math.nextafter(self.timeline.elapsed, math.inf))
 
     def matters(self, trouble: Trouble) -> bool:
         return self.matters_from(trouble) <= self.timeline.elapsed
