@@ -1,9 +1,11 @@
 """How much memory numpy's arrays hold."""
 
+import math
 import tracemalloc
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 
 @contextmanager
@@ -16,6 +18,9 @@ def traced_arrays():
 
     tracemalloc.start()
     try:
-        yield held
+        with pytest.MonkeyPatch.context() as patch:
+            # A tree in a mapping of its own would go unseen.
+            patch.setattr("agent.engine.prediction.tree.LEAST_MAPPED_BYTES", math.inf)
+            yield held
     finally:
         tracemalloc.stop()

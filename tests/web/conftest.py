@@ -67,9 +67,9 @@ def sees(browser):
 
     def sees(text, selector="body"):
         def shown():
-            if browser.evaluate("document.readyState") != "complete":
-                return False
-            whole = "\n".join(browser.each(selector, "e.checkVisibility() ? e.innerText : ''"))
+            # In one look, or a page that is half loaded would pass on the word of the last.
+            seen = "document.readyState == 'complete' && e.checkVisibility() ? e.innerText : ''"
+            whole = "\n".join(browser.each(selector, seen))
             return text in whole and whole
 
         return wait_until(shown, f'"{text}" in {selector}')

@@ -101,7 +101,8 @@ def test_login_leads_to_the_page_that_was_asked_for_and_outlasts_a_restart(site,
 
     browser.open(site.start_page(*flags).url)
     sees("2 open incidents")
-    browser.click("footer button")
+    browser.each("footer button", "e.focus()")  # A refresh may move it from under the mouse.
+    browser.press("Enter")
     sees("The password of this page")
 
 
