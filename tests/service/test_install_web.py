@@ -96,7 +96,9 @@ def test_page_that_does_not_start_fails_the_run_and_spares_the_agent(machine, tm
 
 
 @pytest.mark.parametrize(
-    ("args", "left"), [([], []), (["--web"], ["ecd-agent", "ecd-bridge"])], ids=["all", "page"]
+    ("args", "left"),
+    [([], []), (["--web"], ["ecd-agent", "ecd-bridge", "ecd-ntfy"])],
+    ids=["all", "page"],
 )
 def test_removing_stops_the_page_and_keeps_its_options(with_page, args, left):
     _, requests = with_page.install_watched("--remove", *args)
