@@ -78,7 +78,7 @@ def _agent(config: Config, state_path: Path | None, pipeline: Pipeline) -> Lines
     streams = pipeline.streams.values()
     whole = process_bytes((s.settings, s.room, s.share + s.allowance) for s in streams)
     yield "process", f"about {whole / 2**20:,.0f}MiB in all, once every model is full"
-    yield "state", str(state_path or "$STATE_DIRECTORY, which systemd sets; else add state_dir")
+    yield "state", str(state_path or "$STATE_DIRECTORY, which the service sets, or state_dir")
     yield "journal", f"synced every {format_duration(config.sync_every)}"
     if config.commands:
         yield "commands", f"taken from {Topics(config.name).command('+')}"

@@ -179,4 +179,5 @@ def _next_steps(path: Path, planned: Plan, is_new: bool) -> list[str]:
         f"Wrote {path}, with {what}. Next, start the agent in one of these ways:",
         f"  ecd-agent run {quoted}",
         f"  sudo systemd/install.sh --config {quoted} --web    # as a service, from a checkout",
+        "To be paged, then set up Home Assistant or ntfy: see docs/notifications.md.",
     ]
