@@ -35,6 +35,11 @@ def test_room_that_no_tree_has_grown_into_stays_with_the_system_as_concepts_come
     assert resident_bytes(os.getpid()) - before < cap / 8
 
 
+def test_cap_beyond_any_machine_is_refused_in_words():
+    with pytest.raises(InputError, match="more than this machine can give"):
+        Pipeline({"one": LABELLED}, 2**60)
+
+
 def test_one_byte_too_little_is_refused():
     assert Pipeline(STREAMS, NEEDED).model_bytes <= NEEDED
     with pytest.raises(InputError, match="need at least"):

@@ -35,6 +35,7 @@ from cython.cimports.libc.math import INFINITY, erf, isnan, log, log2, sqrt
 from agent.engine.arrays import Array, Remap, State
 from agent.engine.prediction.bayes import bayes_fields, restore_bayes
 from agent.engine.prediction.pruning import pruned
+from agent.errors import InputError
 
 # MOA's defaults, which both papers use.
 GRACE_PERIOD = cython.declare(Index, 200)
@@ -82,7 +83,10 @@ def _untouched(numbers: int) -> Array:
     """Return zeros that take memory only once they are used. malloc would clear reused room."""
     if 8 * numbers < LEAST_MAPPED_BYTES:
         return np.zeros(numbers)
-    return np.frombuffer(mmap.mmap(-1, 8 * numbers, mmap.MAP_PRIVATE))
+    try:
+        return np.frombuffer(mmap.mmap(-1, 8 * numbers, mmap.MAP_PRIVATE))
+    except (OSError, OverflowError):
+        raise InputError("memory is more than this machine can give. Lower it.") from None
 
 
 def _width(classes: int, class_limit: int) -> int:
