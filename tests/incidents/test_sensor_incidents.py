@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.incidents.sites import DAY, HOUR, ROOMS, Site, as_they_arrive, at, kinds, pages, seconds
+from tests.incidents.sites import DAY, HOUR, ROOMS, STEP, Site, as_they_arrive, at, kinds, pages, seconds
 
 MOTES = tuple(f"mote{number:02}" for number in range(19))
 
@@ -174,6 +174,17 @@ def test_sensor_that_stuck_within_its_daily_swing_does_not_page_once_it_is_back(
     site.live(hour)
     site.live(hours, heat=at(value))
     assert pages(site.live(72)) == []
+
+
+@pytest.mark.parametrize("shift", [-8, 8])
+def test_fault_pages_at_once_when_a_stuck_sensor_has_been_back_for_half_a_day(shift):
+    site = Site(rules={"stuck_after": HOUR}).settled()
+    site.live(1)
+    site.live(60, heat=at(19))
+    site.live(13)
+    began = site.now
+    (opened,) = site.live(0.5, heat=shift)
+    assert (opened.cause, seconds(opened.since)) == ("unusual", began + STEP)
 
 
 def test_sensor_that_comes_unstuck_at_a_wrong_level_pages():

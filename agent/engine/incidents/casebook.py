@@ -68,6 +68,7 @@ class Casebook:
 
     def review(self, seq: int, reason: Reason = "recovered") -> list[Incident]:
         """`reason` is that of a closing, unless the incident was accepted or retired."""
+        self._watch.end_lingering_episodes()
         troubles, last, case = self._watch.troubles(), list(self._active), self.current
         self._note_suspects(troubles)
         troubles = self._accept_what_has_lasted(troubles)

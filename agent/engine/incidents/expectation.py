@@ -311,6 +311,10 @@ class Expectation(Episodes):
             self.outlook.usual.forget_today(column)
         self.records.recover(column, 0 if is_clear else DOUBT, self.baseline[column])
 
+    def end(self, column: Index) -> None:
+        """End an episode as if it had been calm for long enough."""
+        self._recover(column)
+
     def accept(self, column: Index) -> None:
         """End an episode by taking it as the new normal."""
         self.outlook.hours.relevel(column)

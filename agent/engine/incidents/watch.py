@@ -115,22 +115,23 @@ class Watch:
         if not self.stuck.pop(feature, True):
             self.covered_until[feature] = self.timeline.elapsed + RETURN_SECONDS
 
+    def end_lingering_episodes(self) -> None:
+        """One that is calm when its cover ends was only about the stuck value."""
+        if not (self.covered_until and self.expectation):
+            return
+        for trouble in list(troubles.of_expectation(self.expectation, self.columns)):
+            disturbed = self.expectation.get("disturbed", trouble.column)
+            if disturbed < self.matters_from(trouble) <= self.timeline.elapsed:
+                self.expectation.end(trouble.column)
+
     def matters_from(self, trouble: Trouble) -> float:
         """Return the elapsed time from which a trouble is to be told, as things stand."""
         if trouble.cause != "unusual":
             return -math.inf
         is_ours = self.stuck.get(trouble.name, True)
         if is_ours and trouble.side in _sides(self.settings, trouble.name):
-            return self._uncovered_from(trouble)
+            return self.covered_until.get(trouble.name, -math.inf)
         return math.inf
-
-    def _uncovered_from(self, trouble: Trouble) -> float:
-        """An episode may linger after a stuck value has gone. Only a later disturbance counts."""
-        assert self.expectation
-        until = self.covered_until.get(trouble.name, -math.inf)
-        if self.expectation.get("disturbed", trouble.column) >= until:
-            return until
-        return max(until, math.nextafter(self.timeline.elapsed, math.inf))
 
     def matters(self, trouble: Trouble) -> bool:
         return self.matters_from(trouble) <= self.timeline.elapsed
