@@ -4,7 +4,18 @@ import math
 
 import pytest
 
-from tests.incidents.sites import DAY, HOUR, ROOMS, STEP, Site, as_they_arrive, at, kinds, pages, seconds
+from tests.incidents.sites import (
+    DAY,
+    HOUR,
+    ROOMS,
+    STEP,
+    Site,
+    as_they_arrive,
+    at,
+    kinds,
+    pages,
+    seconds,
+)
 
 MOTES = tuple(f"mote{number:02}" for number in range(19))
 

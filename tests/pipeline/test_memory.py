@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from agent.engine.engine import least_bytes
+from agent.engine.engine import Engine, least_bytes
 from agent.engine.settings import Settings
 from agent.errors import InputError
 from agent.pipeline import Pipeline, Rows, Rules
@@ -37,7 +37,7 @@ def test_room_that_no_tree_has_grown_into_stays_with_the_system_as_concepts_come
 
 def test_cap_beyond_any_machine_is_refused_in_words():
     with pytest.raises(InputError, match="more than this machine can give"):
-        Pipeline({"one": LABELLED}, 2**60)
+        Engine(LABELLED, 2**60)
 
 
 def test_one_byte_too_little_is_refused():
