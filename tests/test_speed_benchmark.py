@@ -33,7 +33,7 @@ def test_daemon_and_echo_answer_every_reading_and_fill_the_table(tmp_path, monke
     lines = [f"2004-02-28 01:00:{n:02}.5 {n} {1 + n % 3} {19 + n} 37.1  2.7\n" for n in range(60)]
     (data / "intel" / "data.txt.gz").write_bytes(gzip.compress("".join(lines).encode()))
     page.write_text("<!-- targets -->\n")
-    sizes = Sizes(intel=50, flood=120, round_trips=10, repeats=1)
+    sizes = Sizes(intel=50, flood=120, round_trips=10, floods=1)
     misses = run(["daemon"], Workload(data, tmp_path, sizes), Page(page))
     table = page.read_text()
     assert table.count("| Daemon at QoS 1") == 3

@@ -34,7 +34,7 @@ def against_echo(work: Workload, qos: int) -> Iterator[Comparison]:
     ):
         serve = partial(_serve, site, work.sizes)
         runs = partial(serve, site.load, ours.process.pid), partial(serve, echo_load, echo_pid)
-        by_cpu, by_clock, latency = zip(*medians(work.sizes.repeats, *runs), strict=True)
+        by_cpu, by_clock, latency = zip(*medians(work.sizes.floods, *runs), strict=True)
     what = f"Daemon at QoS {qos}"
     yield Comparison(what, ECHO, RATE, *by_cpu, at_least=0.7)
     yield Comparison(f"{what}, by the clock", ECHO, "readings / s", *by_clock)

@@ -17,7 +17,7 @@ DECIMALS = 6
 
 @dataclass(frozen=True)
 class Sizes:
-    """Counts of readings, but for the last three."""
+    """Counts of readings, but for the last four."""
 
     intel: int | None = None
     sea: int = streams.PAPER_SIZE
@@ -29,9 +29,13 @@ class Sizes:
     devices: int = 10_000
     idle_seconds: float = 15
     repeats: int = 3
+    # A flood lasts half a second and involves three processes, so it varies the most.
+    floods: int = 9
 
 
-QUICK = Sizes(150_000, 200_000, 500, 100_000, 3000, 500, 10_000, 1000, idle_seconds=4, repeats=1)
+QUICK = Sizes(
+    150_000, 200_000, 500, 100_000, 3000, 500, 10_000, 1000, idle_seconds=4, repeats=1, floods=1
+)
 
 
 @dataclass(frozen=True)
